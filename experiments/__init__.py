@@ -1,0 +1,1 @@
+"""Studies for `duibi sweep`."""

@@ -1,0 +1,28 @@
+"""Compare TF-IDF/LR, LSTM and BERT on Chinese text. The functions mirror the commands."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from duibi.errors import UserError
+
+if TYPE_CHECKING:
+    from duibi.api import compare, diff, multirun, predict, reproduce, show, sweep, train
+
+__all__ = [
+    "UserError",
+    "compare",
+    "diff",
+    "multirun",
+    "predict",
+    "reproduce",
+    "show",
+    "sweep",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `duibi --help` waits for no library.
+    if name in __all__:
+        return getattr(import_module("duibi.api"), name)
+    raise AttributeError(name)

@@ -1,0 +1,65 @@
+"""The commands as functions. Overrides are the command line's: "model=lstm", "lr=1e-3,2e-3"."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from duibi.analysis import Comparison
+from duibi.data import Example
+from duibi.runs import launch, study
+from duibi.runs.record import Record, Result
+from duibi.runs.store import Store
+
+if TYPE_CHECKING:
+    from duibi.runs.reproduction import Reproduction
+
+
+def train(*overrides: str) -> Result:
+    """Trains one run, or reuses it. A run that fails comes back with status "failed"."""
+    return launch.train(overrides, multirun=False)[0]
+
+
+def multirun(*overrides: str) -> list[Result]:
+    """`duibi train -m`: a run for each combination of the swept values."""
+    return launch.train(overrides, multirun=True)
+
+
+def sweep(name: str | PathLike[str], *overrides: str) -> study.Outcome:
+    """Runs a shipped study, or the one in a file, and compares its models."""
+    return study.run_study(str(name), overrides)
+
+
+def compare(
+    experiment: str | None = None, metric: str | None = None, every_group: bool = False
+) -> Comparison:
+    """By default for the experiment that was used last."""
+    return Store.open().compare(experiment, metric, every_group)
+
+
+def show(run: str) -> Record:
+    """`run` is a hash, a unique prefix of one, or an MLflow run id."""
+    return Store.open().record(run)
+
+
+def diff(first: str, second: str) -> dict[str, tuple[Any, Any]]:
+    """What differs between two runs, by dotted key."""
+    return show(first).differences(show(second))
+
+
+def reproduce(run: str | PathLike[str], *overrides: str, trust: bool = False) -> "Reproduction":
+    """Trains a run, or a saved record of one, again. `trust` allows classes outside duibi."""
+    from duibi.runs import reproduction  # loads torch
+
+    return reproduction.reproduce(str(run), overrides, trust)
+
+
+def predict(
+    run: str, texts: Iterable[str] | Path, *overrides: str, trust: bool = False
+) -> list[Example]:
+    """A prediction for each of `texts`, or for each row of the file at that Path."""
+    from duibi.runs import prediction  # loads torch
+
+    if isinstance(texts, str):
+        raise TypeError("texts is one string. Give a list of texts, or a pathlib.Path.")
+    return list(prediction.predict(run, texts, overrides, trust))

@@ -1,0 +1,24 @@
+"""The `duibi` command. Its imports are late, so that `--help` is instant."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from duibi.cli.arguments import parse_arguments
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    try:
+        from duibi.cli.commands import run_command
+
+        return run_command(arguments)
+    except KeyboardInterrupt:
+        print("Interrupted. Finished runs are kept.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1

@@ -1,0 +1,73 @@
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from pathlib import Path
+
+_EXAMPLES = """examples:
+  duibi train data.train=reviews.csv
+  duibi train -m data.train=reviews.csv model=tfidf_lr,lstm,bert seed=0,1,2
+  duibi compare
+  duibi predict HASH --text 送餐很快
+"""
+_RUN = "a hash, a unique prefix of one, or an MLflow run id"
+
+
+def parse_arguments(argv: Sequence[str]) -> Namespace:
+    parser = ArgumentParser(
+        "duibi",
+        description="Compare TF-IDF/LR, LSTM and BERT on your labelled Chinese text.",
+        epilog=_EXAMPLES,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--json", action="store_true", help="write only JSON to stdout")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        added.add_argument("--json", action="store_true", help="write only JSON to stdout")
+        added.add_argument("--debug", action="store_true", help="show tracebacks")
+        return added
+
+    train = command("train", "train one run, or with -m a grid of them")
+    train.add_argument("-m", "--multirun", action="store_true", help="sweep values such as lr=a,b")
+    train.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="only show the config")
+    train.add_argument("-p", "--package", help="with --cfg: show this part alone")
+    train.add_argument("--resolve", action="store_true", help="with --cfg: fill in ${...}")
+
+    sweep = command("sweep", "run a study: a grid for each model, the winners over seeds")
+    sweep.add_argument("study", metavar="NAME|FILE", help="a shipped study or a YAML file")
+    sweep.add_argument("--dry-run", action="store_true", help="list the runs, and which are done")
+
+    compare = command("compare", "compare the models of an experiment")
+    compare.add_argument("experiment", nargs="?", help="by default the one used last")
+    compare.add_argument("--metric", help="by default the one that the runs were tuned for")
+    compare.add_argument("--all", action="store_true", help="show every setting, not the best")
+
+    show = command("show", "show a run, or what differs between two")
+    show.add_argument("run", metavar="HASH", help=_RUN)
+    show.add_argument("other", metavar="HASH", nargs="?", help="a second run")
+
+    reproduce = command("reproduce", "train a run again, and check that it matches")
+    reproduce.add_argument("run", metavar="HASH|FILE", help=f"{_RUN}; or a saved show --json")
+
+    predict = command("predict", "label new texts with a trained run")
+    predict.add_argument("run", metavar="HASH", help=f"{_RUN}; or a run's model folder")
+    predict.add_argument("file", nargs="?", help="CSV, TSV, JSON Lines, or a text on each line")
+    predict.add_argument("--text", action="append", help="a text to label; may be repeated")
+
+    ui = command("ui", "open the MLflow UI on 127.0.0.1")
+    ui.add_argument("--port", type=int, help="by default 5000, or any free one")
+
+    for each in (train, sweep):
+        each.add_argument("-cd", "--config-dir", type=Path, help="a folder of your own configs")
+    for each in (reproduce, predict):
+        each.add_argument("--trust", action="store_true", help="allow classes from outside duibi")
+    for each in (train, sweep, reproduce, predict):
+        each.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
+
+    # argparse cannot mix options and positionals under a subcommand, so that is parsed apart.
+    name = next((word for word in argv if word != "--json"), None)
+    if name not in commands.choices:
+        return parser.parse_args(argv)
+    rest = list(argv)
+    rest.remove(name)
+    return commands.choices[name].parse_intermixed_args(rest, Namespace(command=name))

@@ -1,0 +1,158 @@
+"""Each command: arguments in, a table or JSON out, and the exit status."""
+
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+from rich.cells import cell_len, set_cell_size
+
+from duibi import api
+from duibi.cli import tables
+from duibi.cli.terminal import Terminal, printable
+from duibi.errors import UserError
+from duibi.runs import launch, study
+from duibi.runs.compose import Composer
+from duibi.runs.overrides import quote_override
+from duibi.runs.record import Result
+from duibi.runs.ui import serve
+
+
+def run_command(arguments: Namespace) -> int:
+    commands = {c.__name__: c for c in (train, sweep, compare, show, reproduce, predict, ui)}
+    with Terminal(arguments.json, arguments.debug) as terminal:
+        try:
+            return commands[arguments.command](arguments, terminal)
+        except UserError as error:
+            if arguments.debug:
+                raise
+            terminal.hide_progress()
+            terminal.note(f"Error: {error}", "red")
+            return 2
+
+
+def train(arguments: Namespace, terminal: Terminal) -> int:
+    if arguments.cfg:
+        overrides = [quote_override(each, multirun=False) for each in arguments.overrides]
+        composer = Composer(arguments.config_dir)
+        config = composer.show(overrides, arguments.cfg, arguments.package, arguments.resolve)
+        if arguments.json:
+            terminal.json(config)
+        else:
+            print(yaml.safe_dump(config, allow_unicode=True, sort_keys=False), end="")
+        return 0
+    results = launch.train(arguments.overrides, arguments.multirun, terminal, arguments.config_dir)
+    if not arguments.json:
+        terminal.out.print(tables.results_table(results))
+    return _close(results, terminal)
+
+
+def sweep(arguments: Namespace, terminal: Terminal) -> int:
+    if arguments.dry_run:
+        plan = study.list_study(arguments.study, arguments.overrides, arguments.config_dir)
+        if arguments.json:
+            for run in plan:
+                terminal.json(run)
+        else:
+            terminal.out.print(tables.plan_table(plan))
+        return 0
+    outcome = study.run_study(arguments.study, arguments.overrides, terminal, arguments.config_dir)
+    if not arguments.json:
+        terminal.out.print(tables.results_table(outcome.results))
+    if outcome.comparison and arguments.json:
+        terminal.json(outcome.comparison)
+    elif outcome.comparison:
+        terminal.out.print(*tables.comparison_tables(outcome.comparison))
+    return _close(outcome.results, terminal)
+
+
+def compare(arguments: Namespace, terminal: Terminal) -> int:
+    comparison = api.compare(arguments.experiment, arguments.metric, arguments.all)
+    if arguments.json:
+        terminal.json(comparison)
+    else:
+        terminal.out.print(*tables.comparison_tables(comparison))
+    return 0
+
+
+def show(arguments: Namespace, terminal: Terminal) -> int:
+    runs = [arguments.run, arguments.other]
+    if arguments.json:
+        terminal.json(api.diff(*runs) if arguments.other else api.show(arguments.run))
+    elif not arguments.other:
+        terminal.out.print(*tables.record_tables(api.show(arguments.run)))
+    elif differences := api.diff(*runs):
+        sides = [run[: tables.SHORT_HASH] for run in runs]
+        terminal.out.print(tables.differences_table(differences, sides))
+    else:
+        print("They are the same run.")
+    return 0
+
+
+def reproduce(arguments: Namespace, terminal: Terminal) -> int:
+    from duibi.runs import reproduction  # loads torch
+
+    outcome = reproduction.reproduce(arguments.run, arguments.overrides, arguments.trust, terminal)
+    terminal.hide_progress()
+    if arguments.json:
+        terminal.json(outcome)
+        return 0 if outcome.match else 1
+    short = outcome.hash[: tables.SHORT_HASH]
+    if outcome.match:
+        print(f"{short} matches: the same weights, bit for bit, and the same scores.")
+    else:
+        same_scores = "the weights differ, though the scores are the same"
+        cause = outcome.error or ("the scores differ" if outcome.score_changes else same_scores)
+        print(f"{short} does not match: {cause}.")
+    overall = {name: pair for name, pair in outcome.score_changes.items() if name.count("/") == 1}
+    if changes := (overall or outcome.score_changes) | outcome.drift:
+        terminal.out.print(tables.differences_table(changes, ["recorded", "now"]))
+    if outcome.install:
+        print(f"To get the recorded libraries: {printable(outcome.install)}")
+    return 0 if outcome.match else 1
+
+
+def predict(arguments: Namespace, terminal: Terminal) -> int:
+    file, overrides = arguments.file, arguments.overrides
+    if file and "=" in file and not Path(file).exists():  # an override, in the file's place
+        file, overrides = None, [file, *overrides]
+    if bool(file) == bool(arguments.text):
+        raise UserError("Give either a file or --text TEXT to predict on.")
+    from duibi.runs import prediction  # loads torch
+
+    texts = arguments.text or Path(file).expanduser()
+    for example in prediction.predict(arguments.run, texts, overrides, arguments.trust):
+        chances = example.probabilities or {}
+        if arguments.json:
+            terminal.json({"label": None, "probabilities": None} | example.content())
+        else:
+            width = max(map(cell_len, chances), default=0)
+            label = set_cell_size(printable(example.label or ""), width)
+            chance = f"{max(chances.values()):.3f}" if chances else ""
+            print(label, chance, printable(example.text), sep="\t")
+    return 0
+
+
+def ui(arguments: Namespace, terminal: Terminal) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server goes too
+    with suppress(KeyboardInterrupt), serve(arguments.port) as (address, wait):
+        if arguments.json:
+            terminal.json({"url": address})
+        else:
+            print(f"The runs are at {address}")
+        sys.stdout.flush()
+        wait()
+    return 0
+
+
+def _close(results: Sequence[Result], terminal: Terminal) -> int:
+    failed = {result.hash for result in results if result.error}
+    if failed:
+        total = len({result.hash for result in results})
+        terminal.note(f"{len(failed)} of {total} runs failed.", "red")
+    elif not terminal.as_json:
+        terminal.note("See the runs in MLflow with: duibi ui", "dim")
+    return 1 if failed else 0

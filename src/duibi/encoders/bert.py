@@ -1,0 +1,140 @@
+"""transformers' BERT, run on packed tokens: its own layers and weights, with attention by row."""
+
+import copy
+from typing import Annotated, Any
+from weakref import WeakKeyDictionary
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from duibi.data import Checkpoint
+from duibi.errors import UserError
+from duibi.layers import Batch, Dropout, Encoder, Encoding, attend
+
+# A config can name remote code, or an attention kernel to fetch; neither is followed.
+_LOADING: dict[str, Any] = {
+    "trust_remote_code": False,
+    "attn_implementation": "eager",
+    "dtype": torch.float32,
+}
+_originals: WeakKeyDictionary[Checkpoint, tuple[Any, bool]] = WeakKeyDictionary()
+
+
+class Bert(Encoder):
+    """Any transformers encoder: packed if it is a BERT, otherwise padded.
+
+    `dropout` replaces every dropout rate of the checkpoint; None keeps them.
+    """
+
+    precisions = ("bf16", "fp32")
+
+    def __init__(
+        self,
+        size: int,
+        pretrained: Checkpoint,
+        dropout: Annotated[float, Field(ge=0, lt=1)] | None,
+    ) -> None:
+        super().__init__()
+        self.model = (
+            _architecture(pretrained) if pretrained.architecture_only else _copy(pretrained)
+        )
+        config = self.model.config
+        if size > config.vocab_size:
+            raise UserError(
+                f"model.pretrained: the tokenizer in {pretrained.folder} has {size:,} tokens and "
+                f"the model {config.vocab_size:,}. Use the tokenizer that it was trained with."
+            )
+        self.width = config.hidden_size
+        self.capturable = self.packed = config.model_type == "bert" and not config.is_decoder
+        self.dropout = nn.Dropout(getattr(config, "hidden_dropout_prob", 0.1))
+        for name, module in list(self.named_modules()):
+            if isinstance(module, nn.Dropout):
+                self.set_submodule(name, Dropout(module.p if dropout is None else dropout))
+
+    def forward(self, batch: Batch) -> Encoding:
+        tokens = self._packed(batch) if self.packed else self._padded(batch)
+        return Encoding(tokens, self._summarise(batch.first(tokens)))
+
+    def pool(self, batch: Batch) -> Tensor:
+        if self.packed:
+            return self._summarise(self._packed(batch, first_only=True))
+        return self._summarise(batch.first(self._padded(batch)))
+
+    def _packed(self, batch: Batch, first_only: bool = False) -> Tensor:
+        ids = batch.ids[None]
+        states: Tensor = self.model.embeddings(
+            input_ids=ids, position_ids=batch.positions[None], token_type_ids=torch.zeros_like(ids)
+        )[0]  # (tokens, width)
+        layers = self.model.encoder.layer
+        for layer in layers:
+            context = _self_attention(layer.attention.self, states, batch)
+            if first_only and layer is layers[-1]:  # nothing reads the other tokens from here on
+                states, context = batch.first(states), batch.first(context)
+            states = layer.attention.output(context, states)
+            states = layer.output(layer.intermediate(states), states)
+        return states
+
+    def _padded(self, batch: Batch) -> Tensor:
+        grid = batch.grid()
+        ids = grid.pad(batch.ids).masked_fill(~grid.mask, self.model.config.pad_token_id or 0)
+        longest = int(batch.lengths.max())  # the rounded width may exceed the model's positions
+        output = self.model(ids[:, :longest], attention_mask=grid.mask[:, :longest].long())
+        return batch._replace(width=longest).unpad(output.last_hidden_state)
+
+    def _summarise(self, first: Tensor) -> Tensor:
+        if self.packed:
+            first = self.model.pooler(first[:, None])
+        summary: Tensor = self.dropout(first)
+        return summary
+
+
+def _self_attention(attention: Any, states: Tensor, batch: Batch) -> Tensor:
+    query, key, value = (
+        project(states).unflatten(1, (-1, attention.attention_head_size))
+        for project in (attention.query, attention.key, attention.value)
+    )
+    return attend(query, key, value, batch, attention.dropout).flatten(1)
+
+
+def _architecture(checkpoint: Checkpoint) -> Any:
+    from transformers import AutoConfig, AutoModel
+    from transformers.initialization import no_init_weights
+
+    config = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
+    with no_init_weights():
+        return AutoModel.from_config(config, **_LOADING)
+
+
+def _copy(checkpoint: Checkpoint) -> Any:
+    """A fresh copy of weights that are read once for as long as `checkpoint` lives."""
+    if checkpoint not in _originals:
+        with torch.random.fork_rng(devices=[]):  # the run that loads must draw like the others
+            _originals[checkpoint] = _load(checkpoint)
+    original, lacks_pooler = _originals[checkpoint]
+    model = copy.deepcopy(original)
+    if lacks_pooler:
+        for weight in model.pooler.parameters():
+            nn.init.normal_(weight, std=0.02 if weight.ndim > 1 else 0.0)
+    return model
+
+
+def _load(checkpoint: Checkpoint) -> tuple[Any, bool]:
+    from transformers import AutoModel
+
+    advice = "Fetch the model again, or choose another."
+    try:
+        model, report = AutoModel.from_pretrained(
+            checkpoint.folder, output_loading_info=True, **_LOADING
+        )
+    except Exception as error:  # each weight format has errors of its own
+        raise UserError(
+            f"model.pretrained: the weights in {checkpoint.folder} do not load ({error}). {advice}"
+        ) from error
+    missing = sorted(report["missing_keys"])
+    if unfilled := [name for name in missing if not name.startswith("pooler.")]:
+        raise UserError(
+            f"model.pretrained: {checkpoint.folder} lacks {len(unfilled)} of the encoder's "
+            f"weights, such as {unfilled[0]}. {advice}"
+        )
+    return model, bool(missing)

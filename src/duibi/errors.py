@@ -1,0 +1,20 @@
+"""The two ways a job can go wrong that are not bugs."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """A mistake the user can mend. The message gives the bad value, its origin and the fix."""
+
+
+class DivergedError(Exception):
+    """Training blew up, so the run has no score."""
+
+
+def suggest(wrong: str, choices: Iterable[str], most: int = 20) -> str:
+    """The closing sentence of an error about a name: the nearest choice, or a list of them."""
+    names = list(choices)
+    if close := get_close_matches(wrong, names, n=1):
+        return f"Did you mean {close[0]}?"
+    return f"Choose from: {', '.join(names[:most])}{', …' if len(names) > most else '.'}"

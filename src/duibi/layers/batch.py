@@ -1,0 +1,78 @@
+"""Rows of tokens packed end to end, and padded views of them.
+
+Every tensor's shape is known on the host, so no step waits for the device and a step can be
+replayed as a CUDA graph.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+class Rounding(NamedTuple):
+    """A batch gets at least `rows` rows; its token count and width become multiples of these."""
+
+    rows: int = 0
+    tokens: int = 1
+    width: int = 1
+
+
+class Batch(NamedTuple):
+    """Real rows, then empty rows up to the batch size, then one filler row that nothing reads."""
+
+    ids: Tensor  # (tokens,)
+    positions: Tensor  # (tokens,) within the row; 0 throughout the filler
+    owners: Tensor  # (tokens,) the row of each token; 0 throughout the filler
+    starts: Tensor  # (rows + 2,) int32: of each row, of the filler, and its end
+    width: int  # no real row is longer
+    reach: int  # no row is longer, the filler included
+
+    @classmethod
+    def pack(cls, rows: Sequence[np.ndarray], rounding: Rounding = Rounding()) -> Self:
+        lengths = np.zeros(max(len(rows), rounding.rows), dtype=np.int64)
+        lengths[: len(rows)] = [len(row) for row in rows]
+        real = int(lengths.sum())
+        # Large batches vary more in size, so their buckets are wider.
+        bucket = rounding.tokens << max(0, (real // (32 * rounding.tokens)).bit_length())
+        total = real + bucket - real % bucket  # never without filler: empty rows point at it
+        starts = np.concatenate([[0], lengths.cumsum(), [total]])
+        ids, positions, owners = np.zeros((3, total), dtype=np.int64)
+        ids[:real] = np.concatenate(rows)
+        owners[:real] = np.repeat(np.arange(len(lengths)), lengths)
+        positions[:real] = np.arange(real) - starts[owners[:real]]
+        width = -(-max(int(lengths.max()), 1) // rounding.width) * rounding.width
+        tensors = map(torch.from_numpy, (ids, positions, owners, starts.astype(np.int32)))
+        return cls._make([*tensors, width, max(width, bucket)])
+
+    @property
+    def lengths(self) -> Tensor:
+        return self.starts.diff()[:-1]
+
+    def first(self, states: Tensor) -> Tensor:
+        """(tokens, ...) -> (rows, ...): each row's first token."""
+        return states.index_select(0, self.starts[:-2])
+
+    def grid(self) -> "Grid":
+        return Grid(self.starts[:-2], self.lengths, self.width)
+
+    def unpad(self, padded: Tensor) -> Tensor:
+        """(rows, width, ...) -> (tokens, ...)"""
+        return padded.flatten(0, 1).index_select(0, self.owners * self.width + self.positions)
+
+
+class Grid:
+    """Where some rows' tokens stand when each is padded on the right to `width`."""
+
+    def __init__(self, starts: Tensor, lengths: Tensor, width: int) -> None:
+        self.starts, self.lengths = starts[:, None], lengths[:, None]
+        self.steps = torch.arange(width, device=starts.device)
+        self.mask = self.steps < self.lengths  # (rows, width), True at real tokens
+
+    def pad(self, states: Tensor, reverse: bool = False) -> Tensor:
+        """(tokens, ...) -> (rows, width, ...). Padding repeats the row's first token."""
+        offsets = self.lengths - 1 - self.steps if reverse else self.steps
+        index = self.starts + offsets * self.mask
+        return states.index_select(0, index.flatten()).unflatten(0, index.shape)

@@ -1,0 +1,52 @@
+"""The two halves of a model below its head: text to features, features to vectors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from torch import Tensor, nn
+
+from duibi.data import Example
+from duibi.layers.features import Features
+
+
+class Featurizer(ABC):
+    """Fitted on the training split alone. Its state is plain data."""
+
+    shortest, longest = 1, 1_000_000  # the values of max_len that it can serve
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of distinct token ids, or of sparse features."""
+
+    @abstractmethod
+    def fit(self, examples: Sequence[Example]) -> Features:
+        """Learns from the training rows, and returns their features."""
+
+    @abstractmethod
+    def __call__(self, examples: Sequence[Example]) -> Features: ...
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def restore(self, state: dict[str, Any]) -> None: ...
+
+
+class Encoding(NamedTuple):
+    tokens: Tensor | None  # (tokens, width), packed like the batch
+    pooled: Any  # (rows, width): a Tensor, or a SparseBatch
+
+
+class Encoder(nn.Module):
+    """Built as `Encoder(featurizer.size, **settings)`; maps a batch to an Encoding."""
+
+    width: int
+    precisions: ClassVar[tuple[str, ...]] = ("fp32",)  # fastest first
+    uses_gpu: ClassVar[bool] = True
+    capturable = False  # True promises that no step reads a device tensor on the host
+
+    def pool(self, batch: Any) -> Any:
+        """The pooled vectors alone. Override it where they cost less than the token states."""
+        return self(batch).pooled

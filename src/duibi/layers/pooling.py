@@ -1,0 +1,9 @@
+from torch import Tensor
+
+from duibi.layers.batch import Batch
+
+
+def max_pool(states: Tensor, batch: Batch) -> Tensor:
+    """(tokens, width) -> (rows, width)"""
+    # Padding repeats the row's own first token, so it needs no mask to stay out of a maximum.
+    return batch.grid().pad(states).max(dim=1).values

@@ -1,0 +1,14 @@
+"""Composes, hashes, launches, tracks and reproduces runs: all that knows Hydra or MLflow."""
+
+import os
+
+# MLflow reads these as it is imported. By default it reports usage and fetches a catalogue.
+QUIET_MLFLOW = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_LOGGING_LEVEL": "WARNING",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+for _name, _value in QUIET_MLFLOW.items():
+    os.environ.setdefault(_name, _value)

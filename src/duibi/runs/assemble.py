@@ -1,0 +1,84 @@
+"""From `_target_` nodes to the plain, typed constructors below `runs`."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any, get_type_hints
+
+from hydra._internal.utils import _locate
+from hydra.utils import instantiate
+from pydantic import TypeAdapter, ValidationError
+
+from duibi.data import Checkpoint
+from duibi.errors import UserError, suggest
+from duibi.runs.environment import targets
+from duibi.runs.settings import Part, Settings, explain
+from duibi.training.hardware import Hardware, choose_hardware
+from duibi.training.model import Blueprint
+
+_PACKAGES = ("duibi.encoders", "duibi.losses", "duibi.tasks", "duibi.training")
+
+
+def refuse_foreign_code(settings: Settings) -> None:
+    """A stored config could name any function, so it may name duibi's own classes only."""
+    for target in targets(settings):
+        package, _, name = target.rpartition(".")
+        if package not in _PACKAGES or name not in import_module(package).__all__:
+            raise UserError(
+                f"This run would execute {target}, which is not part of duibi. "
+                "If you trust it, add --trust."
+            )
+
+
+def blueprint(settings: Settings, checkpoint: Checkpoint | None) -> Blueprint:
+    pretrained = {"pretrained": checkpoint} if checkpoint else {}
+    return Blueprint(
+        task=maker("task", settings.task),
+        featurizer=maker("model.featurizer", settings.model.featurizer, **pretrained),
+        encoder=maker("model.encoder", settings.model.encoder, **pretrained),
+        loss=maker("loss", settings.loss),
+        pretrained=checkpoint,
+    )
+
+
+def hardware(settings: Settings) -> Hardware:
+    runtime, encoder = settings.runtime, _class("model.encoder", settings.model.encoder)
+    return choose_hardware(encoder, runtime.device, runtime.precision, runtime.threads)
+
+
+def maker(key: str, part: Part, **given: Any) -> Callable[..., Any]:
+    """`part`'s class with its arguments bound. Nested `_target_`s are built anew at each call."""
+    made = _class(key, part)
+    arguments = {name: value for name, value in part.items() if name != "_target_"}
+    parameters = inspect.signature(made).parameters
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        for name in [*arguments, *given]:
+            if name not in parameters:
+                hint = suggest(name, parameters) if parameters else "Remove it."
+                raise UserError(f"{part['_target_']} ({key}) takes no setting {name}. {hint}")
+    if part["_target_"].startswith("duibi."):
+        _check_types(key, made, arguments)
+        return partial(made, **arguments, **given)
+    return lambda *leading: made(*leading, **instantiate(arguments, _convert_="all"), **given)
+
+
+def _class(key: str, part: Part) -> Any:
+    try:
+        return _locate(str(part.get("_target_")))
+    except (ImportError, ValueError) as error:
+        raise UserError(
+            f"{key}._target_={part.get('_target_')} cannot be imported "
+            f"({error.__cause__ or error}). Check the name, and that it is on PYTHONPATH."
+        ) from error
+
+
+def _check_types(key: str, made: type[Any], arguments: dict[str, Any]) -> None:
+    hints = get_type_hints(made.__init__, include_extras=True)
+    for name, value in arguments.items():
+        if name not in hints:
+            raise UserError(f"{made.__name__} ({key}) takes no setting {name}. Remove it.")
+        try:
+            TypeAdapter(hints[name]).validate_python(value, strict=True)
+        except ValidationError as error:
+            raise UserError(explain(error, f"{key}.{name}")) from error

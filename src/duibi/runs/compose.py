@@ -1,0 +1,117 @@
+"""Hydra, used as a library: it composes configs and expands sweeps, and holds no global state."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from duibi.errors import UserError, suggest
+from duibi.runs.overrides import parse_overrides, quote_override, split_override
+from duibi.runs.settings import Settings, flatten
+
+_BUILT_IN_PLUGINS = "hydra._internal.core_plugins."
+
+
+class Composer:
+    """Takes overrides that `expand` or `quote_override` has made fit for Hydra."""
+
+    def __init__(self, config_dir: Path | None = None) -> None:
+        search_path = create_config_search_path("pkg://duibi.conf")
+        if config_dir:
+            if not config_dir.is_dir():
+                raise UserError(f"--config-dir {config_dir} is not a folder.")
+            search_path.append("command-line", f"file://{config_dir.resolve()}")
+        self.hydra = Hydra("duibi", ConfigLoaderImpl(search_path))
+
+    def settings(self, overrides: Sequence[str]) -> Settings:
+        config = self._compose(overrides, RunMode.RUN)
+        return resolve(config, config.hydra.runtime.choices.model)
+
+    def expand(self, overrides: Sequence[str]) -> list[list[str]]:
+        """The overrides of each run in a grid, as Hydra's own sweeper would list them."""
+        quoted = [quote_override(override, multirun=True) for override in overrides]
+        parse_overrides(quoted)
+        parser = OverridesParser.create(self.hydra.config_loader)
+        try:
+            runs = BasicSweeper.split_arguments(parser.parse_overrides(quoted), None)[0]
+        except HydraException as error:
+            raise UserError(f"{error}. Use range(), a list, or hydra/sweeper=optuna.") from error
+        if not runs:
+            raise UserError(f"The sweep {' '.join(overrides)} has no runs. Check its ranges.")
+        return runs
+
+    def plugins(self, overrides: Sequence[str]) -> tuple[bool, bool]:
+        """Whether Hydra has to drive this multirun, and whether its runs are a known grid."""
+        hydra = self._compose(overrides, RunMode.MULTIRUN).hydra
+        grid = hydra.sweeper._target_.startswith(_BUILT_IN_PLUGINS) and not hydra.sweeper.params
+        local = hydra.launcher._target_.startswith(_BUILT_IN_PLUGINS) and not hydra.callbacks
+        return not (grid and local), grid
+
+    def multirun(self, overrides: Sequence[str], job: Callable[[DictConfig], float]) -> None:
+        try:
+            self.hydra.multirun("config", job, list(overrides), with_log_configuration=False)
+        except HydraException as error:
+            raise UserError(self._explain(error, overrides)) from error
+
+    def show(self, overrides: Sequence[str], what: str, package: str | None, resolve: bool) -> Any:
+        """The config as `--cfg` shows it."""
+        config = self._compose(overrides, RunMode.RUN)
+        shown = self.hydra.get_sanitized_cfg(config, what)
+        if package and (shown := OmegaConf.select(shown, package)) is None:
+            raise UserError(f"--package {package} is not in the config. Try model or data.")
+        if not OmegaConf.is_config(shown):
+            return shown
+        return OmegaConf.to_container(shown, resolve=resolve and what == "job", enum_to_str=True)
+
+    def _compose(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
+        parse_overrides(list(overrides))
+        try:
+            return self.hydra.compose_config("config", list(overrides), mode)
+        except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
+            raise UserError(self._explain(error, overrides)) from error
+
+    def _explain(self, error: Exception, overrides: Sequence[str]) -> str:
+        message = str(error).strip()
+        if isinstance(error, MissingConfigException) and error.missing_cfg_file:
+            group, _, name = error.missing_cfg_file.rpartition("/")
+            hint = suggest(name, self.hydra.config_loader.get_group_options(group))
+            if group == "data" and "." in name:
+                hint = f"For a file of your own, write data.train={name}."
+            elif group.startswith("data/"):
+                hint = "For a file of your own, write data.train=FILE."
+            return f"There is no config {group}={name}. {hint}"
+        if unknown := re.match(r"Could not override '([^']+)'", message):
+            return f"There is no setting {unknown[1]}. {self._nearest_key(unknown[1], overrides)}"
+        if several := re.match(r"Ambiguous value for argument '(.*)'", message):
+            return f"{several[1]} has several values. Add -m to sweep over them."
+        return message.partition("\n\nConfig search path")[0]
+
+    def _nearest_key(self, key: str, overrides: Sequence[str]) -> str:
+        models = [o.partition(",")[0] for o in overrides if split_override(o)[0] == "model"]
+        keys = ["data", "model", "task", "loss", *flatten(self.show(models, "job", None, False))]
+        same_ending = [name for name in keys if name.endswith(f".{key.rpartition('.')[2]}")]
+        hint = f"Did you mean {same_ending[0]}?" if same_ending else suggest(key, keys, most=0)
+        listing = f"duibi train {''.join(f'{model} ' for model in models)}--cfg job lists them all."
+        return f"{hint} {listing}" if hint.startswith("Did") else listing
+
+
+def resolve(config: DictConfig, model_choice: str) -> Settings:
+    try:
+        job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}.") from error
+    if isinstance(model := values.get("model"), dict) and model.get("name") is None:
+        model["name"] = model_choice
+    return Settings.checked(values)

@@ -1,0 +1,72 @@
+"""A local SQLite store: made safely, and still whole after its folder has moved."""
+
+import os
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from filelock import FileLock
+from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+from sqlalchemy import make_url
+
+from duibi.errors import UserError
+
+_SQLITE = "sqlite:///"
+_ARTIFACTS = "mlruns"
+
+
+def tracking_uri() -> str:
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlflow.db"
+    if uri.startswith("file:") or not ("://" in uri or uri.startswith("databricks")):
+        raise UserError(
+            f"MLFLOW_TRACKING_URI={uri} is a file store, which MLflow no longer supports. "
+            "Unset it, or give sqlite:///FILE or a server's address."
+        )
+    path = sqlite_path(uri)
+    return sqlite_uri(path) if path else uri
+
+
+def sqlite_path(uri: str) -> Path | None:
+    return Path(str(make_url(uri).database)).resolve() if uri.startswith(_SQLITE) else None
+
+
+def sqlite_uri(path: Path) -> str:
+    # Only what the URL parser would misread: MLflow makes folders from the path as it stands.
+    return _SQLITE + path.as_posix().replace("%", "%25").replace("?", "%3F")
+
+
+def artifact_root(database: Path) -> Path:
+    return database.parent / _ARTIFACTS
+
+
+def create(database: Path) -> None:
+    """Builds the store aside, since MLflow's own set-up survives neither a race nor a kill."""
+    artifact_root(database).mkdir(parents=True, exist_ok=True)
+    with FileLock(artifact_root(database) / ".lock"):
+        if database.exists():
+            return
+        with tempfile.TemporaryDirectory(dir=artifact_root(database)) as scratch:
+            fresh = Path(scratch, database.name)
+            SqlAlchemyStore(sqlite_uri(fresh), artifact_root(database).as_uri()).engine.dispose()
+            fresh.replace(database)
+
+
+def follow_move(database: Path) -> None:
+    """MLflow keeps absolute artifact paths. Points them at the folders beside the database."""
+    root = artifact_root(database)
+    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+        query = "SELECT experiment_id, artifact_location FROM experiments"
+        for experiment, old in connection.execute(query).fetchall():
+            parent, _, name = (old or "").rpartition("/")
+            new = (root / name).as_uri()
+            if parent.endswith(f"/{_ARTIFACTS}") and new != old and (root / name).is_dir():
+                connection.execute(
+                    "UPDATE runs SET artifact_uri = replace(artifact_uri, ?, ?)"
+                    " WHERE experiment_id = ?",
+                    (old, new, experiment),
+                )
+                connection.execute(
+                    "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
+                    (new, experiment),
+                )

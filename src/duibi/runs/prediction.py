@@ -1,0 +1,53 @@
+"""`duibi predict`: needs a run's model folder, and neither its data nor the Hub."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from duibi.data import Checkpoint, Columns, Example, read_texts
+from duibi.runs import assemble
+from duibi.runs.overrides import amend
+from duibi.runs.saved_model import MODEL, SavedModel
+from duibi.runs.settings import Settings
+from duibi.runs.store import Store
+from duibi.training.model import Model
+
+_ADJUSTABLE = ("data.text", "data.header", "runtime.")
+_ROWS_AT_ONCE = 8192
+
+
+def predict(
+    reference: str, texts: Iterable[str] | Path, overrides: Sequence[str], trust: bool
+) -> Iterator[Example]:
+    """In input order. A blank text comes back without a label."""
+    with _model_folder(reference) as folder:
+        saved = SavedModel.read(folder)
+        settings = Settings.checked(amend(saved.config.model_dump(), overrides, _ADJUSTABLE))
+        if isinstance(texts, Path):
+            wanted = Columns(settings.data.text, header=settings.data.header)
+            examples = read_texts(texts, wanted, like=Columns(saved.text_column))
+        else:
+            examples = [Example(text) for text in texts]
+        model = _load(folder, settings, trust)
+    for start in range(0, len(examples), _ROWS_AT_ONCE):
+        chunk = examples[start : start + _ROWS_AT_ONCE]
+        filled = [example for example in chunk if example.text.strip()]
+        with model.hardware.session():
+            predicted = iter(model.predict(filled, model.rows(filled)) if filled else [])
+        yield from (next(predicted) if example.text.strip() else example for example in chunk)
+
+
+def _model_folder(reference: str) -> AbstractContextManager[Path]:
+    if Path(reference).is_dir():
+        return nullcontext(Path(reference))
+    store = Store.open()
+    return store.artifact(store.find(reference), MODEL)
+
+
+def _load(folder: Path, settings: Settings, trust: bool) -> Model:
+    if not trust:
+        assemble.refuse_foreign_code(settings)
+    checkpoint = Checkpoint(folder, architecture_only=True) if settings.model.pretrained else None
+    hardware = assemble.hardware(settings)
+    with hardware.session():
+        return Model.load(assemble.blueprint(settings, checkpoint), folder, hardware)

@@ -1,0 +1,98 @@
+"""What is kept of a run. A record holds settings, digests, labels and scores, but no text."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel
+
+from duibi.errors import UserError
+from duibi.runs.environment import Environment
+from duibi.runs.settings import Settings, flatten
+
+RECORD = "run.json"
+FORMAT = 1
+
+
+class Cost(BaseModel):
+    train_seconds: float  # what the run would take alone, so with feature_seconds in it
+    feature_seconds: float
+    peak_memory_mb: float
+
+
+class Split(BaseModel):
+    digest: str
+    path: str | None  # of the user's file, where one was given for this split
+    skipped: int
+    truncated: int
+
+
+class Pretrained(BaseModel):
+    digest: str
+    revision: str | None
+    path: str | None  # where a folder was given
+
+
+class Training(BaseModel):
+    best_epoch: int
+    steps: int
+    max_len: int | None
+    unknown_share: float | None
+    parameters: int
+
+
+class Record(BaseModel):
+    """What `duibi show --json` prints: enough to reproduce the run without its store."""
+
+    format: int = FORMAT
+    hash: str
+    run_id: str
+    name: str
+    config: Settings
+    rows: dict[str, int]
+    splits: dict[str, Split]
+    pretrained: Pretrained | None
+    training: Training
+    metrics: dict[str, float]
+    cost: Cost
+    weights_sha256: str
+    environment: Environment
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            values = json.loads(path.read_bytes())  # PowerShell's > writes UTF-16
+            if values["format"] > FORMAT:
+                raise UserError(f"{path} was written by a newer duibi. Upgrade duibi to read it.")
+            return cls.model_validate(values)
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise UserError(
+                f"{path} is not a readable run record. "
+                "Make one with: duibi show HASH --json > run.json"
+            ) from error
+
+    def differences(self, other: "Record") -> dict[str, tuple[Any, Any]]:
+        ours, theirs = (flatten(record.model_dump()) for record in (self, other))
+        pairs = {key: (ours.get(key), theirs.get(key)) for key in ours | theirs}
+        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+class Result(BaseModel):
+    """What `duibi train --json` prints for each run."""
+
+    hash: str
+    run_id: str
+    status: Literal["trained", "reused", "failed"]
+    name: str
+    experiment: str
+    metric: str
+    rows: dict[str, int]
+    weights_sha256: str | None = None
+    metrics: dict[str, float] = {}
+    cost: Cost | None = None
+    error: str | None = None
+
+    @property
+    def objective(self) -> float:
+        """The dev score that sweeps optimise."""
+        return self.metrics.get(f"dev/{self.metric}", float("nan"))

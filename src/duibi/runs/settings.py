@@ -1,0 +1,104 @@
+"""A resolved config, checked. Loading one imports nothing that it names."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+
+from duibi.data import DataSettings
+from duibi.errors import UserError
+
+AXES = ("seed", "lr", "warmup", "batch_size", "max_len", "epochs", "accumulate")
+
+Part = dict[str, Any]  # a `_target_` and its arguments
+
+
+class Checked(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def checked(cls, values: Any, prefix: str = "") -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise UserError(explain(error, prefix)) from error
+
+
+class ModelSettings(Checked):
+    name: str
+    pretrained: str | None = None
+    ignores: list[str] = Field(default_factory=list)
+    featurizer: Part
+    encoder: Part
+    module: Part
+
+
+class Runtime(Checked):
+    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    threads: Annotated[int, Field(ge=1, le=1024)] | None = None
+
+
+class Settings(Checked):
+    name: Annotated[str, Field(min_length=1, max_length=250)] | None = None
+    metric: str
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    lr: Annotated[float, Field(gt=0)] | None = None
+    warmup: Annotated[float, Field(ge=0)] | None = None
+    batch_size: PositiveInt | None = None
+    max_len: PositiveInt | Literal["auto"] | None = None
+    epochs: PositiveInt | None = None
+    accumulate: PositiveInt | None = None
+    data: DataSettings
+    task: Part
+    model: ModelSettings
+    loss: Part
+    runtime: Runtime
+
+    def effective(self) -> Self:
+        """Without what the model ignores, so that no record shows a value that did nothing."""
+        ignores = self.model.ignores
+        if unset := [a for a in AXES if a not in ignores and getattr(self, a) is None]:
+            raise UserError(f"model={self.model.name} needs a value for {unset[0]}. Give it one.")
+        if not self.model.pretrained and "pretrained" not in ignores:
+            raise UserError(f"model={self.model.name} needs model.pretrained=NAME or FOLDER.")
+        model = self.model.model_copy(
+            update={"pretrained": None} if "pretrained" in ignores else {}
+        )
+        return self.model_copy(update={a: None for a in AXES if a in ignores} | {"model": model})
+
+    def params(self) -> dict[str, Any]:
+        """Flat, and without what is unset or only describes a download."""
+        hidden: Any = {"name": True, "model": {"ignores", "name"}, "data": {"public"}}
+        flat = flatten(self.model_dump(exclude=hidden))
+        flat |= {"model": self.model.name, "data": self.data.public and self.data.public.name}
+        return {key: value for key, value in flat.items() if value is not None}
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in nested.items():
+        is_branch = isinstance(value, Mapping)
+        flat |= flatten(value, f"{prefix}{key}.") if is_branch else {f"{prefix}{key}": value}
+    return flat
+
+
+def explain(error: ValidationError, prefix: str = "") -> str:
+    """The first bad value, with each thing that it could have been."""
+    first = error.errors()[0]
+    key = ".".join(filter(None, [prefix, *_path(first["loc"])]))
+    if first["type"] == "extra_forbidden":
+        return f"There is no setting {key}. Remove it, or check its spelling."
+    if first["type"] == "missing":
+        return f"{key} is missing."
+    alike = [each for each in error.errors() if _path(each["loc"]) == _path(first["loc"])]
+    wishes = dict.fromkeys(e["msg"].partition("should ")[2].split(", unable")[0] for e in alike)
+    value = "null" if first["input"] is None else first["input"]
+    return f"{key}={value} is not allowed: it should {' or '.join(wishes) or 'be different'}."
+
+
+def _path(location: tuple[int | str, ...]) -> list[str]:
+    """A union reports once for each of its members, under that member's type."""
+    member = re.compile(r"int|str|bool|float|constrained-.*|.*\[.*")
+    return [str(step) for step in location if not member.fullmatch(str(step))]

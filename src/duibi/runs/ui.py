@@ -1,0 +1,75 @@
+"""`duibi ui`: MLflow's own server on loopback, without the parts that make it slow to start."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
+
+import psutil
+
+from duibi.errors import UserError
+from duibi.runs.store import Store
+
+_HOST, _USUAL_PORT = "127.0.0.1", 5000
+
+
+@contextmanager
+def serve(port: int | None) -> Iterator[tuple[str, Callable[[], object]]]:
+    """Gives the address of the latest experiment's runs, and a way to wait for the server."""
+    store = Store.open()
+    page = f"/#/experiments/{store.experiment().experiment_id}/runs?workflowType=machine_learning"
+    if (remote := urlsplit(store.uri)).scheme in ("http", "https"):
+        without_password = remote._replace(netloc=remote.netloc.rpartition("@")[2])
+        yield without_password.geturl().rstrip("/") + page, lambda: None
+        return
+    port = _free_port(port)
+    options = ["--host", _HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
+    # Not an argument, since the address of a database may hold a password.
+    settings = {
+        "MLFLOW_BACKEND_STORE_URI": store.uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    with tempfile.TemporaryFile() as output:
+        server = subprocess.Popen(
+            [sys.executable, "-P", "-m", "mlflow", "server", *options],
+            env=os.environ | settings,
+            stdout=output,
+            stderr=output,
+        )
+        try:
+            while not _answers(port):
+                if server.poll() is not None:
+                    output.seek(0)
+                    said = output.read().decode("utf-8", "replace").strip()[-600:]
+                    raise UserError(f"MLflow's server did not start. It said: {said}")
+                time.sleep(0.2)
+            yield f"http://{_HOST}:{port}{page}", server.wait
+        finally:
+            _stop(server.pid)
+
+
+def _free_port(wanted: int | None) -> int:
+    for port in [wanted] if wanted else [_USUAL_PORT, 0]:
+        with suppress(OSError, OverflowError), socket.create_server((_HOST, port)) as listener:
+            return int(listener.getsockname()[1])
+    raise UserError(f"--port {wanted} is taken or not allowed. Give another, or leave it out.")
+
+
+def _answers(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0
+
+
+def _stop(pid: int) -> None:
+    """MLflow's command runs the server as a child, which would outlive it."""
+    with suppress(psutil.NoSuchProcess):
+        family = [*psutil.Process(pid).children(recursive=True), psutil.Process(pid)]
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+        psutil.wait_procs(family, timeout=5)

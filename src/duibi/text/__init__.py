@@ -1,0 +1,6 @@
+"""Text to tokens, and tokens to ids."""
+
+from duibi.text.segment import character_ngrams, characters, words
+from duibi.text.vocabulary import UNKNOWN, Ragged, Vocabulary
+
+__all__ = ["UNKNOWN", "Ragged", "Vocabulary", "character_ngrams", "characters", "words"]

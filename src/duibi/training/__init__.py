@@ -1,0 +1,16 @@
+"""Fitting and predicting. Configs and hashes name these exports, so the names stay."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from duibi.training.modules import BertModule, LstmModule, TfidfModule
+
+__all__ = ["BertModule", "LstmModule", "TfidfModule"]
+
+
+def __getattr__(name: str) -> Any:
+    # Lightning takes seconds to import, and predicting has no use for it.
+    if name in __all__:
+        return getattr(import_module("duibi.training.modules"), name)
+    raise AttributeError(name)

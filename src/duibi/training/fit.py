@@ -1,0 +1,109 @@
+"""One training, from a featurized corpus to the best epoch's model and its predictions."""
+
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import pytorch_lightning as pl
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.utilities.exceptions import SIGTERMException
+
+from duibi.data import Example
+from duibi.training.callbacks import BestEpoch, Curves, Observer
+from duibi.training.datamodule import Corpus, TextDataModule
+from duibi.training.hardware import Hardware
+from duibi.training.memory import PeakMemory
+from duibi.training.model import Blueprint, Model, Network
+from duibi.training.modules import BaseModule
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train. The defaults describe a model that has no use for these axes."""
+
+    module: Callable[[Network, Hardware], BaseModule]
+    metric: str
+    seed: int | None = None
+    epochs: int = 1
+    batch_size: int | None = None
+    accumulate: int = 1
+    max_len: int | Literal["auto"] | None = None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    predictions: dict[str, list[Example]]
+    best_epoch: int
+    steps: int
+    truncated: dict[str, int]
+    seconds: float
+    peak_memory_mb: float
+
+
+def build(blueprint: Blueprint, corpus: Corpus, recipe: Recipe, hardware: Hardware) -> Model:
+    task = blueprint.task()
+    task.fit(corpus.examples["train"])
+    max_len = corpus.settle_max_len(recipe.max_len)
+    return Model(blueprint, task, corpus.featurizer, max_len, hardware)
+
+
+def fit(
+    blueprint: Blueprint, corpus: Corpus, recipe: Recipe, hardware: Hardware, observer: Observer
+) -> Fitted:
+    with hardware.session(recipe.seed or 0), PeakMemory(hardware.device) as memory:
+        started = time.perf_counter()
+        model = build(blueprint, corpus, recipe, hardware)
+        data = TextDataModule(
+            *(corpus, model.task, hardware),
+            max_len=model.max_len,
+            batch_size=recipe.batch_size,
+            accumulate=recipe.accumulate,
+            seed=recipe.seed,
+        )
+        best = BestEpoch(model, data, recipe.metric, observer)
+        trainer = _trainer(hardware, recipe.epochs, [Curves(observer), best])
+        _run(trainer, recipe.module(model.network, hardware), data)
+        seconds = time.perf_counter() - started
+        test = model.predict(corpus.examples["test"], data.rows["test"])
+    return Fitted(
+        model,
+        predictions={"dev": best.predictions, "test": test},
+        best_epoch=best.epoch,
+        steps=trainer.global_step,
+        truncated={split: rows.truncated for split, rows in data.rows.items()},
+        seconds=seconds,
+        peak_memory_mb=memory.megabytes,
+    )
+
+
+def _trainer(hardware: Hardware, epochs: int, callbacks: list[pl.Callback]) -> pl.Trainer:
+    device = hardware.device
+    return pl.Trainer(
+        accelerator=device.type,
+        devices=[device.index] if device.type == "cuda" else 1,
+        max_epochs=epochs,
+        callbacks=callbacks,
+        reload_dataloaders_every_n_epochs=1,
+        plugins=[LightningEnvironment()],  # or a Slurm job's variables would change the run
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
+
+
+def _run(trainer: pl.Trainer, module: BaseModule, data: TextDataModule) -> None:
+    """Lightning turns Ctrl-C into an exit and SIGTERM into a successful one; this undoes both."""
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    try:
+        trainer.fit(module, datamodule=data)
+    except SIGTERMException:
+        raise SystemExit(128 + signal.SIGTERM) from None
+    except SystemExit as stop:
+        if not isinstance(stop.__context__, KeyboardInterrupt):
+            raise
+        signal.signal(signal.SIGINT, on_interrupt)
+        raise KeyboardInterrupt from None

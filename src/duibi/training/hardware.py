@@ -1,0 +1,139 @@
+"""Chooses the device and the precision, and makes their arithmetic repeatable."""
+
+import logging
+import os
+import platform
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from duibi.errors import UserError
+from duibi.layers import Encoder, Rounding
+
+_CHATTY_LIBRARIES = ("pytorch_lightning", "lightning_fabric", "transformers")
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    precision: str
+    threads: int
+
+    @property
+    def name(self) -> str:
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_name(self.device)
+        return str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine())
+
+    @property
+    def weight_type(self) -> torch.dtype:
+        return torch.float64 if self.precision == "fp64" else torch.float32
+
+    def rounding(self, rows: int) -> Rounding:
+        """A GPU needs a graph for each shape; a CPU pays for each filler token."""
+        if self.device.type == "cpu":
+            return Rounding(rows, tokens=16, width=1)
+        return Rounding(rows, tokens=128, width=32)
+
+    def autocast(self) -> torch.autocast:
+        # Cached casts would go stale inside a replayed graph.
+        enabled, cached = self.precision == "bf16", not torch.is_grad_enabled()
+        return torch.autocast(self.device.type, torch.bfloat16, enabled, cache_enabled=cached)
+
+    def place(self, tensors: Any) -> Any:
+        return tree_map_only(torch.Tensor, lambda tensor: tensor.to(self.device), tensors)
+
+    @contextmanager
+    def session(self, seed: int = 0) -> Iterator[None]:
+        """Seeded, deterministic and quiet inside; the process as it was afterwards."""
+        gpus = [self.device] if self.device.type == "cuda" else []
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # read once, by cuBLAS
+        with ExitStack() as undo:
+            undo.enter_context(_quiet())
+            undo.enter_context(_deterministic())
+            undo.enter_context(torch.random.fork_rng(gpus))
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(self.threads)
+            torch.default_generator.manual_seed(seed)
+            for gpu in gpus:
+                undo.enter_context(torch.cuda.device(gpu))
+                torch.cuda.manual_seed(seed)
+            if self.device.type == "mps":
+                torch.mps.manual_seed(seed)
+            yield
+
+
+def choose_hardware(
+    encoder: type[Encoder],
+    device: str = "auto",
+    precision: str = "auto",
+    threads: int | None = None,
+) -> Hardware:
+    """A request that makes no sense for this encoder is ignored, so one serves a whole sweep."""
+    place = _device(device) if encoder.uses_gpu else torch.device("cpu")
+    if precision not in encoder.precisions:
+        precision = next(p for p in encoder.precisions if p != "bf16" or has_fast_bf16(place))
+    return Hardware(place, precision, threads or torch.get_num_threads())
+
+
+def has_fast_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    abilities = torch.cpu.get_capabilities() if device.type == "cpu" else {}
+    return bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
+
+
+def is_present(device: str) -> bool:
+    place = torch.device(device)
+    if place.type == "cuda":
+        return (place.index or 0) < torch.cuda.device_count() and torch.cuda.is_available()
+    return place.type == "cpu" or torch.backends.mps.is_available()
+
+
+def _device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not is_present(name):
+        raise UserError(
+            f"runtime.device={name} is not available to torch {torch.__version__}. "
+            "Use runtime.device=auto, or install a build of torch for that device."
+        )
+    return torch.device("cuda:0" if name == "cuda" else name)
+
+
+@contextmanager
+def _deterministic() -> Iterator[None]:
+    flags: Any = torch.utils.deterministic
+    before = torch.get_deterministic_debug_mode(), flags.fill_uninitialized_memory
+    benchmark, matmul = torch.backends.cudnn.benchmark, torch.get_float32_matmul_precision()
+    torch.set_deterministic_debug_mode("error")
+    torch.set_float32_matmul_precision("highest")
+    flags.fill_uninitialized_memory = torch.backends.cudnn.benchmark = False
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(before[0])
+        torch.set_float32_matmul_precision(matmul)
+        flags.fill_uninitialized_memory, torch.backends.cudnn.benchmark = before[1], benchmark
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    from transformers.utils import logging as transformers_logging
+
+    with ExitStack() as undo:
+        undo.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", module="|".join(_CHATTY_LIBRARIES))
+        for library in _CHATTY_LIBRARIES:
+            logger = logging.getLogger(library)
+            undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
+        if transformers_logging.is_progress_bar_enabled():
+            undo.callback(transformers_logging.enable_progress_bar)
+            transformers_logging.disable_progress_bar()
+        yield

@@ -1,0 +1,111 @@
+"""A trained model: how it is put together, predicts, and goes to and from a folder."""
+
+import json
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_model, save_model
+from torch import Tensor, nn
+
+from duibi.data import Checkpoint, Example
+from duibi.errors import DivergedError, UserError
+from duibi.layers import Encoder, Featurizer
+from duibi.tasks import Head, Rows, Task
+from duibi.training.hardware import Hardware
+
+WEIGHTS, STATE = "weights.safetensors", "state.json"
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """Makers of a model's parts, with their settings already bound."""
+
+    task: Callable[[], Task]
+    featurizer: Callable[[], Featurizer]
+    encoder: Callable[[int], Encoder]
+    loss: Callable[[], nn.Module]
+    pretrained: Checkpoint | None = None
+
+
+class Network(nn.Module):
+    def __init__(self, encoder: Encoder, head: Head) -> None:
+        super().__init__()
+        self.encoder, self.head = encoder, head
+
+    def forward(self, batch: Any) -> Tensor:
+        outputs: Tensor = self.head(self.encoder, batch)
+        return outputs
+
+
+class Model:
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        task: Task,
+        featurizer: Featurizer,
+        max_len: int | None,
+        hardware: Hardware,
+    ) -> None:
+        """`task` and `featurizer` are fitted; the weights are those that training starts from."""
+        self.task, self.featurizer, self.max_len = task, featurizer, max_len
+        self.pretrained, self.hardware = blueprint.pretrained, hardware
+        encoder = blueprint.encoder(featurizer.size)
+        self.network = Network(encoder, task.head(encoder.width, blueprint.loss()))
+        self.network.to(hardware.device, hardware.weight_type)
+
+    def rows(self, examples: Sequence[Example]) -> Rows:
+        return self.task.rows(examples, self.featurizer(examples), self.max_len)
+
+    @torch.no_grad()
+    def predict(
+        self, examples: Sequence[Example], rows: Rows, batch_size: int | None = None
+    ) -> list[Example]:
+        batch_size = batch_size or rows.features.rows_at_once
+        order = np.argsort(rows.features.lengths, kind="stable")  # less padding, where there is any
+        self.network.to(self.hardware.device).eval()
+        pieces = []
+        with self.hardware.autocast():
+            for start in range(0, len(order), batch_size):
+                batch = rows.features.batch(
+                    order[start : start + batch_size], self.hardware.rounding(rows=0)
+                )
+                pieces.append(self.network(self.hardware.place(batch)))
+        outputs = torch.cat(pieces).cpu().numpy()[np.argsort(order)]
+        if not np.isfinite(outputs).all():
+            raise DivergedError("the model's outputs are not finite. Lower lr.")
+        return self.task.decode(examples, list(outputs))
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        # Moved first: on a GPU an LSTM's weights are one buffer, which safetensors refuses.
+        save_model(self.network.cpu(), str(folder / WEIGHTS))
+        state = {
+            "max_len": self.max_len,
+            "task": self.task.state(),
+            "featurizer": self.featurizer.state(),
+        }
+        (folder / STATE).write_text(json.dumps(state, ensure_ascii=False), encoding="utf-8")
+        if self.pretrained:
+            shutil.copyfile(self.pretrained.folder / "config.json", folder / "config.json")
+
+    @classmethod
+    def load(cls, blueprint: Blueprint, folder: Path, hardware: Hardware) -> Self:
+        try:
+            state = json.loads((folder / STATE).read_text(encoding="utf-8"))
+            task, featurizer = blueprint.task(), blueprint.featurizer()
+            task.restore(state["task"])
+            featurizer.restore(state["featurizer"])
+            model = cls(blueprint, task, featurizer, state["max_len"], hardware)
+            load_model(model.network.cpu(), folder / WEIGHTS)
+        except (OSError, ValueError, SafetensorError) as error:
+            raise UserError(
+                f"The model in {folder} is damaged or incomplete ({error}). "
+                "Delete its run in the MLflow UI, and train it again."
+            ) from error
+        return model

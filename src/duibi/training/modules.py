@@ -1,0 +1,169 @@
+"""The three LightningModules. Each says only how its network is optimised."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from duibi.training.datamodule import Part
+from duibi.training.hardware import Hardware
+from duibi.training.model import Network
+from duibi.training.replay import Replay
+
+
+class BaseModule(pl.LightningModule):
+    """`training_step` takes the Parts of one optimizer step, and returns its `loss` and `lr`."""
+
+    def __init__(self, network: Network, hardware: Hardware) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.network, self.hardware = network, hardware
+
+    @property
+    def optimizer(self) -> Any:
+        return self.optimizers()
+
+    def loss(self, part: Part) -> Tensor:
+        with self.hardware.autocast():
+            outputs = self.network(part.batch)
+        loss: Tensor = self.network.head.loss(outputs, part.targets) * part.share
+        return loss
+
+    def on_train_epoch_start(self) -> None:
+        self.train()  # scoring on dev left it in eval mode
+
+    def on_train_end(self) -> None:
+        self.zero_grad()
+
+
+class TfidfModule(BaseModule):
+    """Full-batch L-BFGS on scikit-learn's objective: the mean loss + |weights|² / (2 c rows)."""
+
+    def __init__(
+        self,
+        network: Network,
+        hardware: Hardware,
+        c: PositiveFloat,
+        max_iterations: PositiveInt,
+        tolerance: PositiveFloat,
+    ) -> None:
+        super().__init__(network, hardware)
+        self.c, self.max_iterations, self.tolerance = c, max_iterations, tolerance
+        for weight in self.parameters():
+            torch.nn.init.zeros_(weight)  # convex, so it needs no random start and no seed
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return torch.optim.LBFGS(
+            self.parameters(),
+            max_iter=self.max_iterations,
+            tolerance_grad=self.tolerance,
+            tolerance_change=1e-14,
+            history_size=10,
+            line_search_fn="strong_wolfe",
+        )
+
+    def training_step(self, parts: list[Part]) -> dict[str, Any]:
+        strength = 1 / (self.c * sum(len(part.targets) for part in parts))
+        losses = []
+
+        def objective() -> Tensor:
+            self.zero_grad()
+            loss = torch.stack([self.loss(part) for part in parts]).sum()
+            for weight in _matrices(self.parameters()):
+                loss = loss + strength / 2 * weight.flatten().dot(weight.flatten())
+            loss.backward()
+            losses.append(loss.detach())
+            return loss
+
+        self.optimizer.step(closure=objective)
+        return {"loss": losses[-1], "iterations": losses}
+
+
+class GradientModule(BaseModule):
+    """Fused AdamW with clipping, linear warm-up and decay. No step waits for the device."""
+
+    def __init__(
+        self,
+        network: Network,
+        hardware: Hardware,
+        lr: float,
+        warmup: float,
+        weight_decay: NonNegativeFloat,
+        clip: PositiveFloat | None,
+    ) -> None:
+        super().__init__(network, hardware)
+        self.lr, self.warmup, self.weight_decay, self.clip = lr, warmup, weight_decay, clip
+        self._add_gradients: Callable[[Part], Tensor] | None = None
+
+    def decayed(self) -> list[Tensor]:
+        """The weights that weight decay applies to."""
+        raise NotImplementedError
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        decayed = set(self.decayed())
+        groups = [
+            {"params": [w for w in self._trained() if (w in decayed) == on], "weight_decay": decay}
+            for on, decay in ((True, self.weight_decay), (False, 0.0))
+        ]
+        return torch.optim.AdamW(groups, self.lr, fused=True)
+
+    def on_train_start(self) -> None:
+        self.steps = int(self.trainer.estimated_stepping_batches)
+        # One buffer gives graphs fixed addresses, and clips or clears in one kernel.
+        weights = self._trained()
+        sizes = [-(-weight.numel() // 16) * 16 for weight in weights]  # aligned for vector loads
+        self.gradient = torch.zeros(sum(sizes), device=self.device)
+        for weight, view in zip(weights, self.gradient.split(sizes), strict=True):
+            weight.grad = view[: weight.numel()].view_as(weight)
+        if self.device.type == "cuda" and self.network.encoder.capturable:
+            self._add_gradients = Replay(self._backward, self.device)
+
+    def training_step(self, parts: list[Part]) -> dict[str, Any]:
+        add = self._add_gradients or (lambda part: self._backward(self.hardware.place(part)))
+        loss = torch.stack([add(part) for part in parts]).sum()
+        if self.clip:
+            norm = self.gradient.dot(self.gradient).sqrt()
+            self.gradient.div_((norm / self.clip).clamp(min=1.0))
+        lr = self.lr * lr_factor(self.global_step + 1, self.steps, self.warmup)
+        for group in self.optimizer.param_groups:
+            group["lr"] = lr
+        self.optimizer.step()
+        self.gradient.zero_()
+        return {"loss": loss, "lr": lr}
+
+    def on_train_end(self) -> None:
+        super().on_train_end()
+        self._add_gradients = None
+        del self.gradient
+
+    def _backward(self, part: Part) -> Tensor:
+        loss = self.loss(part)
+        loss.backward()
+        return loss.detach()
+
+    def _trained(self) -> list[Tensor]:
+        return [weight for weight in self.parameters() if weight.requires_grad]
+
+
+class LstmModule(GradientModule):
+    def decayed(self) -> list[Tensor]:
+        return list(self.parameters())
+
+
+class BertModule(GradientModule):
+    def decayed(self) -> list[Tensor]:
+        return _matrices(self.parameters())
+
+
+def lr_factor(step: int, steps: int, warmup: float) -> float:
+    """The share of the peak rate at `step`, counting from 1. No step is wasted at rate 0."""
+    peak = max(1, round(warmup * steps if warmup < 1 else warmup))
+    return step / peak if step <= peak else (steps + 1 - step) / (steps + 1 - peak)
+
+
+def _matrices(weights: Iterable[Tensor]) -> list[Tensor]:
+    """All but the biases and the norms' scales, which have one dimension."""
+    return [weight for weight in weights if weight.ndim > 1]

@@ -1,0 +1,61 @@
+"""Replays a function as one CUDA graph for each shape of its input."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_flatten, tree_unflatten
+
+log = logging.getLogger(__name__)
+
+
+class _Graph(NamedTuple):
+    graph: torch.cuda.CUDAGraph
+    inputs: list[Any]
+    output: Tensor
+
+
+class Replay:
+    """Takes tensors on the host, in nested tuples, and gives `function`'s result on the device.
+
+    A shape runs eagerly when first seen, which lets libraries set themselves up for it, and is
+    captured if it comes again. Capturing computes nothing, so the two give the same bits.
+    """
+
+    def __init__(self, function: Callable[[Any], Tensor], device: torch.device) -> None:
+        self.function, self.device = function, device
+        self.graphs: dict[tuple[Any, ...], _Graph] = {}
+        self.seen: set[tuple[Any, ...]] = set()
+        self.pool, self.capturing = torch.cuda.graph_pool_handle(), True
+
+    def __call__(self, argument: Any) -> Tensor:
+        leaves, structure = tree_flatten(argument)
+        shape = tuple(leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in leaves)
+        if self.capturing and shape in self.seen and shape not in self.graphs:
+            self._capture(shape, self._on_device(leaves), structure)
+        self.seen.add(shape)
+        if shape not in self.graphs:
+            return self.function(tree_unflatten(self._on_device(leaves), structure))
+        graph, inputs, output = self.graphs[shape]
+        for target, leaf in zip(inputs, leaves, strict=True):
+            if isinstance(leaf, Tensor):
+                target.copy_(leaf.pin_memory(), non_blocking=True)  # the host does not wait
+        graph.replay()
+        return output.clone()  # the graphs share their memory, so another may overwrite it
+
+    def _on_device(self, leaves: list[Any]) -> list[Any]:
+        return [leaf.to(self.device) if isinstance(leaf, Tensor) else leaf for leaf in leaves]
+
+    def _capture(self, shape: tuple[Any, ...], inputs: list[Any], structure: Any) -> None:
+        graph = torch.cuda.CUDAGraph()
+        try:
+            # A failed capture leaves its side stream current; the outer context puts ours back.
+            with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph, self.pool):
+                output = self.function(tree_unflatten(inputs, structure))
+        except RuntimeError as error:
+            self.capturing = False
+            log.warning("This step cannot be replayed, so it runs eagerly: %s", error)
+        else:
+            self.graphs[shape] = _Graph(graph, inputs, output)
