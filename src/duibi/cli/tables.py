@@ -9,7 +9,7 @@ from rich.table import Table
 from duibi.analysis import Comparison, Group
 from duibi.cli.terminal import printable
 from duibi.runs.record import Record, Result
-from duibi.runs.settings import flatten
+from duibi.runs.settings import flatten, short_key
 
 if TYPE_CHECKING:
     from duibi.runs.study import Planned
@@ -20,10 +20,13 @@ SHORT_HASH = 8
 def results_table(results: Sequence[Result]) -> Table:
     metric = results[0].metric
     shown = list(dict.fromkeys([f"dev/{metric}", f"test/{metric}", "test/accuracy"]))
+    several = len({result.experiment for result in results}) > 1
     first_of_hash = {result.hash: result for result in reversed(results)}
     rows = [
         [
-            *(result.hash[:SHORT_HASH], result.name, result.status),
+            result.hash[:SHORT_HASH],
+            f"{result.experiment}: {result.name}" if several else result.name,
+            result.status,
             *(_percent(result.metrics.get(name)) for name in shown),
             _duration(result.cost.train_seconds) if result.cost else "",
         ]
@@ -47,7 +50,7 @@ def _groups_table(groups: Sequence[Group], title: str) -> Table:
     leaks = any(group.unseen is not None for group in groups)
     rows = [
         [
-            " ".join([group.model, *(_setting(*pair) for pair in group.settings.items())])
+            " ".join([group.model, *(f"{short_key(k)}={v}" for k, v in group.settings.items())])
             + (" *" if group.mixed_environments else ""),
             group.hashes[0][:SHORT_HASH],
             "-" if group.seeds == [None] else len(group.seeds),
@@ -127,10 +130,6 @@ def _table(
     for row in rows:
         table.add_row(*map(printable, row))
     return table
-
-
-def _setting(key: str, value: str) -> str:
-    return f"{key.rpartition('.')[2]}={value}"
 
 
 def _value(value: Any) -> str:

@@ -114,7 +114,7 @@ def _has_header(table: Table, wanted: Columns) -> bool:
         return False
     if any(_is_usual(role, cell) for role in _USUAL_NAMES for cell in first):
         return True
-    if any(len(cell) > _LONGEST_NAME for cell in first):
+    if table.width == 1 or any(len(cell) > _LONGEST_NAME for cell in first):
         return False
     return any(
         _stands_out(cell, values) for cell, values in zip(first, columns, strict=True) if values

@@ -167,16 +167,12 @@ def _report(dataset: Dataset) -> None:
     for split, leaked in dataset.leaked.items():
         rows = dataset.splits[split]
         if lines := [e.line or 0 for e, seen in zip(rows, leaked, strict=True) if seen]:
-            log.warning(
-                "%d of the %d %s texts are also in train (%s)%s",
-                *(len(lines), len(rows), split, _lines(lines)),
-                "; test_unseen scores the others" if split == "test" else "",
-            )
+            remedy = "; test_unseen scores the others" if split == "test" else ""
+            share = f"{len(lines):,} of the {len(rows):,} {split} texts"
+            log.warning("%s are also in train (%s)%s", share, _lines(lines), remedy)
         if unknown := sorted({str(e.label) for e in rows} - set(dataset.labels)):
-            log.warning(
-                "Labels in %s that training lacks, scored as wrong: %s",
-                *(split, ", ".join(map(repr, unknown[:10]))),
-            )
+            named = ", ".join(map(repr, unknown[:10]))
+            log.warning("Labels in %s that training lacks, scored as wrong: %s", split, named)
 
 
 def _lines(numbers: list[int]) -> str:

@@ -50,7 +50,7 @@ def labelled_examples(table: Table, wanted: Columns, like: Columns | None = None
     examples, skipped = [], []
     for line, cells in sheet.records:
         if cells[text].strip() and cells[label].strip():
-            examples.append(Example(cells[text], cells[label].strip(), line=line))
+            examples.append(Example(cells[text].strip(), cells[label].strip(), line=line))
         else:
             skipped.append(line)
     if not examples:

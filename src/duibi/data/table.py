@@ -32,10 +32,17 @@ def read_lines(path: Path) -> list[str]:
     except OSError as error:
         raise UserError(f"cannot be read: {error.strerror}. Check the path.") from error
     decoded = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    if decoded is None:
         raise UserError("is not a text file. Save it as CSV, TSV or JSON Lines, in UTF-8.")
     # Not splitlines(): it also breaks at characters that are ordinary inside a text.
-    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
+    text = (
+        str(decoded)
+        .lstrip("\ufeff")
+        .replace("\0", "")
+        .replace("\r\n", "\n")
+        .replace("\r", "\n")
+        .rstrip("\n")
+    )
     if not text.strip():
         raise UserError("is empty. Give a file with one row for each text.")
     return text.split("\n")
@@ -44,11 +51,14 @@ def read_lines(path: Path) -> list[str]:
 def read_table(path: Path, delimiters: str = "\t,;|") -> Table:
     """Tells the format from the content, since extensions mislead."""
     lines = read_lines(path)
-    start = "".join("".join(line for line in lines[:20]).split())[:3]
-    if start.startswith('{"'):
-        return _from_objects(list(_json_lines(lines)))
-    if start == '[{"':
+    openings = ["".join(line[:200].split())[:3] for line in lines[:20]]
+    if "".join(openings).startswith('[{"'):
         raise UserError("is one JSON array. Save it as JSON Lines: one object on each line.")
+    if (
+        "".join(openings).startswith('{"')
+        or sum(o[:2] == '{"' for o in openings) > len(openings) / 2
+    ):
+        return _from_objects(list(_json_lines(lines)))
     return Table(split_records(lines, delimiters))
 
 
@@ -90,5 +100,7 @@ def _from_objects(rows: list[tuple[int, dict[str, Any]]]) -> Table:
 def _cell(value: str | bool | None) -> str:
     if isinstance(value, str):
         # JSON can escape half an emoji, which no tokenizer or UTF-8 file accepts.
-        return value.replace("\r\n", "\n").encode("utf-8", "replace").decode("utf-8")
+        return (
+            value.replace("\r\n", "\n").replace("\0", "").encode("utf-8", "replace").decode("utf-8")
+        )
     return "" if value is None else json.dumps(value)

@@ -125,7 +125,10 @@ def _load(checkpoint: Checkpoint) -> tuple[Any, bool]:
     advice = "Fetch the model again, or choose another."
     try:
         model, report = AutoModel.from_pretrained(
-            checkpoint.folder, output_loading_info=True, **_LOADING
+            checkpoint.folder,
+            output_loading_info=True,
+            use_kernels=False,  # or layers are swapped for code fetched from the Hub
+            **_LOADING,
         )
     except Exception as error:  # each weight format has errors of its own
         raise UserError(

@@ -21,7 +21,9 @@ def attend_flash(
 ) -> Tensor:
     # The public varlen_attn has no dropout; the operator that it calls has.
     outputs = torch.ops.aten._flash_attention_forward(
-        *(query, key, value),
+        query,
+        key,
+        value,
         cum_seq_q=batch.starts,
         cum_seq_k=batch.starts,
         max_q=batch.reach,

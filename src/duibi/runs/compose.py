@@ -9,6 +9,7 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
@@ -31,7 +32,8 @@ class Composer:
         if config_dir:
             if not config_dir.is_dir():
                 raise UserError(f"--config-dir {config_dir} is not a folder.")
-            search_path.append("command-line", f"file://{config_dir.resolve()}")
+            last = SearchPathQuery(provider="schema")
+            search_path.prepend("command-line", f"file://{config_dir.resolve()}", anchor=last)
         self.hydra = Hydra("duibi", ConfigLoaderImpl(search_path))
 
     def settings(self, overrides: Sequence[str]) -> Settings:
@@ -78,7 +80,13 @@ class Composer:
         parse_overrides(list(overrides))
         try:
             return self.hydra.compose_config("config", list(overrides), mode)
-        except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
+        except (
+            HydraException,
+            OmegaConfBaseException,
+            YAMLError,
+            ValueError,
+            AssertionError,
+        ) as error:
             raise UserError(self._explain(error, overrides)) from error
 
     def _explain(self, error: Exception, overrides: Sequence[str]) -> str:

@@ -15,7 +15,6 @@ from typing import Any
 
 from pydantic import BaseModel
 
-import duibi
 from duibi.digests import digest_data
 from duibi.runs.settings import Runtime, Settings, flatten
 
@@ -97,7 +96,7 @@ def targets(settings: Settings) -> list[str]:
 
 @cache  # the code in this process does not change when its files do
 def _duibi_code() -> str:
-    root = Path(duibi.__file__).parent
+    root = Path(__file__).parents[1]
     data_only = (root / "conf", root / "experiments")  # in the package only when not editable
     return _digest_sources(root, (f for f in root.rglob("*.py") if f.parent not in data_only))
 
@@ -106,8 +105,8 @@ def _user_code(module: str) -> str | None:
     """Covers a module and what it imports from its own folder, without running any of them."""
     top = module.partition(".")[0]
     spec = importlib.util.find_spec(top) if top else None
-    places = spec and (spec.submodule_search_locations or [spec.origin])
-    if not places or not Path(place := str(next(iter(places)))).exists():
+    place = spec and next(iter(spec.submodule_search_locations or []), spec.origin)
+    if not isinstance(place, str) or not Path(place).exists():
         return None
     root = Path(place).parent
     files = set(Path(place).rglob("*.py")) if Path(place).is_dir() else {Path(place)}

@@ -12,7 +12,7 @@ from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
 from duibi.metrics import score_names
 from duibi.runs.overrides import split_override
-from duibi.runs.settings import AXES, Settings
+from duibi.runs.settings import AXES, Settings, short_key
 
 _NOT_IN_A_NAME = ("name", "model", "data", "task", "seed", "runtime", "hydra")
 _DATA_IN_A_NAME = ("data.limit", "data.shots", "data.seed")
@@ -65,7 +65,7 @@ class Job:
         if "model.pretrained" in params:
             params["model.pretrained"] = PurePath(params["model.pretrained"]).name
         keys = [key for key in self.overridden if _belongs_in_name(key)] + ["seed"]
-        changes = [f"{key.rpartition('.')[2]}={params[key]}" for key in keys if key in params]
+        changes = [f"{short_key(key)}={params[key]}" for key in keys if key in params]
         return " ".join([self.settings.model.name, *changes])
 
     @property

@@ -68,12 +68,10 @@ def reproduce(
 
 def _same_job(record: Record, overrides: Sequence[str]) -> Job:
     """Looks for the inputs where the config names them, then where they were at the time."""
-    problems = []
+    problems, revision = [], record.pretrained.revision if record.pretrained else None
     for settings in _candidates(record, overrides):
         try:
-            job = Planner().plan(
-                settings, revision=record.pretrained and record.pretrained.revision
-            )
+            job = Planner().plan(settings, revision=revision)
             _check_same(job, record)
         except UserError as problem:
             problems.append(problem)
@@ -93,7 +91,7 @@ def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
         "threads": then.threads,
     }
     absolute = {f"data.{split}": place.path for split, place in record.splits.items()}
-    absolute["model.pretrained"] = record.pretrained and record.pretrained.path
+    absolute["model.pretrained"] = record.pretrained.path if record.pretrained else None
     named = record.config.params()
     moved = {key: path for key, path in absolute.items() if path and Path(path).exists()}
     found_here = {key for key in moved if Path(named[key]).expanduser().exists()}

@@ -35,7 +35,7 @@ class ModelSettings(Checked):
 
 
 class Runtime(Checked):
-    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
 
@@ -76,8 +76,13 @@ class Settings(Checked):
         return {key: value for key, value in flat.items() if value is not None}
 
 
+def short_key(key: str) -> str:
+    """`model.encoder.hidden` is clear as `hidden`; `data.seed` is not `seed`."""
+    return key.rpartition(".")[2] if key.startswith("model.") else key
+
+
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in nested.items():
         is_branch = isinstance(value, Mapping)
         flat |= flatten(value, f"{prefix}{key}.") if is_branch else {f"{prefix}{key}": value}

@@ -163,7 +163,9 @@ class Store:
             self.client.restore_experiment(old)
             self.client.rename_experiment(old, f"{name} (deleted, {old})")
             self.client.delete_experiment(old)
-        place = self.path and (database.artifact_root(self.path) / uuid.uuid4().hex[:12]).as_uri()
+        place = None
+        if self.path:
+            place = (database.artifact_root(self.path) / uuid.uuid4().hex[:12]).as_uri()
         kind = {"mlflow.experimentKind": "custom_model_development"}  # not the GenAI pages
         return self.client.create_experiment(name, place, kind)
 

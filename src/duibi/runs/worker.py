@@ -96,11 +96,12 @@ class Worker:
             )
             for split, digest in dataset.digests.items()
         }
-        pretrained = checkpoint and Pretrained(
-            digest=checkpoint.digest,
-            revision=checkpoint.revision,
-            path=None if checkpoint.revision else str(checkpoint.folder.resolve()),
-        )
+        pretrained = None
+        if checkpoint:
+            path = None if checkpoint.revision else str(checkpoint.folder.resolve())
+            pretrained = Pretrained(
+                digest=checkpoint.digest, revision=checkpoint.revision, path=path
+            )
         return Record(
             hash=job.hash,
             run_id=run_id,

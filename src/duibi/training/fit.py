@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import pytorch_lightning as pl
-from pytorch_lightning.plugins.environments import LightningEnvironment
+from lightning_fabric.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from duibi.data import Example
@@ -57,7 +57,9 @@ def fit(
         started = time.perf_counter()
         model = build(blueprint, corpus, recipe, hardware)
         data = TextDataModule(
-            *(corpus, model.task, hardware),
+            corpus,
+            model.task,
+            hardware,
             max_len=model.max_len,
             batch_size=recipe.batch_size,
             accumulate=recipe.accumulate,

@@ -1,0 +1,18 @@
+# torch's Linux wheels carry their own CUDA libraries, so `docker run --gpus all` needs no CUDA image.
+FROM python:3.11-slim
+
+COPY . /src
+RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[demo]" \
+    && rm -rf /src \
+    && useradd --create-home --uid 1000 duibi \
+    && install -d -o duibi /project
+
+# Downloads are kept with the mounted project, which also works under --user.
+ENV HF_HOME=/project/.cache/huggingface \
+    DUIBI_DATA_DIR=/project/.cache/duibi \
+    USER=duibi \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER duibi
+WORKDIR /project
+ENTRYPOINT ["duibi"]
+CMD ["--help"]

@@ -1,0 +1,64 @@
+"""Small data and models, made on the spot."""
+
+import csv
+import random
+import string
+
+import torch
+import transformers
+
+from duibi.data import Example
+from duibi.runs import assemble
+from duibi.runs.compose import Composer
+from duibi.runs.plan import Planner
+
+OPINIONS = {"好评": ["很好吃", "非常满意", "真不错"], "差评": ["太难吃", "特别失望", "差极了"]}
+FILLER = "今天中午晚上外卖米饭面条饺子师傅送到楼下包装分量价格朋友一起点的这家店"
+
+
+def reviews(count, seed=0, labels=tuple(OPINIONS)):
+    """Distinct texts of varied length, whose label one phrase gives away."""
+    draw, phrases, rows = random.Random(seed), list(OPINIONS.values()), {}
+    while len(rows) < count:
+        index = len(rows) % len(labels)
+        phrase = draw.choice(phrases[index]) if index < 2 else string.ascii_lowercase[index] * 3
+        before, after = ("".join(draw.choices(FILLER, k=draw.randint(2, n))) for n in (5, 14))
+        rows[f"{before}{phrase}，{after}"] = labels[index]
+    return [Example(text, label) for text, label in rows.items()]
+
+
+def write_csv(path, examples, header=("text", "label"), **options):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        rows = [(example.text, example.label) for example in examples]
+        csv.writer(file, **options).writerows([header, *rows] if header else rows)
+    return path
+
+
+def write_bert(folder, model_class=transformers.BertModel, **changes):
+    """Like bert-base-chinese, it has no capitals and does not fold case."""
+    characters = sorted({*FILLER, "，", *"".join(p for ps in OPINIONS.values() for p in ps)})
+    letters = [prefix + letter for prefix in ("", "##") for letter in string.ascii_lowercase]
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "[", "]", *letters, *characters]
+    vocabulary = {token: number for number, token in enumerate(tokens)}
+    transformers.BertTokenizer(vocab=vocabulary, do_lower_case=False).save_pretrained(folder)
+    sizes = {
+        "vocab_size": len(tokens),
+        "hidden_size": 32,
+        "intermediate_size": 64,
+        "num_attention_heads": 2,
+        "num_hidden_layers": 2,
+        "max_position_embeddings": 128,
+    }
+    torch.manual_seed(0)
+    model_class(model_class.config_class(**sizes | changes)).save_pretrained(folder)
+    return folder
+
+
+def plan(*overrides):
+    return Planner().plan(Composer().settings(overrides), overrides)
+
+
+def parts(*overrides):
+    """The blueprint and the hardware that these overrides describe."""
+    job = plan(*overrides)
+    return assemble.blueprint(job.settings, job.checkpoint), assemble.hardware(job.settings)

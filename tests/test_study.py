@@ -1,0 +1,90 @@
+from importlib.resources import files
+
+import pytest
+import yaml
+
+import duibi
+from duibi.encoders import Tfidf, WordPieces, bert
+
+SHIPPED = [f.name[:-5] for f in files("duibi.experiments").iterdir() if f.name.endswith(".yaml")]
+STUDY = """
+settings:
+  data: {train: reviews.csv}
+  epochs: 5
+seeds: [0, 1, 2]
+models:
+  tfidf_lr: {model.module.c: [0.001, 10]}
+  lstm:
+    lr: [1e-7, 2e-2]
+    batch_size: 16
+    model: {encoder: {embedding: 16, hidden: 16, dropout: 0}}
+"""
+
+
+@pytest.fixture
+def study(project):
+    (project / "study.yaml").write_text(STUDY, encoding="utf-8")
+    return "study.yaml"
+
+
+def test_a_grid_is_tuned_on_dev_and_its_winner_repeated_over_seeds(study, cli):
+    *runs, comparison = cli("sweep", study, "--json").lines
+    assert [(run["name"].split()[0], run["status"]) for run in runs] == [
+        *[("tfidf_lr", "trained")] * 2,
+        *[("lstm", "trained")] * 4,
+    ]
+    lstm = next(group for group in comparison["models"] if group["model"] == "lstm")
+    assert (lstm["settings"], lstm["seeds"]) == ({"lr": "0.02"}, [0, 1, 2])
+    assert comparison == cli("compare", "--json").json
+    assert {run.status for run in duibi.sweep(study).results} == {"reused"}
+
+
+def test_a_dry_run_lists_what_is_done_and_trains_nothing(study, cli):
+    duibi.sweep(study, "model=tfidf_lr")
+    plan = cli("sweep", study, "--dry-run", "--json", "seed=0,1", "lr=1e-3,2e-3").lines
+    assert [run["done"] for run in plan] == [True] * 2 + [False] * 4
+    assert [run["winner_only"] for run in plan[2:]] == [False, True] * 2
+    assert [group.model for group in duibi.compare().models] == ["tfidf_lr"]
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_shipped_studies_run_on_a_users_file(project, tiny_bert, name):
+    few = ["epochs=1", "seed=0,1", "data.limit=24", "max_len=16"]
+    outcome = duibi.sweep(name, "data.train=reviews.csv", f"model.pretrained={tiny_bert}", *few)
+    described = yaml.safe_load((files("duibi.experiments") / f"{name}.yaml").read_bytes())
+    assert {group.model for group in outcome.comparison.models} == set(described["models"])
+    assert not [result.error for result in outcome.results if result.error]
+
+
+def test_a_sweep_featurizes_and_loads_weights_once(project, small, monkeypatch):
+    calls = []
+
+    def count(owner, name):
+        original = getattr(owner, name)
+
+        def counting(*arguments):
+            if name == "_load" or len(arguments[1]) == 84:  # not the rehearsal on a few rows
+                calls.append(original.__qualname__)
+            return original(*arguments)
+
+        monkeypatch.setattr(owner, name, counting)
+
+    for owner, name in [(Tfidf, "fit"), (WordPieces, "fit"), (bert, "_load")]:
+        count(owner, name)
+    duibi.multirun(*small["tfidf_lr"], "model.module.c=1,2,3")
+    duibi.multirun(*small["bert"], "seed=0,1", "max_len=8,16")
+    assert calls == ["Tfidf.fit", "_load", "WordPieces.fit"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("model: {bert: {}}", "models is missing"),
+        ("models: [bert", "cannot be read"),
+        ("models: {lstm: {seed: [0, 1]}}", "under seeds:"),
+        ("settings: {data.train: reviews.csv}\nmodels: {tfidf_lr: , lstm: {lrr: 1}}", "lrr"),
+    ],
+)
+def test_a_bad_study_is_refused(project, cli, text, message):
+    (project / "bad.yaml").write_text(text, encoding="utf-8")
+    assert message in cli("sweep", "bad.yaml", code=2).err
