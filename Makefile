@@ -4,14 +4,14 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	&& echo $$p && break; done)
 BIN := .venv/bin
 
-.PHONY: demo test lint test-install bench
+.PHONY: demo test lint test-install test-cluster bench
 
 demo: .venv/demo.installed
 	@$(BIN)/duibi sweep demo
 	@echo "Open the MLflow UI with: $(BIN)/duibi ui"
 
 test: .venv/dev.installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
@@ -21,6 +21,10 @@ lint: .venv/dev.installed
 
 test-install: .venv/dev.installed
 	$(BIN)/pytest tests/install
+
+# Needs root, and Debian's slurmctld, slurmd, slurm-client, munge and postgresql.
+test-cluster: .venv/dev.installed
+	$(BIN)/pytest tests/cluster
 
 bench: .venv/dev.installed
 	$(BIN)/python experiments/benchmarks/bert_step.py

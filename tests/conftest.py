@@ -1,19 +1,35 @@
+import gc
+import importlib
 import json
 import os
+import runpy
 import shutil
 import socket
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+import torch
 from hypothesis import settings
 from samples import reviews, write_bert, write_csv
 
-import duibi.runs.database
+import duibi.runs.tracking.database
 from duibi.cli import main
+from duibi.runs.execution import launcher
+from duibi.runs.execution.executor import Executor
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def quick_start():
+    """Test processes run side by side, and each training begins with a garbage collection."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
+    importlib.import_module("duibi.runs.execution.worker")
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -27,6 +43,13 @@ def no_network(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
 
 
+@pytest.fixture(autouse=True)
+def in_this_process(request, monkeypatch):
+    """A worker takes seconds to start, so only the tests marked `workers` get real ones."""
+    if not request.node.get_closest_marker("workers"):
+        monkeypatch.setattr(launcher, "local_executor", lambda runner, *_: Executor(runner))
+
+
 @pytest.fixture(scope="session")
 def tiny_bert(tmp_path_factory):
     return write_bert(tmp_path_factory.mktemp("tiny-bert"))
@@ -35,7 +58,7 @@ def tiny_bert(tmp_path_factory):
 @pytest.fixture(scope="session")
 def empty_store(tmp_path_factory):
     path = tmp_path_factory.mktemp("store") / "mlflow.db"
-    duibi.runs.database.create(path)
+    duibi.runs.tracking.database.create(path)
     return path
 
 
@@ -87,3 +110,14 @@ def cli(capsys):
         return ran
 
     return run
+
+
+@pytest.fixture
+def own_project(project):
+    """The shipped example of a user's folder, with one more model that fails on request."""
+    tests = Path(__file__).parent
+    shutil.copytree(tests.parent / "examples/own_model", project, dirs_exist_ok=True)
+    shutil.copy(tests / "faulty.py", project)
+    config = runpy.run_path(str(project / "faulty.py"))["CONFIG"]
+    (project / "conf/model/faulty.yaml").write_text(config, encoding="utf-8")
+    return project

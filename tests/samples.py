@@ -1,16 +1,21 @@
 """Small data and models, made on the spot."""
 
 import csv
+import json
 import random
 import string
+import subprocess
+import sys
+import time
 
+import psutil
 import torch
 import transformers
 
 from duibi.data import Example
-from duibi.runs import assemble
-from duibi.runs.compose import Composer
-from duibi.runs.plan import Planner
+from duibi.runs.config import assemble
+from duibi.runs.config.compose import Composer
+from duibi.runs.config.plan import Planner
 
 OPINIONS = {"好评": ["很好吃", "非常满意", "真不错"], "差评": ["太难吃", "特别失望", "差极了"]}
 FILLER = "今天中午晚上外卖米饭面条饺子师傅送到楼下包装分量价格朋友一起点的这家店"
@@ -62,3 +67,25 @@ def parts(*overrides):
     """The blueprint and the hardware that these overrides describe."""
     job = plan(*overrides)
     return assemble.blueprint(job.settings, job.checkpoint), assemble.hardware(job.settings)
+
+
+def start(*arguments, **options):
+    """The command in a process of its own."""
+    command = [sys.executable, "-P", "-m", "duibi", *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    return psutil.Popen(command, **pipes | options)
+
+
+def finish(process, code=0):
+    """The JSON lines of a started command."""
+    out, err = process.communicate(timeout=600)
+    assert process.returncode == code, err
+    return [json.loads(line) for line in out.splitlines()]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.02)
+    return found

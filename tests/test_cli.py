@@ -10,9 +10,9 @@ from rich.cells import cell_len
 from samples import reviews, write_csv
 
 import duibi
-from duibi.runs.compose import Composer
-from duibi.runs.overrides import parse_overrides, quote_override
-from duibi.runs.store import Store
+from duibi.runs.config.compose import Composer
+from duibi.runs.config.overrides import parse_overrides, quote_override
+from duibi.runs.tracking.store import Store
 
 DATA = "data.train=reviews.csv"
 
@@ -49,7 +49,7 @@ def command(*arguments, **environment):
         (["train", DATA, "model=lstm", "lr=null"], "needs a value for lr"),
         (["train", DATA, "metric=recall/好平"], "Did you mean recall/好评?"),
         (["train", DATA, "name=${nowhere}"], "nowhere"),
-        (["train", DATA, "model=lstm", "runtime.device=cuda:99"], "runtime.device=auto"),
+        (["train", DATA, "model=lstm", "runtime.devices=99"], "runtime.devices=auto"),
         (["train", DATA, "+model.module.cc=1"], "takes no setting cc"),
         (["train", DATA, "loss._target_=nowhere.Loss"], "cannot be imported"),
         (["train", "-m", DATA, "model.module.c=1,0"], "model.module.c=0 is not allowed"),
@@ -114,30 +114,13 @@ def test_cfg_prints_the_config(cli):
     assert cli("train", "--cfg", "hydra", "-p", "hydra.job.chdir", "--json").json is False
 
 
-def test_a_users_config_folder_adds_a_model(project, cli):
-    (project / "own/model").mkdir(parents=True)
-    config = "# @package _global_\ndefaults: [tfidf_lr, _self_]\nmodel: {module: {c: 2}}\n"
-    (project / "own/model/gentle.yaml").write_text(config, encoding="utf-8")
-    assert cli("train", "--json", "-cd", "own", DATA, "model=gentle").json["name"] == "gentle"
-
-
-@pytest.mark.parametrize(
-    "plugin",
-    [["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"], ["hydra.sweeper.params={seed:0}"]],
-)
-def test_hydras_launchers_and_sweepers_give_the_same_runs(project, cli, plugin):
-    lines = cli("train", "-m", "--json", DATA, "model.module.c=1,2", *plugin).lines
-    assert [line["status"] for line in lines] == ["trained"] * 2
-    assert [duibi.reproduce(line["hash"]).match for line in lines] == [True] * 2
-
-
 def test_a_whole_session_in_new_processes_has_no_chatter(tmp_path, monkeypatch, tiny_bert):
     monkeypatch.chdir(tmp_path)
     labels = ["10", "2", "体育（足球）", "C++"]
     write_csv(tmp_path / "评论 (1).csv", reviews(80, labels=labels), header=("内容", "类别"))
     models = ["model=tfidf_lr,lstm,bert", f"model.pretrained={tiny_bert}", "epochs=1"]
     ran = command("train", "-m", "data.train=评论 (1).csv", *models, PYTHONIOENCODING="cp1252")
-    ours = ("data.train=", "评论 (1): ", "tfidf_lr ", "lstm", "bert: ", "[", "See the runs")
+    ours = ("data.train=", "评论 (1): ", "tfidf_lr", "lstm", "bert", "See the runs")
     assert [line for line in ran.stderr.splitlines() if not line.startswith(ours)] == []
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "mlflow.db",

@@ -5,6 +5,7 @@ from duibi.analysis import ScoredRun, compare_runs
 
 def run(model, seed, test, dev=0.5, lr="1", rows="a"):
     metrics = {"test/f": test, "dev/f": dev, "cost/train_seconds": 2, "cost/peak_memory_mb": seed}
+    metrics["rows/train"] = 9
     group = f"{model}-{lr}-{rows}"
     return ScoredRun(f"{group}-{seed}", model, group, rows, "env", seed, {"lr": lr}, metrics)
 
@@ -21,7 +22,8 @@ def test_a_model_is_shown_by_its_best_on_dev_among_those_with_most_seeds():
     runs += [run("bert", seed, test=0.1, dev=0.7, lr="2") for seed in (0, 1)]
     runs += [run("bert", 0, test=0.9, dev=0.9, lr="3")]
     assert [g.settings for g in compare_runs("x", runs, "f").models] == [{"lr": "2"}]
-    assert len(compare_runs("x", runs, "f", every_group=True).models) == 3
+    every = compare_runs("x", runs, "f", every_group=True).models
+    assert [(group.settings_tried, group.total_seconds) for group in every] == [(3, 10)] * 3
 
 
 def test_a_hash_counts_once_by_its_newest_run():

@@ -10,7 +10,7 @@ from hydra.utils import get_class
 from samples import plan, reviews, write_csv
 
 import duibi
-from duibi.runs.store import Store
+from duibi.runs.tracking.store import Store
 
 MODELS = sorted(file.name[:-5] for file in (files("duibi.conf") / "model").iterdir())
 LABELS = ["10", "2", "体育（足球）", "C++"]

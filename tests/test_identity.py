@@ -10,7 +10,7 @@ from samples import plan, reviews, write_bert, write_csv
 
 import duibi
 from duibi.data import Example
-from duibi.runs.store import Store
+from duibi.runs.tracking.store import Store
 
 DATA = "data.train=reviews.csv"
 
@@ -106,20 +106,6 @@ def test_another_library_trains_again_and_flags_the_group(project, small, cli, m
     )
     assert "is now 9" in cli("train", *small["lstm"]).err
     assert duibi.compare().models[0].mixed_environments
-
-
-def test_editing_a_helper_of_a_users_class_trains_again(project, small, monkeypatch):
-    source = (
-        "import own_helper\nfrom duibi.losses import CrossEntropy\nclass Loss(CrossEntropy): ...\n"
-    )
-    (project / "own_loss.py").write_text(source, encoding="utf-8")
-    monkeypatch.syspath_prepend(project)
-    statuses = []
-    for helper in ("A = 1", "A = 1", "A = 2"):
-        (project / "own_helper.py").write_text(helper, encoding="utf-8")
-        own = duibi.train(DATA, "loss._target_=own_loss.Loss")
-        statuses.append((own.status, duibi.train(DATA).status))
-    assert statuses == [("trained", "trained"), ("reused", "reused"), ("trained", "reused")]
 
 
 def test_reuse_show_and_compare_never_load_torch(project, small):

@@ -6,7 +6,7 @@ import transformers
 from samples import reviews, write_bert, write_csv
 
 import duibi
-from duibi.runs.store import Store
+from duibi.runs.tracking.store import Store
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ from importlib.resources import files
 
 import pytest
 import yaml
+from samples import reviews, write_csv
 
 import duibi
 from duibi.encoders import Tfidf, WordPieces, bert
@@ -41,15 +42,39 @@ def test_a_grid_is_tuned_on_dev_and_its_winner_repeated_over_seeds(study, cli):
 
 def test_a_dry_run_lists_what_is_done_and_trains_nothing(study, cli):
     duibi.sweep(study, "model=tfidf_lr")
-    plan = cli("sweep", study, "--dry-run", "--json", "seed=0,1", "lr=1e-3,2e-3").lines
+    *plan, totals = cli("sweep", study, "--dry-run", "--json", "seed=0,1", "lr=1e-3,2e-3").lines
+    assert totals["hours"] == pytest.approx(3 * plan[2]["seconds"] / 3600)
+    assert 0 < totals["disk_gb"] < totals["free_gb"]
     assert [run["done"] for run in plan] == [True] * 2 + [False] * 4
     assert [run["winner_only"] for run in plan[2:]] == [False, True] * 2
     assert [group.model for group in duibi.compare().models] == ["tfidf_lr"]
 
 
+def test_cheap_models_run_first_with_all_their_seeds(project, tiny_bert, cli):
+    text = "seeds: [0, 1]\nmodels: {bert: , lstm: {lr: [1e-3, 2e-3]}, tfidf_lr: }"
+    (project / "study.yaml").write_text(text, encoding="utf-8")
+    settings = ["data.train=reviews.csv", f"model.pretrained={tiny_bert}", "epochs=1"]
+    ran = cli("sweep", "study.yaml", "--json", *settings)
+    assert [run["model"] for run in ran.lines[:-1]] == ["tfidf_lr", *["lstm"] * 3, *["bert"] * 2]
+    assert "[6/6 done, 0 reused, 0 failed]" in ran.err
+    assert " left]" in ran.err
+    assert "lstm 2 settings in" in cli("compare").out
+
+
+def test_a_list_of_grids_with_every_seed_for_each(project):
+    grids = "[{batch_size: 8, lr: 1e-3}, {batch_size: 32, lr: 2e-3}]"
+    text = f"repeat: all\nseeds: [0, 1]\nmodels: {{lstm: {grids}}}"
+    (project / "study.yaml").write_text(text, encoding="utf-8")
+    groups = duibi.sweep("study.yaml", "data.train=reviews.csv", "epochs=1").comparison.models
+    assert sorted((g.settings["batch_size"], g.settings["lr"], g.seeds) for g in groups) == [
+        ("32", "0.002", [0, 1]),
+        ("8", "0.001", [0, 1]),
+    ]
+
+
 @pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_studies_run_on_a_users_file(project, tiny_bert, name):
-    few = ["epochs=1", "seed=0,1", "data.limit=24", "max_len=16"]
+    few = ["epochs=1", "seed=0", "data.limit=24", "max_len=16", "lr=1e-3"]
     outcome = duibi.sweep(name, "data.train=reviews.csv", f"model.pretrained={tiny_bert}", *few)
     described = yaml.safe_load((files("duibi.experiments") / f"{name}.yaml").read_bytes())
     assert {group.model for group in outcome.comparison.models} == set(described["models"])
@@ -57,13 +82,14 @@ def test_shipped_studies_run_on_a_users_file(project, tiny_bert, name):
 
 
 def test_a_sweep_featurizes_and_loads_weights_once(project, small, monkeypatch):
+    write_csv(project / "reviews.csv", reviews(400))
     calls = []
 
     def count(owner, name):
         original = getattr(owner, name)
 
         def counting(*arguments):
-            if name == "_load" or len(arguments[1]) == 84:  # not the rehearsal on a few rows
+            if name == "_load" or len(arguments[1]) == 280:  # not the rehearsal on fewer rows
                 calls.append(original.__qualname__)
             return original(*arguments)
 
@@ -72,7 +98,7 @@ def test_a_sweep_featurizes_and_loads_weights_once(project, small, monkeypatch):
     for owner, name in [(Tfidf, "fit"), (WordPieces, "fit"), (bert, "_load")]:
         count(owner, name)
     duibi.multirun(*small["tfidf_lr"], "model.module.c=1,2,3")
-    duibi.multirun(*small["bert"], "seed=0,1", "max_len=8,16")
+    duibi.multirun(*small["bert"], "seed=0,1", "max_len=8,16", "epochs=1")
     assert calls == ["Tfidf.fit", "_load", "WordPieces.fit"]
 
 

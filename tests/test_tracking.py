@@ -13,8 +13,8 @@ from samples import reviews, write_csv
 
 import duibi
 from duibi.data import Example
-from duibi.runs import store as store_module
-from duibi.runs.store import Store
+from duibi.runs.tracking import store as store_module
+from duibi.runs.tracking.store import Store
 
 
 def test_what_mlflow_gets(project, small):
@@ -88,7 +88,10 @@ def test_searches_go_past_one_page(project, small):
 
 
 def test_processes_that_race_to_make_a_store_all_succeed(tmp_path):
-    code = "from duibi.runs.store import Store; print(Store.open(create=True).use_experiment('x'))"
+    code = (
+        "from duibi.runs.tracking.store import Store\n"
+        "print(Store.open(create=True).use_experiment('x'))"
+    )
     options = {"cwd": tmp_path, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     racers = [subprocess.Popen([sys.executable, "-c", code], **options) for _ in range(3)]
     assert {racer.communicate()[0].strip() for racer in racers} == {b"1"}

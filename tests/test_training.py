@@ -14,8 +14,8 @@ from duibi.data import Example
 from duibi.encoders import Bert, Lstm, Sparse
 from duibi.layers import Rounding
 from duibi.runs import launch
-from duibi.runs.progress import Progress
-from duibi.runs.store import Store
+from duibi.runs.execution.progress import Progress
+from duibi.runs.tracking.store import Store
 from duibi.tasks import Classify
 from duibi.training import BertModule, hardware
 from duibi.training.datamodule import Corpus, TextDataModule
@@ -30,7 +30,7 @@ def history(result, key):
 
 
 def untrained(overrides, rows):
-    blueprint, machine = parts(*overrides, "runtime.precision=fp32", "runtime.device=cpu")
+    blueprint, machine = parts(*overrides, "runtime.precision=fp32", "runtime.devices=cpu")
     corpus = Corpus.of({"train": rows}, blueprint.featurizer())
     return build(blueprint, corpus, Recipe(None, "macro_f1"), machine), corpus
 
@@ -93,8 +93,10 @@ def test_every_row_is_predicted_and_scored(project, small, count, batch_size):
 @pytest.mark.parametrize("count", [3870, 40])
 def test_an_epoch_trains_on_every_row_once(project, small, count):
     model, corpus = untrained(small["lstm"], reviews(count))
-    data = TextDataModule(corpus, model.task, model.hardware, None, 128, accumulate=2, seed=0)
-    batches = [part for step in data.train_dataloader() for part in step]
+    data = TextDataModule(
+        corpus, model.task, model.hardware, None, 128, accumulate=2, epochs=1, seed=0
+    )
+    batches = [part for step in data.train_dataloader() for part in step.parts]
     assert sum(int((part.targets >= 0).sum()) for part in batches) == count
     tokens = sum(int(part.batch.lengths.sum()) for part in batches)
     assert tokens == corpus.features["train"].lengths.sum()
@@ -189,7 +191,7 @@ def test_training_leaves_the_process_as_it_was(project, small):
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 def test_a_stopped_run_is_not_a_success(project, small, number, raised):
     class Stopping(Progress):
-        def advance(self, step, steps):
+        def advance(self, run, step, steps):
             if step == 2:
                 signal.raise_signal(number)
 

@@ -9,4 +9,5 @@ seed: 0           # moves the splits and subsets; the training seed never does
 limit: null       # at most this many training rows
 shots: null       # at most this many training rows of each class
 eval_limit: null  # at most this many dev rows, and test rows
+keep_rows: null   # true stores the rows with the run, as is done for a DataFrame
 public: null      # set by the named datasets

@@ -19,9 +19,9 @@ import transformers
 
 from duibi.data import Example
 from duibi.runs import launch
-from duibi.runs.compose import Composer
-from duibi.runs.plan import Planner
-from duibi.runs.progress import Progress
+from duibi.runs.config.compose import Composer
+from duibi.runs.config.plan import Planner
+from duibi.runs.execution.progress import Progress
 
 ON_GPU = torch.cuda.is_available()
 BATCH, MAX_LEN = 32, 128
@@ -33,7 +33,7 @@ class Stopwatch(Progress, transformers.TrainerCallback):
     def __init__(self, skipped: int) -> None:
         self.skipped = skipped
 
-    def advance(self, step: int, steps: int) -> None:
+    def advance(self, run: str, step: int, steps: int) -> None:
         if step in (self.skipped, steps) and ON_GPU:
             torch.cuda.synchronize()
         if step == self.skipped:
@@ -42,7 +42,7 @@ class Stopwatch(Progress, transformers.TrainerCallback):
             self.milliseconds = 1000 * (time.perf_counter() - self.start) / (steps - self.skipped)
 
     def on_step_end(self, args, state, control, **_):
-        self.advance(state.global_step, state.max_steps)
+        self.advance("", state.global_step, state.max_steps)
 
 
 def time_duibi(overrides: list[str], skipped: int) -> float:
@@ -98,6 +98,7 @@ def main() -> None:
         *("data=waimai", f"data.limit={BATCH * (options.skip + options.steps)}"),
         *("data.eval_limit=8", "model=bert", f"model.pretrained={options.pretrained}"),
         *("epochs=1", f"batch_size={BATCH}", f"max_len={MAX_LEN}", "runtime.precision=bf16"),
+        "runtime.isolate=false",  # so that the stopwatch can wait for the GPU
     ]
     job = Planner().plan(Composer().settings(overrides))
     rows, folder = job.dataset.splits["train"], job.checkpoint.folder

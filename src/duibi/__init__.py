@@ -3,15 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from duibi.errors import UserError
+from duibi.errors import StoreError, UserError
 
 if TYPE_CHECKING:
-    from duibi.api import compare, diff, multirun, predict, reproduce, show, sweep, train
+    from duibi.api import compare, diff, forecast, multirun, predict, reproduce, show, sweep, train
 
 __all__ = [
+    "StoreError",
     "UserError",
     "compare",
     "diff",
+    "forecast",
     "multirun",
     "predict",
     "reproduce",

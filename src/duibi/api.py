@@ -1,33 +1,48 @@
 """The commands as functions. Overrides are the command line's: "model=lstm", "lr=1e-3,2e-3"."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from duibi.analysis import Comparison
 from duibi.data import Example
-from duibi.runs import launch, study
+from duibi.runs import launch
+from duibi.runs.frames import as_overrides
 from duibi.runs.record import Record, Result
-from duibi.runs.store import Store
+from duibi.runs.sweep import Forecast, Outcome, Sweep
+from duibi.runs.tracking.store import Store
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from duibi.runs.reproduction import Reproduction
 
+    Frames: TypeAlias = DataFrame | Mapping[str, DataFrame]  # one to cut, or one for each split
 
-def train(*overrides: str) -> Result:
+
+def train(*overrides: str, data: "Frames | None" = None) -> Result:
     """Trains one run, or reuses it. A run that fails comes back with status "failed"."""
-    return launch.train(overrides, multirun=False)[0]
+    with as_overrides(data) as given:
+        return launch.train([*given, *overrides], multirun=False)[0]
 
 
-def multirun(*overrides: str) -> list[Result]:
+def multirun(*overrides: str, data: "Frames | None" = None) -> list[Result]:
     """`duibi train -m`: a run for each combination of the swept values."""
-    return launch.train(overrides, multirun=True)
+    with as_overrides(data) as given:
+        return launch.train([*given, *overrides], multirun=True)
 
 
-def sweep(name: str | PathLike[str], *overrides: str) -> study.Outcome:
+def sweep(study: str | PathLike[str], *overrides: str, data: "Frames | None" = None) -> Outcome:
     """Runs a shipped study, or the one in a file, and compares its models."""
-    return study.run_study(str(name), overrides)
+    with as_overrides(data) as given:
+        return Sweep(str(study), [*given, *overrides]).run()
+
+
+def forecast(study: str | PathLike[str], *overrides: str, data: "Frames | None" = None) -> Forecast:
+    """`duibi sweep --dry-run`: the runs, which are done, and the time and disk for the rest."""
+    with as_overrides(data) as given:
+        return Sweep(str(study), [*given, *overrides]).forecast()
 
 
 def compare(

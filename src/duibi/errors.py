@@ -1,4 +1,4 @@
-"""The two ways a job can go wrong that are not bugs."""
+"""The ways a job can go wrong that are not bugs."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,6 +10,10 @@ class UserError(Exception):
 
 class DivergedError(Exception):
     """Training blew up, so the run has no score."""
+
+
+class StoreError(Exception):
+    """The store cannot be written, so no further run could be kept."""
 
 
 def suggest(wrong: str, choices: Iterable[str], most: int = 20) -> str:

@@ -25,7 +25,10 @@ class ScoredRun:
 
 @dataclass(frozen=True)
 class Group:
-    """`mean`, `sd` and `scores` are on test. `settings` tell it from the model's other groups."""
+    """`mean`, `sd` and `scores` are on test. `settings` tell it from the model's other groups.
+
+    The model's tuning budget is `settings_tried`, and `total_seconds` for all of its runs.
+    """
 
     model: str
     settings: dict[str, str]
@@ -39,6 +42,9 @@ class Group:
     train_seconds: float
     peak_memory_mb: float
     mixed_environments: bool
+    train_rows: int
+    settings_tried: int
+    total_seconds: float
 
 
 @dataclass(frozen=True)
@@ -70,14 +76,19 @@ def _table(runs: list[ScoredRun], metric: str, every_group: bool) -> list[Group]
     for of_model in _by(scored, lambda run: run.model):
         keys = sorted({key for run in of_model for key in run.settings} - {"seed"})
         varied = [key for key in keys if len({run.settings.get(key) for run in of_model}) > 1]
-        groups = [_group(seeds, metric, varied) for seeds in _by(of_model, lambda run: run.group)]
+        groups = [
+            _group(seeds, of_model, metric, varied)
+            for seeds in _by(of_model, lambda run: run.group)
+        ]
         groups.reverse()  # oldest first among equals, so that a grid's order breaks ties
         groups.sort(key=lambda group: (-len(group.hashes), -group.dev))
         table += groups if every_group else groups[:1]
     return sorted(table, key=lambda group: -group.dev)
 
 
-def _group(runs: list[ScoredRun], metric: str, varied: list[str]) -> Group:
+def _group(
+    runs: list[ScoredRun], of_model: list[ScoredRun], metric: str, varied: list[str]
+) -> Group:
     runs = sorted(runs, key=lambda run: run.seed or 0)
 
     def values(name: str) -> list[float]:
@@ -97,6 +108,9 @@ def _group(runs: list[ScoredRun], metric: str, varied: list[str]) -> Group:
         train_seconds=fmean(values("cost/train_seconds")),
         peak_memory_mb=max(values("cost/peak_memory_mb")),
         mixed_environments=len({run.environment for run in runs}) > 1,
+        train_rows=int(values("rows/train")[0]),
+        settings_tried=len({run.group for run in of_model}),
+        total_seconds=sum(run.metrics["cost/train_seconds"] for run in of_model),
     )
 
 

@@ -35,7 +35,9 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
 
     sweep = command("sweep", "run a study: a grid for each model, the winners over seeds")
     sweep.add_argument("study", metavar="NAME|FILE", help="a shipped study or a YAML file")
-    sweep.add_argument("--dry-run", action="store_true", help="list the runs, and which are done")
+    sweep.add_argument(
+        "--dry-run", action="store_true", help="check the runs; estimate time and disk"
+    )
 
     compare = command("compare", "compare the models of an experiment")
     compare.add_argument("experiment", nargs="?", help="by default the one used last")
@@ -58,7 +60,9 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     ui.add_argument("--port", type=int, help="by default 5000, or any free one")
 
     for each in (train, sweep):
-        each.add_argument("-cd", "--config-dir", type=Path, help="a folder of your own configs")
+        each.add_argument(
+            "-cd", "--config-dir", type=Path, help="your own configs; by default ./conf"
+        )
     for each in (reproduce, predict):
         each.add_argument("--trust", action="store_true", help="allow classes from outside duibi")
     for each in (train, sweep, reproduce, predict):

@@ -12,12 +12,14 @@ from rich.cells import cell_len, set_cell_size
 
 from duibi import api
 from duibi.cli import tables
+from duibi.cli.tally import duration
 from duibi.cli.terminal import Terminal, printable
-from duibi.errors import UserError
-from duibi.runs import launch, study
-from duibi.runs.compose import Composer
-from duibi.runs.overrides import quote_override
+from duibi.errors import StoreError, UserError
+from duibi.runs import launch
+from duibi.runs.config.compose import Composer
+from duibi.runs.config.overrides import quote_override
 from duibi.runs.record import Result
+from duibi.runs.sweep import Forecast, Sweep
 from duibi.runs.ui import serve
 
 
@@ -26,10 +28,15 @@ def run_command(arguments: Namespace) -> int:
     with Terminal(arguments.json, arguments.debug) as terminal:
         try:
             return commands[arguments.command](arguments, terminal)
-        except UserError as error:
+        except (UserError, StoreError) as error:
             if arguments.debug:
                 raise
             terminal.hide_progress()
+            if isinstance(error, StoreError):
+                terminal.note(
+                    f"Error: {error} Mend that and launch again; finished runs are kept.", "red"
+                )
+                return 1
             terminal.note(f"Error: {error}", "red")
             return 2
 
@@ -45,21 +52,18 @@ def train(arguments: Namespace, terminal: Terminal) -> int:
             print(yaml.safe_dump(config, allow_unicode=True, sort_keys=False), end="")
         return 0
     results = launch.train(arguments.overrides, arguments.multirun, terminal, arguments.config_dir)
+    terminal.hide_progress()
     if not arguments.json:
         terminal.out.print(tables.results_table(results))
     return _close(results, terminal)
 
 
 def sweep(arguments: Namespace, terminal: Terminal) -> int:
+    study = Sweep(arguments.study, arguments.overrides, arguments.config_dir)
     if arguments.dry_run:
-        plan = study.list_study(arguments.study, arguments.overrides, arguments.config_dir)
-        if arguments.json:
-            for run in plan:
-                terminal.json(run)
-        else:
-            terminal.out.print(tables.plan_table(plan))
-        return 0
-    outcome = study.run_study(arguments.study, arguments.overrides, terminal, arguments.config_dir)
+        return _dry_run(study.forecast(), terminal)
+    outcome = study.run(terminal)
+    terminal.hide_progress()
     if not arguments.json:
         terminal.out.print(tables.results_table(outcome.results))
     if outcome.comparison and arguments.json:
@@ -148,11 +152,36 @@ def ui(arguments: Namespace, terminal: Terminal) -> int:
     return 0
 
 
+def _dry_run(forecast: Forecast, terminal: Terminal) -> int:
+    totals = {name: getattr(forecast, name) for name in ("hours", "disk_gb", "free_gb")}
+    if terminal.as_json:
+        for line in (*forecast.runs, totals):
+            terminal.json(line)
+    else:
+        free = "" if forecast.free_gb is None else f", of {forecast.free_gb:,.1f} GB free"
+        terminal.out.print(tables.forecast_table(forecast))
+        print(
+            f"Left to do: about {duration(forecast.hours * 3600)} "
+            f"and {forecast.disk_gb:.2f} GB{free}."
+        )
+    for run in forecast.runs:
+        if run.error:
+            terminal.note(f"{run.name} would fail: {run.error}", "red")
+    if forecast.free_gb is not None and forecast.disk_gb > forecast.free_gb:
+        raise UserError(
+            "This sweep does not fit on the disk. Make room, or give runtime.keep_weights=best."
+        )
+    return 1 if any(run.error for run in forecast.runs) else 0
+
+
 def _close(results: Sequence[Result], terminal: Terminal) -> int:
-    failed = {result.hash for result in results if result.error}
-    if failed:
-        total = len({result.hash for result in results})
-        terminal.note(f"{len(failed)} of {total} runs failed.", "red")
+    runs = {result.hash: result for result in reversed(results)}
+    if failed := [result for result in reversed(runs.values()) if result.error]:
+        terminal.note(
+            f"{len(failed)} of {len(runs)} runs failed; launch again to retry them:", "red"
+        )
+        for result in failed:
+            terminal.note(f"  {result.name}: {result.error}", "red")
     elif not terminal.as_json:
         terminal.note("See the runs in MLflow with: duibi ui", "dim")
     return 1 if failed else 0

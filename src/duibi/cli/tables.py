@@ -1,18 +1,17 @@
 """Results as tables. Scores are shown as percentages."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich import box
 from rich.table import Table
 
 from duibi.analysis import Comparison, Group
+from duibi.cli.tally import duration
 from duibi.cli.terminal import printable
+from duibi.runs.config.settings import flatten, short_key
 from duibi.runs.record import Record, Result
-from duibi.runs.settings import flatten, short_key
-
-if TYPE_CHECKING:
-    from duibi.runs.study import Planned
+from duibi.runs.sweep import Forecast, Planned
 
 SHORT_HASH = 8
 
@@ -28,7 +27,7 @@ def results_table(results: Sequence[Result]) -> Table:
             f"{result.experiment}: {result.name}" if several else result.name,
             result.status,
             *(_percent(result.metrics.get(name)) for name in shown),
-            _duration(result.cost.train_seconds) if result.cost else "",
+            duration(result.cost.train_seconds) if result.cost else "",
         ]
         for result in results
         if first_of_hash[result.hash] is result
@@ -37,16 +36,16 @@ def results_table(results: Sequence[Result]) -> Table:
     return _table(["hash", "run", "status", *scores, "time"], rows, words=3)
 
 
-def comparison_tables(comparison: Comparison) -> list[Table]:
+def comparison_tables(comparison: Comparison) -> list[Table | str]:
     title = f"{comparison.experiment}: {comparison.metric}, mean ± SD over seeds"
-    tables = [_groups_table(comparison.models, title)]
+    tables = _groups_table(comparison.models, title)
     if comparison.apart:
         title = "Not comparable with those above: scored on other dev or test rows"
-        tables.append(_groups_table(comparison.apart, title))
+        tables.extend(_groups_table(comparison.apart, title))
     return tables
 
 
-def _groups_table(groups: Sequence[Group], title: str) -> Table:
+def _groups_table(groups: Sequence[Group], title: str) -> list[Table | str]:
     leaks = any(group.unseen is not None for group in groups)
     rows = [
         [
@@ -57,7 +56,7 @@ def _groups_table(groups: Sequence[Group], title: str) -> Table:
             _percent(group.dev),
             _percent(group.mean) + ("" if group.sd is None else f" ± {_percent(group.sd)}"),
             *([_percent(group.unseen)] if leaks else []),
-            _duration(group.train_seconds),
+            duration(group.train_seconds),
             f"{group.peak_memory_mb:,.0f} MB",
         ]
         for group in groups
@@ -65,11 +64,15 @@ def _groups_table(groups: Sequence[Group], title: str) -> Table:
     header = ["model", "hash", "seeds", "dev", "test", *(["unseen"] if leaks else [])]
     table = _table([*header, "time", "memory"], rows, words=2, title=title)
     table.columns[4].justify = "left"
-    notes = ["unseen: the test rows whose text is not in train"] if leaks else []
+    notes = [_budgets(groups)]
+    if len({group.train_rows for group in groups}) > 1:
+        sizes = dict.fromkeys(f"{group.model} {group.train_rows:,}" for group in groups)
+        notes.append(printable(f"The training rows differ: {'; '.join(sizes)}"))
+    if leaks:
+        notes.append("unseen: the test rows whose text is not in train")
     if any(group.mixed_environments for group in groups):
         notes.append("* its seeds were trained with different code, libraries or precision")
-    table.caption = "\n".join(notes) or None
-    return table
+    return [table, "\n".join(notes)]
 
 
 def record_tables(record: Record) -> list[Table]:
@@ -96,12 +99,26 @@ def differences_table(differences: Mapping[str, tuple[Any, Any]], sides: Sequenc
     return _table(["", *sides], rows, words=3)
 
 
-def plan_table(plan: Sequence["Planned"]) -> Table:
-    def status(run: "Planned") -> str:
-        return "done" if run.done else "if it wins on dev" if run.winner_only else "to train"
+def forecast_table(forecast: Forecast) -> Table:
+    def status(run: Planned) -> str:
+        if run.done or run.error:
+            return "done" if run.done else "would fail"
+        return "if it wins on dev" if run.winner_only else "to train"
 
-    rows = [[run.hash[:SHORT_HASH], run.name, status(run)] for run in plan]
-    return _table(["hash", "run", "status"], rows, words=3)
+    rows = [
+        [run.hash[:SHORT_HASH], run.name, status(run), duration(run.seconds) if run.seconds else ""]
+        for run in forecast.runs
+    ]
+    return _table(["hash", "run", "status", "time"], rows, words=3)
+
+
+def _budgets(groups: Sequence[Group]) -> str:
+    each = {
+        f"{group.model} {group.settings_tried} setting{'s' * (group.settings_tried > 1)}"
+        f" in {duration(group.total_seconds)}": None
+        for group in groups
+    }
+    return printable(f"Tuning budget, with all seeds: {'; '.join(each)}")
 
 
 def _pairs(title: str, values: Mapping[str, Any]) -> Table:
@@ -117,7 +134,6 @@ def _table(
         title=printable(title) or None,
         box=box.SIMPLE_HEAD,
         title_justify="left",
-        caption_justify="left",
         pad_edge=False,
         collapse_padding=True,
     )
@@ -138,7 +154,3 @@ def _value(value: Any) -> str:
 
 def _percent(score: float | None) -> str:
     return "" if score is None else f"{100 * score:.1f}"
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.1f} min"

@@ -5,14 +5,17 @@ import io
 import json
 import logging
 import sys
+from collections.abc import Sequence
 from typing import Any, Self
 
 from pydantic import BaseModel
 from rich import progress as bars
 from rich.console import Console
 from rich.table import Column
+from rich.text import Text
 
-from duibi.runs.progress import Progress
+from duibi.cli.tally import Running, Tally
+from duibi.runs.execution.progress import Progress
 from duibi.runs.record import Result
 
 _UNWRAPPED = 1000  # columns; a table in a file or pipe need not fit a screen
@@ -21,6 +24,11 @@ _UNWRAPPED = 1000  # columns; a table in a file or pipe need not fit a screen
 def printable(text: object) -> str:
     """Users' text must not move the cursor or recolour the terminal."""
     return "".join(c if c.isprintable() else " " for c in str(text))
+
+
+class _RunTimeLeft(bars.TimeRemainingColumn):
+    def render(self, task: bars.Task) -> Text:
+        return super().render(task) if task.id else Text()  # the first row gives its own, in words
 
 
 class Terminal(logging.Handler, Progress):
@@ -35,18 +43,19 @@ class Terminal(logging.Handler, Progress):
         self.err = Console(stderr=True, **plain)
         self._bars = bars.Progress(
             bars.TextColumn(
-                "{task.description}", markup=False, table_column=Column(no_wrap=True, max_width=48)
+                "{task.description}", markup=False, table_column=Column(no_wrap=True, max_width=56)
             ),
-            bars.BarColumn(),
+            bars.BarColumn(bar_width=None),
             bars.TaskProgressColumn(),
-            bars.TimeRemainingColumn(),
+            _RunTimeLeft(),
             console=self.err,
             transient=True,
             refresh_per_second=2,
             redirect_stdout=False,
         )
-        self._bar = self._bars.add_task("")
-        self._done = self._runs = 0
+        self._total = self._bars.add_task("", visible=False)
+        self._rows: dict[str, bars.TaskID] = {}
+        self._tally, self._at_once = Tally(), 1
         self._noted: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -79,31 +88,48 @@ class Terminal(logging.Handler, Progress):
             value = dataclasses.asdict(value)
         print(json.dumps(value, ensure_ascii=False, indent=indent))
 
-    def planned(self, runs: int) -> None:
-        self._runs += runs
+    def planned(self, models: Sequence[str]) -> None:
+        self._tally.left.update(models)
 
-    def started(self, name: str) -> None:
-        self._bars.reset(self._bar, description=printable(self._count() + name))
+    def started(self, run: str, name: str, model: str) -> None:
+        self._tally.running[run] = Running(model)
+        self._rows[run] = self._bars.add_task(printable(name), total=None)
+        self._at_once = max(self._at_once, len(self._rows))
+        self._show_total()
         if self.err.is_terminal:
             self._bars.start()
 
-    def advance(self, step: int, steps: int) -> None:
-        self._bars.update(self._bar, completed=step, total=steps)
+    def advance(self, run: str, step: int, steps: int) -> None:
+        self._tally.advance(run, step, steps)
+        self._bars.update(self._rows[run], completed=step, total=steps)
+        self._show_total()
 
     def finished(self, result: Result) -> None:
-        self.hide_progress()
+        self._tally.finish(result)
+        if result.hash in self._rows:
+            self._bars.remove_task(self._rows.pop(result.hash))
+        summary = self._show_total()
         if result.error:
-            self.note(f"{self._count()}{result.name} failed: {result.error}", "red")
+            self.note(f"{result.name} failed: {result.error} [{summary}]", "red")
         elif result.status == "trained" and not self.err.is_terminal:
-            self.note(f"{self._count()}{result.name}: dev {result.metric} {result.objective:.4f}")
-        self._done += 1
+            self.note(f"{result.name}: dev {result.metric} {result.objective:.4f} [{summary}]")
+
+    def report(self, result: Result) -> None:
         if self.as_json:
+            self.hide_progress()  # the two streams may share a screen
             self.json(result)
             sys.stdout.flush()
+            if self._rows and self.err.is_terminal:
+                self._bars.start()
 
     def hide_progress(self) -> None:
         if self._bars.live.is_started:
             self._bars.stop()
 
-    def _count(self) -> str:
-        return f"[{self._done + 1}/{self._runs}] " if self._runs > 1 else ""
+    def _show_total(self) -> str:
+        summary, done = self._tally.summary(self._at_once), self._tally.statuses.total()
+        total = done + self._tally.left.total()
+        self._bars.update(
+            self._total, description=summary, completed=done, total=total, visible=total > 1
+        )
+        return summary

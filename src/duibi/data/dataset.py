@@ -36,6 +36,7 @@ class DataSettings(BaseModel):
     limit: PositiveInt | None = None
     shots: PositiveInt | None = None
     eval_limit: PositiveInt | None = None
+    keep_rows: bool | None = None
     public: PublicSource | None = None
 
     @property

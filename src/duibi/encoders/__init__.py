@@ -2,8 +2,9 @@
 
 from duibi.encoders.bert import Bert
 from duibi.encoders.lstm import Lstm
+from duibi.encoders.padded import Padded
 from duibi.encoders.sparse import Sparse, Tfidf
 from duibi.encoders.tokens import Tokens
 from duibi.encoders.word_pieces import WordPieces
 
-__all__ = ["Bert", "Lstm", "Sparse", "Tfidf", "Tokens", "WordPieces"]
+__all__ = ["Bert", "Lstm", "Padded", "Sparse", "Tfidf", "Tokens", "WordPieces"]

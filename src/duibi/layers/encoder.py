@@ -50,3 +50,7 @@ class Encoder(nn.Module):
     def pool(self, batch: Any) -> Any:
         """The pooled vectors alone. Override it where they cost less than the token states."""
         return self(batch).pooled
+
+    def extra_loss(self) -> Tensor | float:
+        """A term that the latest forward pass adds to the task's loss."""
+        return 0.0

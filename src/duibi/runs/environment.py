@@ -2,21 +2,20 @@
 
 import hashlib
 import importlib.metadata
-import importlib.util
-import os
 import platform
 import shutil
 import subprocess
 from collections.abc import Iterable
 from functools import cache
-from modulefinder import ModuleFinder
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from duibi.digests import digest_data
-from duibi.runs.settings import Runtime, Settings, flatten
+from duibi.runs.config.plan import Job
+from duibi.runs.config.settings import flatten
+from duibi.runs.config.user_code import sources, user_modules
 
 # Those that take part in the arithmetic. Hydra or MLflow cannot change a weight.
 _LIBRARIES = (
@@ -43,7 +42,7 @@ class Environment(BaseModel):
     threads: int
     compile: bool = False
     processes: int = 1
-    request: str  # see request_digest
+    request: str  # a digest of the machine, and of the runtime settings as given
 
     def essentials(self) -> dict[str, Any]:
         """What must be equal for a finished run to be reused."""
@@ -57,41 +56,29 @@ class Software:
 
     def __init__(self) -> None:
         self.libraries = {name: importlib.metadata.version(name) for name in _LIBRARIES}
-        self._user_code = cache(_user_code)
-        self._git_commit = _git_commit()
+        self.version, self.git_commit = importlib.metadata.version("duibi"), _git_commit()
+        self.code = _duibi_code()
+        self._user_code: dict[str, str] = {}
 
-    def environment(self, settings: Settings, **hardware: Any) -> Environment:
-        modules = {target.rpartition(".")[0] for target in targets(settings)}
-        own = sorted(module for module in modules if module.partition(".")[0] != "duibi")
+    def environment(self, job: Job, **hardware: Any) -> Environment:
         return Environment(
-            duibi=importlib.metadata.version("duibi"),
-            code=digest_data([_duibi_code(), *map(self._user_code, own)]),
-            git_commit=self._git_commit,
+            duibi=self.version,
+            code=self.code_digest(job),
+            git_commit=self.git_commit,
             python=platform.python_version(),
             platform=f"{platform.system()} {platform.machine()}",
             libraries=self.libraries,
-            request=request_digest(settings.runtime),
+            request=job.request,
             **hardware,
         )
 
+    def code_digest(self, job: Job) -> str:
+        return digest_data([self.code, *map(self._digest_module, user_modules(job.settings))])
 
-def request_digest(runtime: Runtime) -> str:
-    """The same request on the same machine gets the same precision, with no need to ask torch."""
-    machine = [platform.node(), os.environ.get("CUDA_VISIBLE_DEVICES")]
-    return digest_data([*machine, runtime.device, runtime.precision])[:16]
-
-
-def targets(settings: Settings) -> list[str]:
-    """Every `_target_`, however deeply nested."""
-
-    def within(node: Any) -> Iterable[str]:
-        if isinstance(node, dict) and "_target_" in node:
-            yield str(node["_target_"])
-        if isinstance(node, dict | list):
-            for child in node.values() if isinstance(node, dict) else node:
-                yield from within(child)
-
-    return list(within(settings.model_dump()))
+    def _digest_module(self, module: str) -> str:
+        if module not in self._user_code:
+            self._user_code[module] = _digest_sources(*sources(module))
+        return self._user_code[module]
 
 
 @cache  # the code in this process does not change when its files do
@@ -99,24 +86,6 @@ def _duibi_code() -> str:
     root = Path(__file__).parents[1]
     data_only = (root / "conf", root / "experiments")  # in the package only when not editable
     return _digest_sources(root, (f for f in root.rglob("*.py") if f.parent not in data_only))
-
-
-def _user_code(module: str) -> str | None:
-    """Covers a module and what it imports from its own folder, without running any of them."""
-    top = module.partition(".")[0]
-    spec = importlib.util.find_spec(top) if top else None
-    place = spec and next(iter(spec.submodule_search_locations or []), spec.origin)
-    if not isinstance(place, str) or not Path(place).exists():
-        return None
-    root = Path(place).parent
-    files = set(Path(place).rglob("*.py")) if Path(place).is_dir() else {Path(place)}
-    if root.name not in ("site-packages", "dist-packages"):
-        finder = ModuleFinder([str(root)], excludes=["duibi"])
-        for file in files:
-            finder.run_script(str(file))
-        found = (getattr(each, "__file__", None) for each in finder.modules.values())
-        files |= {Path(file) for file in found if file}
-    return _digest_sources(root, files)
 
 
 def _digest_sources(root: Path, files: Iterable[Path]) -> str:

@@ -1,20 +1,24 @@
-"""`duibi train`: one run, a grid, or a multirun that a Hydra launcher or sweeper drives."""
+"""`duibi train`: one run, a grid, or a search that a Hydra sweeper drives."""
 
-import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from duibi.runs.compose import Composer, resolve
-from duibi.runs.launcher import Launcher
-from duibi.runs.overrides import quote_override
-from duibi.runs.plan import Planner
-from duibi.runs.progress import Progress
+from duibi.errors import UserError
+from duibi.runs.config.compose import Composer, Plugins, resolve
+from duibi.runs.config.overrides import quote_override, split_override
+from duibi.runs.config.plan import Job, Planner
+from duibi.runs.execution.cluster import Cluster, remote_task
+from duibi.runs.execution.launcher import Launcher
+from duibi.runs.execution.progress import Progress
 from duibi.runs.record import Result
+
+# Optuna would minimise the score, and try other values at each launch, so that none is reused.
+_OPTUNA_DEFAULTS = ("hydra.sweeper.direction=maximize", "hydra.sweeper.sampler.seed=0")
 
 
 def train(
@@ -23,48 +27,76 @@ def train(
     progress: Progress | None = None,
     config_dir: Path | None = None,
 ) -> list[Result]:
-    composer, planner, launcher = Composer(config_dir), Planner(), Launcher(progress)
+    composer, planner = Composer(config_dir), Planner()
     quoted = [quote_override(override, multirun) for override in overrides]
-    driven, is_grid = composer.plugins(quoted) if multirun else (False, False)
-    runs = composer.expand(overrides) if is_grid else [] if multirun else [quoted]
-    settings = [composer.settings(run) for run in runs]
+    plugins = composer.plugins(quoted) if multirun else None
+    if plugins and plugins.sweeper:
+        return _search(composer, quoted, plugins, progress or Progress())
+    if not multirun and any(
+        each.startswith(("hydra/launcher", "hydra/sweeper")) for each in quoted
+    ):
+        raise UserError("Hydra's launchers and sweepers work in a multirun only. Add -m.")
+    runs = composer.expand(overrides) if multirun else [quoted]
+    settings = [composer.settings(run) for run in runs]  # all of them, before any file is read
     jobs = [planner.plan(*pair) for pair in zip(settings, runs, strict=True)]
-    launcher.check(jobs)
-    if not driven:
-        launcher.progress.planned(len(jobs))
-        return launcher.run(jobs)
+    with make_launcher(composer, plugins, progress) as launcher:
+        return _run(launcher, jobs)
 
-    # In the current folder, which a cluster's nodes share; the temporary one they may not.
-    with tempfile.TemporaryDirectory(prefix=".duibi-", dir=Path.cwd()) as folder:
-        try:
-            composer.multirun(quoted, _HydraJob(Path(folder)))
-        finally:
-            _tools.cache_clear()
-        files = sorted(Path(folder).iterdir())
-        results = [Result.model_validate_json(file.read_bytes()) for file in files]
-    launcher.progress.planned(len(results))
-    for result in results:
-        launcher.progress.finished(result)
+
+def make_launcher(
+    composer: Composer, plugins: Plugins | None, progress: Progress | None
+) -> Launcher:
+    if plugins and plugins.launcher:
+        return Launcher(progress, partial(Cluster, composer=composer, config=plugins.config))
+    return Launcher(progress)
+
+
+def _run(launcher: Launcher, jobs: list[Job], more_to_come: bool = False) -> list[Result]:
+    """The results in the jobs' order, whatever order they end in."""
+    launcher.check_room(launcher.check(jobs, more_to_come))
+    launcher.progress.planned([job.settings.model.name for job in jobs])
+    launcher.submit(jobs)
+    early, results = {}, list[Result]()
+    for job, result in launcher.results():
+        early[job] = result
+        while len(results) < len(jobs) and jobs[len(results)] in early:
+            results.append(early.pop(jobs[len(results)]))
+            launcher.progress.report(results[-1])
     return results
 
 
-@dataclass(frozen=True)
-class _HydraJob:
-    """Runs wherever the launcher sends it. A sweeper gets the dev score; `folder` gets the rest."""
+def _search(
+    composer: Composer, overrides: list[str], plugins: Plugins, progress: Progress
+) -> list[Result]:
+    if "optuna" in plugins.config.hydra.sweeper._target_:
+        optuna = import_module("optuna")
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        overrides = [*_OPTUNA_DEFAULTS, *overrides]
+    # A sweeper would let a fixed value win over a range that comes after it.
+    overrides = list({split_override(override)[0]: override for override in overrides}.values())
+    results: list[Result] = []
+    if plugins.launcher:
+        with remote_task() as task:
+            composer.multirun(overrides, task)
+            results = [result for _, result in task.collect()]
+        progress.planned([result.model for result in results])
+        for result in results:
+            progress.finished(result)
+            progress.report(result)
+        return results
 
-    folder: Path
+    planner = Planner()
 
-    def __call__(self, config: DictConfig) -> float:
-        hydra, (planner, launcher) = HydraConfig.get(), _tools(self.folder)
+    def trial(config: DictConfig) -> float:
+        hydra = HydraConfig.get()
         job = planner.plan(resolve(config, hydra.runtime.choices["model"]), hydra.overrides.task)
-        launcher.check([job])
-        [result] = launcher.run([job])
-        name = f"{int(hydra.job.num):08d}.json"
-        (self.folder / name).write_text(result.model_dump_json(), encoding="utf-8")
-        return result.objective
+        results.extend(_run(launcher, [job], more_to_come=True))
+        return results[-1].objective
 
-
-@lru_cache(maxsize=1)
-def _tools(launch: Path) -> tuple[Planner, Launcher]:
-    """One process reads and tokenises once for all the jobs that it gets from one launch."""
-    return Planner(), Launcher()
+    with Launcher(progress) as launcher:
+        try:
+            composer.multirun(overrides, trial)
+        except ValueError:  # Optuna has no best trial to report
+            if not results or not all(result.error for result in results):
+                raise
+    return results

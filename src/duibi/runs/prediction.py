@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from duibi.data import Checkpoint, Columns, Example, read_texts
-from duibi.runs import assemble
-from duibi.runs.overrides import amend
+from duibi.errors import UserError
+from duibi.runs.config import assemble
+from duibi.runs.config.overrides import amend
+from duibi.runs.config.settings import Settings
+from duibi.runs.config.user_code import fresh_imports, project_on_path
 from duibi.runs.saved_model import MODEL, SavedModel
-from duibi.runs.settings import Settings
-from duibi.runs.store import Store
+from duibi.runs.tracking.store import Store
+from duibi.runs.tracking.weights import has_weights
 from duibi.training.model import Model
 
 _ADJUSTABLE = ("data.text", "data.header", "runtime.")
@@ -41,13 +45,20 @@ def _model_folder(reference: str) -> AbstractContextManager[Path]:
     if Path(reference).is_dir():
         return nullcontext(Path(reference))
     store = Store.open()
-    return store.artifact(store.find(reference), MODEL)
+    run = store.find(reference)
+    if store.client.list_artifacts(run.info.run_id, MODEL) and not has_weights(store, run):
+        raise UserError(
+            f"The weights of {reference} were not kept. "
+            f"To train them again and store them, run: duibi reproduce {reference}"
+        )
+    return store.artifact(run, MODEL)
 
 
 def _load(folder: Path, settings: Settings, trust: bool) -> Model:
     if not trust:
         assemble.refuse_foreign_code(settings)
     checkpoint = Checkpoint(folder, architecture_only=True) if settings.model.pretrained else None
-    hardware = assemble.hardware(settings)
-    with hardware.session():
-        return Model.load(assemble.blueprint(settings, checkpoint), folder, hardware)
+    with project_on_path(), fresh_imports(settings):
+        hardware = replace(assemble.hardware(settings), processes=1)
+        with hardware.session():
+            return Model.load(assemble.blueprint(settings, checkpoint), folder, hardware)

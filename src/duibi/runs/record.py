@@ -7,11 +7,17 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 
 from duibi.errors import UserError
+from duibi.runs.config.plan import Job
+from duibi.runs.config.settings import Settings, flatten
 from duibi.runs.environment import Environment
-from duibi.runs.settings import Settings, flatten
 
 RECORD = "run.json"
 FORMAT = 1
+
+
+def rows_file(split: str) -> str:
+    """The artifact that holds a split's rows, in a run that keeps them."""
+    return f"rows_{split}.jsonl"
 
 
 class Cost(BaseModel):
@@ -84,6 +90,7 @@ class Result(BaseModel):
     run_id: str
     status: Literal["trained", "reused", "failed"]
     name: str
+    model: str
     experiment: str
     metric: str
     rows: dict[str, int]
@@ -91,6 +98,25 @@ class Result(BaseModel):
     metrics: dict[str, float] = {}
     cost: Cost | None = None
     error: str | None = None
+
+    @classmethod
+    def of(cls, job: Job, status: Any, run_id: str, outcome: Record | str) -> Self:
+        """`outcome` is the run's record, or why it failed."""
+        if isinstance(outcome, str):
+            details: dict[str, Any] = {"error": outcome}
+        else:
+            details = outcome.model_dump(include={"weights_sha256", "metrics", "cost"})
+        return cls(
+            hash=job.hash,
+            run_id=run_id,
+            status=status,
+            name=job.name,
+            model=job.settings.model.name,
+            experiment=job.experiment,
+            metric=job.settings.metric,
+            rows=job.dataset.rows,
+            **details,
+        )
 
     @property
     def objective(self) -> float:

@@ -1,25 +1,43 @@
 """`duibi reproduce`: trains a record again, away from the store, and checks what comes out."""
 
+import logging
 import shlex
 import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from duibi.errors import DivergedError, UserError
-from duibi.runs import assemble
+from duibi.runs.config import assemble
+from duibi.runs.config.overrides import amend
+from duibi.runs.config.plan import Job, Planner
+from duibi.runs.config.settings import Settings
+from duibi.runs.config.user_code import project_on_path
 from duibi.runs.environment import Software
-from duibi.runs.overrides import amend
-from duibi.runs.plan import Job, Planner
-from duibi.runs.progress import Progress, Watch
-from duibi.runs.record import Record
-from duibi.runs.settings import Settings
-from duibi.runs.store import Store
-from duibi.runs.worker import Worker
+from duibi.runs.execution.progress import Progress, Watch
+from duibi.runs.execution.runner import failure_reason
+from duibi.runs.execution.worker import Worker
+from duibi.runs.record import Record, rows_file
+from duibi.runs.saved_model import MODEL
+from duibi.runs.tracking.store import Store
+from duibi.runs.tracking.weights import has_weights, restore_weights
+from duibi.training import WEIGHTS
 from duibi.training.hardware import is_present
 
-_MOVABLE = ("data.train", "data.dev", "data.test", "model.pretrained", "runtime.")
+log = logging.getLogger(__name__)
+
+_MOVABLE = (
+    "data.train",
+    "data.dev",
+    "data.test",
+    "data.text",
+    "data.label",
+    "model.pretrained",
+    "runtime.",
+)
 _NO_DRIFT = ("environment.request", "environment.git_commit")
 
 
@@ -39,20 +57,37 @@ class Reproduction:
 def reproduce(
     reference: str, overrides: Sequence[str], trust: bool, progress: Progress | None = None
 ) -> Reproduction:
-    path, progress = Path(reference), progress or Progress()
-    record = Record.read(path) if path.suffix or path.is_file() else Store.open().record(reference)
-    if not trust:
-        assemble.refuse_foreign_code(record.config)
-    job, worker = _same_job(record, overrides), Worker(Software())
-    worker.rehearse(job)
-    progress.started(record.name)
-    again, error = record.model_copy(update={"environment": worker.environment(job)}), None
-    with tempfile.TemporaryDirectory() as folder:
+    progress, store, run = progress or Progress(), None, None
+    with ExitStack() as exits:
+        if Path(reference).suffix or Path(reference).is_file():
+            record = Record.read(Path(reference))
+        else:
+            store = Store.open()
+            record = store.record(run := store.find(reference))
+            for split in record.config.data.files if record.config.data.keep_rows else ():
+                rows = exits.enter_context(store.artifact(run, rows_file(split)))
+                overrides = [f"data.{split}={rows}", *overrides]
+        if not trust:
+            assemble.refuse_foreign_code(record.config)
+        exits.enter_context(project_on_path())
+        job, worker = _same_job(record, overrides), exits.enter_context(closing(Worker(Software())))
+        worker.rehearse(job)
+        folder = Path(exits.enter_context(tempfile.TemporaryDirectory()))
+        progress.started(record.hash, record.name, record.config.model.name)
         try:
-            again = worker.train(job, record.run_id, Path(folder), Watch(progress.advance))
+            watch = Watch(partial(progress.advance, record.hash))
+            again, error = worker.train(job, record.run_id, folder, watch), None
         except DivergedError as divergence:
-            error = f"diverged: {divergence}"
+            again = record.model_copy(update={"environment": worker.environment(job)})
+            error = failure_reason(divergence)
+        same = not error and again.weights_sha256 == record.weights_sha256
+        if same and store and run and not has_weights(store, run):
+            restore_weights(store, run, folder / MODEL / WEIGHTS)
+            log.info("The run has its weights again")
+    return _judge(record, again, error)
 
+
+def _judge(record: Record, again: Record, error: str | None) -> Reproduction:
     changes = {k: v for k, v in record.differences(again).items() if k not in _NO_DRIFT}
     drift, scores = _under("environment.", changes), _under("metrics.", changes)
     return Reproduction(
@@ -85,11 +120,16 @@ def _same_job(record: Record, overrides: Sequence[str]) -> Job:
 
 def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
     then, config = record.environment, record.config.model_dump()
+    device = then.device.partition(":")[0]
+    can_share = device == "cpu" or is_present(f"{device}:{then.processes - 1}")
     config["runtime"] = {
-        "device": then.device if is_present(then.device) else "auto",
+        "devices": device if device != "cuda" and is_present(device) else "auto",
         "precision": then.precision if then.precision in ("bf16", "fp32") else "auto",
         "threads": then.threads,
+        "processes": then.processes if can_share else 1,
     }
+    if record.config.data.keep_rows:  # kept rows have columns of their own
+        config["data"] |= dict.fromkeys(["text", "label", "header"])
     absolute = {f"data.{split}": place.path for split, place in record.splits.items()}
     absolute["model.pretrained"] = record.pretrained.path if record.pretrained else None
     named = record.config.params()

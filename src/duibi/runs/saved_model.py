@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from duibi.data import DataSettings
 from duibi.errors import UserError
+from duibi.runs.config.settings import Settings
 from duibi.runs.record import FORMAT
-from duibi.runs.settings import Runtime, Settings
 
 MODEL = "model"
 _DESCRIPTION = "model.json"
@@ -17,14 +17,13 @@ _DESCRIPTION = "model.json"
 class SavedModel(BaseModel):
     format: int = FORMAT
     config: Settings
-    precision: str
     text_column: str | None
 
     @classmethod
-    def of(cls, settings: Settings, precision: str, text_column: str | int | None) -> Self:
-        config = settings.model_copy(update={"data": DataSettings(), "runtime": Runtime()})
+    def of(cls, settings: Settings, text_column: str | int | None) -> Self:
+        config = settings.model_copy(update={"data": DataSettings()})
         name = text_column if isinstance(text_column, str) else None
-        return cls(config=config, precision=precision, text_column=name)
+        return cls(config=config, text_column=name)
 
     @classmethod
     def read(cls, folder: Path) -> Self:

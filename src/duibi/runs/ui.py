@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
-import psutil
-
 from duibi.errors import UserError
-from duibi.runs.store import Store
+from duibi.runs.execution.child import kill_family
+from duibi.runs.tracking.store import Store
 
 _HOST, _USUAL_PORT = "127.0.0.1", 5000
 
@@ -50,7 +49,8 @@ def serve(port: int | None) -> Iterator[tuple[str, Callable[[], object]]]:
                 time.sleep(0.2)
             yield f"http://{_HOST}:{port}{page}", server.wait
         finally:
-            _stop(server.pid)
+            kill_family(server.pid)  # MLflow's command runs the server as a child
+            server.wait()
 
 
 def _free_port(wanted: int | None) -> int:
@@ -63,13 +63,3 @@ def _free_port(wanted: int | None) -> int:
 def _answers(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((_HOST, port)) == 0
-
-
-def _stop(pid: int) -> None:
-    """MLflow's command runs the server as a child, which would outlive it."""
-    with suppress(psutil.NoSuchProcess):
-        family = [*psutil.Process(pid).children(recursive=True), psutil.Process(pid)]
-        for process in family:
-            with suppress(psutil.NoSuchProcess):
-                process.terminate()
-        psutil.wait_procs(family, timeout=5)

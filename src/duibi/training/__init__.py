@@ -8,6 +8,8 @@ if TYPE_CHECKING:
 
 __all__ = ["BertModule", "LstmModule", "TfidfModule"]
 
+WEIGHTS = "weights.safetensors"  # in a model's folder
+
 
 def __getattr__(name: str) -> Any:
     # Lightning takes seconds to import, and predicting has no use for it.

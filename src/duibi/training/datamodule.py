@@ -1,5 +1,6 @@
+import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
@@ -55,10 +56,22 @@ class Part(NamedTuple):
     share: Tensor
 
 
-class TextDataModule(pl.LightningDataModule):
-    """Each item of an epoch is one optimizer step: a list of up to `accumulate` Parts.
+class Step(NamedTuple):
+    """One optimizer step. Its rows and its randomness follow from the seed and its number alone."""
 
-    With no `batch_size` the step is the whole split; with no `seed`, the rows keep their order.
+    number: int  # from 1
+    total: int
+    epoch: int  # from 1
+    ends_epoch: bool
+    seed: int
+    parts: list[Part]
+
+
+class TextDataModule(pl.LightningDataModule):
+    """Serves a run's steps as one stream, so that a resumed run simply starts further along.
+
+    With no `batch_size` a step is the whole split; with no `seed` the rows keep their order.
+    Several processes share each step, so their number does not change the batches.
     """
 
     def __init__(
@@ -69,49 +82,63 @@ class TextDataModule(pl.LightningDataModule):
         max_len: int | None,
         batch_size: int | None,
         accumulate: int,
+        epochs: int,
         seed: int | None,
     ) -> None:
         super().__init__()
-        self.task, self.examples, self.seed = task, corpus.examples, seed
+        self.task, self.examples, self.seed, self.hardware = task, corpus.examples, seed, hardware
         self.rows = {
             split: task.rows(examples, corpus.features[split], max_len)
             for split, examples in corpus.examples.items()
         }
-        self.batch_size = min(batch_size or len(self.rows["train"]), len(self.rows["train"]))
-        self.step_size = self.batch_size * accumulate
-        self.rounding = hardware.rounding(self.batch_size)
+        size = len(self.rows["train"])
+        batch_size = min(batch_size or size, size)
+        self.step_size = batch_size * accumulate
+        self.part_size = math.ceil(batch_size / hardware.processes)
+        self.steps_per_epoch = math.ceil(size / self.step_size)
+        self.steps, self.steps_done = self.steps_per_epoch * epochs, 0
 
-    def train_dataloader(self) -> "Epoch":
-        return Epoch(self, self.trainer.current_epoch if self.trainer else 0)
+    def train_dataloader(self) -> Iterable[Step]:
+        return _Sized(self._steps, self.steps - self.steps_done)
 
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
     ) -> Any:
         return batch  # a replayed step copies it straight into the graph's own inputs
 
-    def step(self, indices: np.ndarray) -> list[Part]:
-        rows = self.rows["train"]
+    def _steps(self) -> Iterator[Step]:
+        for done in range(self.steps_done, self.steps):
+            epoch, index = divmod(done, self.steps_per_epoch)
+            if index == 0 or done == self.steps_done:
+                order = np.arange(len(self.rows["train"]))
+                if self.seed is not None:
+                    np.random.default_rng([self.seed, epoch]).shuffle(order)
+            parts = self._parts(order[index * self.step_size :][: self.step_size])
+            ends_epoch = index + 1 == self.steps_per_epoch
+            yield Step(done + 1, self.steps, epoch + 1, ends_epoch, self.seed or 0, parts)
+
+    def _parts(self, indices: np.ndarray) -> list[Part]:
+        rows, size = self.rows["train"], self.part_size
+        ours = indices[self.hardware.rank :: self.hardware.processes]
         return [
             Part(
-                rows.features.batch(part, self.rounding),
-                self.task.targets(rows, part, self.batch_size),
+                rows.features.batch(part, self.hardware.rounding(size)),
+                self.task.targets(rows, part, size),
                 torch.tensor(len(part) / len(indices)),
             )
-            for part in np.split(indices, range(self.batch_size, len(indices), self.batch_size))
+            for part in (ours[start : start + size] for start in range(0, len(ours), size))
         ]
 
 
-class Epoch:
-    """Its order depends on the seed and the epoch's number alone, never on a global generator."""
+@dataclass(frozen=True)
+class _Sized:
+    """Lightning reads ahead of a stream whose length it does not know."""
 
-    def __init__(self, data: TextDataModule, number: int) -> None:
-        self.data, self.order = data, np.arange(len(data.rows["train"]))
-        if data.seed is not None:
-            np.random.default_rng([data.seed, number]).shuffle(self.order)
+    stream: Callable[[], Iterator[Step]]
+    length: int
+
+    def __iter__(self) -> Iterator[Step]:
+        return self.stream()
 
     def __len__(self) -> int:
-        return -(-len(self.order) // self.data.step_size)
-
-    def __iter__(self) -> Iterator[list[Part]]:
-        for start in range(0, len(self.order), self.data.step_size):
-            yield self.data.step(self.order[start : start + self.data.step_size])
+        return self.length

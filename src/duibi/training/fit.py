@@ -1,5 +1,6 @@
 """One training, from a featurized corpus to the best epoch's model and its predictions."""
 
+import hashlib
 import signal
 import time
 from collections.abc import Callable
@@ -7,16 +8,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 import pytorch_lightning as pl
-from lightning_fabric.plugins.environments import LightningEnvironment
+import torch
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from duibi.data import Example
 from duibi.training.callbacks import BestEpoch, Curves, Observer
 from duibi.training.datamodule import Corpus, TextDataModule
+from duibi.training.distributed import FlatGradientDDP, StartedProcesses
 from duibi.training.hardware import Hardware
 from duibi.training.memory import PeakMemory
 from duibi.training.model import Blueprint, Model, Network
 from duibi.training.modules import BaseModule
+from duibi.training.resume import Checkpointing, Resume
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,12 @@ def build(blueprint: Blueprint, corpus: Corpus, recipe: Recipe, hardware: Hardwa
 
 
 def fit(
-    blueprint: Blueprint, corpus: Corpus, recipe: Recipe, hardware: Hardware, observer: Observer
+    blueprint: Blueprint,
+    corpus: Corpus,
+    recipe: Recipe,
+    hardware: Hardware,
+    observer: Observer,
+    checkpointing: Checkpointing | None = None,
 ) -> Fitted:
     with hardware.session(recipe.seed or 0), PeakMemory(hardware.device) as memory:
         started = time.perf_counter()
@@ -63,33 +71,49 @@ def fit(
             max_len=model.max_len,
             batch_size=recipe.batch_size,
             accumulate=recipe.accumulate,
+            epochs=recipe.epochs,
             seed=recipe.seed,
         )
-        best = BestEpoch(model, data, recipe.metric, observer)
-        trainer = _trainer(hardware, recipe.epochs, [Curves(observer), best])
-        _run(trainer, recipe.module(model.network, hardware), data)
+        curves = Curves(observer, hardware.device)
+        best = BestEpoch(model, data, recipe.metric, curves)
+        resume = [Resume(checkpointing, data, [curves, best])] if checkpointing else []
+        observer.advance(data.steps_done, data.steps)
+        _run(
+            _trainer(hardware, [curves, best, *resume]),
+            recipe.module(model.network, hardware),
+            data,
+        )
         seconds = time.perf_counter() - started
+        seconds += sum(each.earlier_seconds - each.writing_seconds for each in resume)
         test = model.predict(corpus.examples["test"], data.rows["test"])
+        if hardware.processes > 1 and len(set(hardware.gather(_fingerprint(model)))) > 1:
+            raise RuntimeError("the processes ended with different weights")
     return Fitted(
         model,
         predictions={"dev": best.predictions, "test": test},
         best_epoch=best.epoch,
-        steps=trainer.global_step,
+        steps=data.steps,
         truncated={split: rows.truncated for split, rows in data.rows.items()},
         seconds=seconds,
         peak_memory_mb=memory.megabytes,
     )
 
 
-def _trainer(hardware: Hardware, epochs: int, callbacks: list[pl.Callback]) -> pl.Trainer:
-    device = hardware.device
+def _fingerprint(model: Model) -> bytes:
+    weights = torch.nn.utils.parameters_to_vector(model.network.parameters())
+    return hashlib.sha256(weights.detach().cpu().numpy().data).digest()
+
+
+def _trainer(hardware: Hardware, callbacks: list[pl.Callback]) -> pl.Trainer:
+    device, count = hardware.device, hardware.processes
+    first = (device.index or 0) - hardware.rank
     return pl.Trainer(
         accelerator=device.type,
-        devices=[device.index] if device.type == "cuda" else 1,
-        max_epochs=epochs,
+        devices=list(range(first, first + count)) if device.type == "cuda" else count,
+        strategy=FlatGradientDDP() if count > 1 else "auto",
+        plugins=[StartedProcesses(hardware.rank)],  # also keeps Slurm's variables from mattering
+        max_epochs=1,  # the DataModule's one stream holds every epoch
         callbacks=callbacks,
-        reload_dataloaders_every_n_epochs=1,
-        plugins=[LightningEnvironment()],  # or a Slurm job's variables would change the run
         logger=False,
         enable_checkpointing=False,
         enable_progress_bar=False,

@@ -3,12 +3,14 @@
 import logging
 import os
 import platform
+import random
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils._pytree import tree_map_only
 
@@ -23,6 +25,8 @@ class Hardware:
     device: torch.device
     precision: str
     threads: int
+    processes: int = 1  # that share each step of one run
+    rank: int = 0
 
     @property
     def name(self) -> str:
@@ -48,23 +52,38 @@ class Hardware:
     def place(self, tensors: Any) -> Any:
         return tree_map_only(torch.Tensor, lambda tensor: tensor.to(self.device), tensors)
 
+    def gather(self, value: Any) -> list[Any]:
+        """Each process's `value`, by rank."""
+        values = [value] * self.processes
+        if self.processes > 1:
+            torch.distributed.all_gather_object(values, value)
+        return values
+
+    def seed(self, *numbers: int) -> None:
+        """Seeds every generator that a model might draw from."""
+        seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.default_generator.manual_seed(seed)
+        if self.device.type in ("cuda", "mps"):
+            getattr(torch, self.device.type).manual_seed(seed)
+
     @contextmanager
     def session(self, seed: int = 0) -> Iterator[None]:
         """Seeded, deterministic and quiet inside; the process as it was afterwards."""
         gpus = [self.device] if self.device.type == "cuda" else []
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # read once, by cuBLAS
         with ExitStack() as undo:
             undo.enter_context(_quiet())
             undo.enter_context(_deterministic())
             undo.enter_context(torch.random.fork_rng(gpus))
+            undo.callback(random.setstate, random.getstate())
+            undo.callback(np.random.set_state, np.random.get_state())
             undo.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(self.threads)
-            torch.default_generator.manual_seed(seed)
             for gpu in gpus:
+                os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS reads it once
                 undo.enter_context(torch.cuda.device(gpu))
-                torch.cuda.manual_seed(seed)
-            if self.device.type == "mps":
-                torch.mps.manual_seed(seed)
+            self.seed(seed)
             yield
 
 
@@ -73,12 +92,23 @@ def choose_hardware(
     device: str = "auto",
     precision: str = "auto",
     threads: int | None = None,
+    processes: int = 1,
+    runs_per_device: int = 1,
 ) -> Hardware:
     """A request that makes no sense for this encoder is ignored, so one serves a whole sweep."""
-    place = _device(device) if encoder.uses_gpu else torch.device("cpu")
+    place, processes = (
+        (_device(device), processes) if encoder.uses_gpu else (torch.device("cpu"), 1)
+    )
+    if place.type == "cuda" and not is_present(f"cuda:{place.index + processes - 1}"):
+        raise UserError(f"runtime.processes={processes} needs as many GPUs, from {place} on.")
     if precision not in encoder.precisions:
         precision = next(p for p in encoder.precisions if p != "bf16" or has_fast_bf16(place))
-    return Hardware(place, precision, threads or torch.get_num_threads())
+    threads = threads or max(1, torch.get_num_threads() // (processes * runs_per_device))
+    return Hardware(place, precision, threads, processes)
+
+
+def could_use_gpu(encoder: type[Encoder]) -> bool:
+    return encoder.uses_gpu and torch.backends.cuda.is_built()
 
 
 def has_fast_bf16(device: torch.device) -> bool:
@@ -100,8 +130,8 @@ def _device(name: str) -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if not is_present(name):
         raise UserError(
-            f"runtime.device={name} is not available to torch {torch.__version__}. "
-            "Use runtime.device=auto, or install a build of torch for that device."
+            f"runtime.devices asks for {name}, which torch {torch.__version__} cannot use here. "
+            "Give runtime.devices=auto, or install a build of torch for that device."
         )
     return torch.device("cuda:0" if name == "cuda" else name)
 

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,9 +18,10 @@ from duibi.data import Checkpoint, Example
 from duibi.errors import DivergedError, UserError
 from duibi.layers import Encoder, Featurizer
 from duibi.tasks import Head, Rows, Task
+from duibi.training import WEIGHTS
 from duibi.training.hardware import Hardware
 
-WEIGHTS, STATE = "weights.safetensors", "state.json"
+_STATE = "state.json"
 
 
 @dataclass(frozen=True)
@@ -69,17 +71,23 @@ class Model:
         batch_size = batch_size or rows.features.rows_at_once
         order = np.argsort(rows.features.lengths, kind="stable")  # less padding, where there is any
         self.network.to(self.hardware.device).eval()
-        pieces = []
-        with self.hardware.autocast():
-            for start in range(0, len(order), batch_size):
-                batch = rows.features.batch(
-                    order[start : start + batch_size], self.hardware.rounding(rows=0)
-                )
-                pieces.append(self.network(self.hardware.place(batch)))
-        outputs = torch.cat(pieces).cpu().numpy()[np.argsort(order)]
+        batches = np.split(order, range(batch_size, len(order), batch_size))
+        hardware = self.hardware
+        ours = batches[hardware.rank :: hardware.processes]  # each row goes to one process
+        with hardware.autocast():
+            packed = (rows.features.batch(indices, hardware.rounding(rows=0)) for indices in ours)
+            pieces = [self.network(hardware.place(batch)) for batch in packed]
+        found = [
+            (indices, piece.cpu().numpy()) for indices, piece in zip(ours, pieces, strict=True)
+        ]
+        indices, arrays = zip(*chain(*hardware.gather(found)), strict=True)
+        outputs = np.concatenate(arrays)[np.argsort(np.concatenate(indices))]
         if not np.isfinite(outputs).all():
             raise DivergedError("the model's outputs are not finite. Lower lr.")
         return self.task.decode(examples, list(outputs))
+
+    def weight_bytes(self) -> int:
+        return sum(tensor.nbytes for tensor in self.network.state_dict().values())
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -90,14 +98,14 @@ class Model:
             "task": self.task.state(),
             "featurizer": self.featurizer.state(),
         }
-        (folder / STATE).write_text(json.dumps(state, ensure_ascii=False), encoding="utf-8")
+        (folder / _STATE).write_text(json.dumps(state, ensure_ascii=False), encoding="utf-8")
         if self.pretrained:
             shutil.copyfile(self.pretrained.folder / "config.json", folder / "config.json")
 
     @classmethod
     def load(cls, blueprint: Blueprint, folder: Path, hardware: Hardware) -> Self:
         try:
-            state = json.loads((folder / STATE).read_text(encoding="utf-8"))
+            state = json.loads((folder / _STATE).read_text(encoding="utf-8"))
             task, featurizer = blueprint.task(), blueprint.featurizer()
             task.restore(state["task"])
             featurizer.restore(state["featurizer"])

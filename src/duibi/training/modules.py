@@ -8,14 +8,14 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from duibi.training.datamodule import Part
+from duibi.training.datamodule import Part, Step
 from duibi.training.hardware import Hardware
 from duibi.training.model import Network
 from duibi.training.replay import Replay
 
 
 class BaseModule(pl.LightningModule):
-    """`training_step` takes the Parts of one optimizer step, and returns its `loss` and `lr`."""
+    """`training_step` takes a Step, and returns its `loss` and `lr`."""
 
     def __init__(self, network: Network, hardware: Hardware) -> None:
         super().__init__()
@@ -29,11 +29,17 @@ class BaseModule(pl.LightningModule):
     def loss(self, part: Part) -> Tensor:
         with self.hardware.autocast():
             outputs = self.network(part.batch)
-        loss: Tensor = self.network.head.loss(outputs, part.targets) * part.share
-        return loss
+        loss = self.network.head.loss(outputs, part.targets) + self.network.encoder.extra_loss()
+        return loss * part.share
 
-    def on_train_epoch_start(self) -> None:
-        self.train()  # scoring on dev left it in eval mode
+    def on_train_batch_start(self, step: Step, index: int) -> None:
+        # No generator's state then needs saving, and processes draw different dropout masks.
+        self.hardware.seed(step.seed, step.number, self.hardware.rank)
+        if not self.network.training:  # scoring on dev left it so
+            self.network.train()
+
+    def on_fit_start(self) -> None:
+        self.train()  # transformers loads its models in eval mode
 
     def on_train_end(self) -> None:
         self.zero_grad()
@@ -65,13 +71,13 @@ class TfidfModule(BaseModule):
             line_search_fn="strong_wolfe",
         )
 
-    def training_step(self, parts: list[Part]) -> dict[str, Any]:
-        strength = 1 / (self.c * sum(len(part.targets) for part in parts))
+    def training_step(self, step: Step) -> dict[str, Any]:
+        strength = 1 / (self.c * sum(len(part.targets) for part in step.parts))
         losses = []
 
         def objective() -> Tensor:
             self.zero_grad()
-            loss = torch.stack([self.loss(part) for part in parts]).sum()
+            loss = torch.stack([self.loss(part) for part in step.parts]).sum()
             for weight in _matrices(self.parameters()):
                 loss = loss + strength / 2 * weight.flatten().dot(weight.flatten())
             loss.backward()
@@ -111,7 +117,6 @@ class GradientModule(BaseModule):
         return torch.optim.AdamW(groups, self.lr, fused=True)
 
     def on_train_start(self) -> None:
-        self.steps = int(self.trainer.estimated_stepping_batches)
         # One buffer gives graphs fixed addresses, and clips or clears in one kernel.
         weights = self._trained()
         sizes = [-(-weight.numel() // 16) * 16 for weight in weights]  # aligned for vector loads
@@ -121,13 +126,15 @@ class GradientModule(BaseModule):
         if self.device.type == "cuda" and self.network.encoder.capturable:
             self._add_gradients = Replay(self._backward, self.device)
 
-    def training_step(self, parts: list[Part]) -> dict[str, Any]:
+    def training_step(self, step: Step) -> dict[str, Any]:
         add = self._add_gradients or (lambda part: self._backward(self.hardware.place(part)))
-        loss = torch.stack([add(part) for part in parts]).sum()
+        loss = sum(map(add, step.parts), self.gradient.new_zeros(()))
+        for ours in (self.gradient, loss):  # a replayed step would bypass DDP's own hooks
+            self.trainer.strategy.reduce(ours, reduce_op="sum")
         if self.clip:
             norm = self.gradient.dot(self.gradient).sqrt()
             self.gradient.div_((norm / self.clip).clamp(min=1.0))
-        lr = self.lr * lr_factor(self.global_step + 1, self.steps, self.warmup)
+        lr = self.lr * lr_factor(step.number, step.total, self.warmup)
         for group in self.optimizer.param_groups:
             group["lr"] = lr
         self.optimizer.step()

@@ -1,6 +1,7 @@
 """A local SQLite store: made safely, and still whole after its folder has moved."""
 
 import os
+import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
@@ -36,8 +37,16 @@ def sqlite_uri(path: Path) -> str:
     return _SQLITE + path.as_posix().replace("%", "%25").replace("?", "%3F")
 
 
-def artifact_root(database: Path) -> Path:
-    return database.parent / _ARTIFACTS
+def artifact_root(database: Path | None) -> Path:
+    return (database.parent if database else Path.cwd()) / _ARTIFACTS
+
+
+def free_bytes() -> int | None:
+    """On the disk that a local store's runs go to; None for a server."""
+    if (database := sqlite_path(tracking_uri())) is None:
+        return None
+    root = artifact_root(database)
+    return shutil.disk_usage(next(p for p in (root, *root.parents) if p.exists())).free
 
 
 def create(database: Path) -> None:

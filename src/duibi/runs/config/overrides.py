@@ -26,6 +26,10 @@ def split_override(override: str) -> tuple[str, str]:
     return key.lstrip("+~"), value
 
 
+def is_for_hydra(override: str) -> bool:
+    return split_override(override)[0].startswith(("hydra.", "hydra/"))
+
+
 def quote_override(override: str, multirun: bool) -> str:
     prefix, equals, value = override.partition("=")
     if not equals and not override.startswith("~"):
@@ -34,6 +38,8 @@ def quote_override(override: str, multirun: bool) -> str:
         )
     if not equals or (_HYDRA_SYNTAX.match(value) and _parses(override)):
         return override
+    if prefix == "runtime.devices" and value[:1].isdigit():
+        return f"{prefix}=[{value}]"  # one list of GPUs, never a sweep over them
     is_text = split_override(override)[0] in _TEXT_KEYS
     values = [value] if is_text and not multirun else value.split(",")
     return f"{prefix}={','.join(_quote(item.strip(), is_text) for item in values)}"
@@ -68,7 +74,7 @@ def amend(
                 f"{override.input_line} cannot be set here. Give one value of: {names}."
             )
         section, _, name = key.partition(".")
-        config[section][name] = override.value()
+        config.setdefault(section, {})[name] = override.value()
     return config
 
 

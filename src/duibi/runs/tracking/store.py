@@ -6,27 +6,34 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+import requests
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Run
 from mlflow.exceptions import MlflowException
 from mlflow.utils.file_utils import local_file_uri_to_path
+from sqlalchemy.exc import SQLAlchemyError
 
 from duibi.analysis import Comparison, ScoredRun, compare_runs
 from duibi.errors import UserError, suggest
-from duibi.runs import database
-from duibi.runs.metric_names import unescape_name
 from duibi.runs.record import RECORD, Record
+from duibi.runs.tracking import database
+from duibi.runs.tracking.metric_names import unescape_name
 
 HASH, GROUP, SCORED_ON = "duibi.hash", "duibi.group", "duibi.scored_on"
 ENVIRONMENT, ERROR = "duibi.environment", "duibi.error"
+OWNER, HEARTBEAT = "duibi.owner", "duibi.heartbeat"
+PRUNABLE = "duibi.keep_weights_if_best"
 SOURCE = "duibi.source_run"  # marks a copy that shows another experiment's run
+_KNOCK_SECONDS = 15
 _LAST_USED = "duibi.last_used"
-_NOT_SETTINGS = re.compile(r"runtime\.|metric$|data\.(dev|test|text|label|header)$")
+_NOT_SETTINGS = re.compile(r"metric$|data\.(dev|test|text|label|header|keep_rows)$")
+DISK_FULL = re.compile("disk is full|No space left|not enough space|quota exceeded")
+FAULTS = (MlflowException, SQLAlchemyError, sqlite3.Error, OSError)
 
 
 class Store:
@@ -54,15 +61,19 @@ class Store:
                 database.create(path)
             if path:
                 database.follow_move(path)
+            if uri.startswith("http"):  # MLflow's client would retry for minutes
+                _knock(uri)
             store = cls(uri)
             store.client.search_experiments(max_results=1)
-        except (MlflowException, sqlite3.Error, OSError) as error:
-            reason = re.sub(r"//[^/@\s]+@", "//", str(error).strip().splitlines()[0])
+        except FAULTS as error:
             raise UserError(
-                f"The MLflow store {path or 'at MLFLOW_TRACKING_URI'} cannot be opened "
-                f"({reason}). Mend it, or set MLFLOW_TRACKING_URI to another."
+                f"{describe_fault(error)} Mend that, or set MLFLOW_TRACKING_URI to another store."
             ) from error
         return store
+
+    def workspace(self, config_hash: str) -> Path:
+        """For a run's checkpoint, and its files until they are whole. Beside them, if local."""
+        return database.artifact_root(self.path) / "unfinished" / config_hash
 
     def use_experiment(self, name: str) -> str:
         """Its id. The experiment is made if need be, and becomes the latest."""
@@ -129,11 +140,11 @@ class Store:
     @contextmanager
     def artifact(self, run: Run, name: str) -> Iterator[Path]:
         """Read where it lies if that is on this machine, otherwise from a temporary copy."""
-        uri = run.info.artifact_uri
+        uri, local = run.info.artifact_uri, local_folder(run)
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                if uri.startswith("file:") or Path(uri).is_absolute():
-                    path = Path(local_file_uri_to_path(uri), name).resolve(strict=True)
+                if local:
+                    path = (local / name).resolve(strict=True)
                 else:
                     path = Path(self.client.download_artifacts(run.info.run_id, name, scratch))
             except (MlflowException, OSError) as error:
@@ -168,6 +179,27 @@ class Store:
             place = (database.artifact_root(self.path) / uuid.uuid4().hex[:12]).as_uri()
         kind = {"mlflow.experimentKind": "custom_model_development"}  # not the GenAI pages
         return self.client.create_experiment(name, place, kind)
+
+
+def local_folder(run: Run) -> Path | None:
+    uri = run.info.artifact_uri
+    is_local = uri.startswith("file:") or Path(uri).is_absolute()
+    return Path(local_file_uri_to_path(uri)) if is_local else None
+
+
+def describe_fault(error: BaseException) -> str:
+    said, uri = str(error).strip().partition("\n")[0], database.tracking_uri()
+    if DISK_FULL.search(said):
+        said = "the disk is full"
+    elif isinstance(error, requests.ConnectionError | requests.Timeout) or "Max retries" in said:
+        said = "its server does not answer"
+    message = f"The MLflow store {database.sqlite_path(uri) or uri} cannot be used: {said[:300]}."
+    return re.sub(r"//[^/\s]+@", "//", message)  # an address may hold a password
+
+
+def _knock(uri: str) -> None:
+    with suppress(requests.exceptions.SSLError):  # certificates are for MLflow's client to judge
+        requests.head(f"{uri.rstrip('/')}/health", timeout=_KNOCK_SECONDS)
 
 
 def scored(run: Run) -> ScoredRun:

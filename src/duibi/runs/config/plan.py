@@ -1,5 +1,8 @@
 """From settings to a job with its data and its hash. No torch, so reuse costs no import."""
 
+import os
+import platform
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,19 +14,29 @@ from duibi.data.reading import Reading
 from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
 from duibi.metrics import score_names
-from duibi.runs.overrides import split_override
-from duibi.runs.settings import AXES, Settings, short_key
+from duibi.runs.config.overrides import split_override
+from duibi.runs.config.settings import AXES, Settings, short_key
 
 _NOT_IN_A_NAME = ("name", "model", "data", "task", "seed", "runtime", "hydra")
 _DATA_IN_A_NAME = ("data.limit", "data.shots", "data.seed")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     settings: Settings
     dataset: Dataset
     checkpoint: Checkpoint | None
-    overridden: tuple[str, ...]  # the keys that the user set
+    overrides: tuple[str, ...]
+    request: str  # the same request gets the same precision, with no need to ask torch
+
+    @property
+    def overridden(self) -> list[str]:
+        return list(dict.fromkeys(split_override(override)[0] for override in self.overrides))
+
+    @property
+    def expense(self) -> int:
+        """A rank, by which cheap models go first: no epochs, then no pretrained weights."""
+        return (self.settings.epochs is not None) + (self.checkpoint is not None)
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -45,7 +58,12 @@ class Job:
     def hash(self) -> str:
         return digest_data(self.identity)
 
-    @property
+    @cached_property
+    def kind(self) -> str:
+        """Equal for jobs whose models are built alike, so that one rehearsal serves them all."""
+        return digest_data(self.identity | dict.fromkeys(set(AXES) - {"max_len"}))
+
+    @cached_property
     def group(self) -> str:
         """Equal for jobs that differ only in seed."""
         return digest_data(self.identity | {"seed": None})
@@ -70,14 +88,16 @@ class Job:
 
     @property
     def ignored(self) -> list[str]:
-        ignores = set(self.settings.model.ignores) - {"metric"}
+        ignores = set(self.settings.model.ignores) - {"metric", "seed"}
         return [key for key in self.overridden if key.removeprefix("model.") in ignores]
 
 
 class Planner:
     """Reads each file and digests each checkpoint once. It lives for one launch, never longer."""
 
-    def __init__(self) -> None:
+    def __init__(self, machine: str | None = None) -> None:
+        """`machine` is the one that the launch began on, if that is not this one."""
+        self.machine = machine or f"{platform.node()} {os.environ.get('CUDA_VISIBLE_DEVICES')}"
         self._readings: dict[str, Reading] = {}
         self._datasets: dict[str, Dataset] = {}
         self._checkpoints: dict[str, Checkpoint] = {}
@@ -94,11 +114,14 @@ class Planner:
             raise UserError(f"There is no metric={settings.metric}. {hint}")
         if (pretrained := settings.model.pretrained) and pretrained not in self._checkpoints:
             self._checkpoints[pretrained] = fetch_checkpoint(pretrained, revision)
-        keys = tuple(dict.fromkeys(split_override(override)[0] for override in overrides))
-        return Job(settings, dataset, self._checkpoints.get(pretrained or ""), keys)
+        asked = settings.runtime.model_dump(include={"devices", "precision", "processes"})
+        launcher = sorted({each for each in overrides if re.match(r"\W*hydra.launcher", each)})
+        request = digest_data([self.machine, asked, launcher])[:16]
+        checkpoint = self._checkpoints.get(pretrained or "")
+        return Job(settings, dataset, checkpoint, tuple(overrides), request)
 
 
 def _belongs_in_name(key: str) -> bool:
     if key.startswith("model.") or key in _DATA_IN_A_NAME:
         return key != "model.name"
-    return key.partition(".")[0] not in _NOT_IN_A_NAME
+    return re.split(r"[./]", key)[0] not in _NOT_IN_A_NAME

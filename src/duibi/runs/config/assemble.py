@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from functools import partial
 from importlib import import_module
 from typing import Any, get_type_hints
 
@@ -12,8 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from duibi.data import Checkpoint
 from duibi.errors import UserError, suggest
-from duibi.runs.environment import targets
-from duibi.runs.settings import Part, Settings, explain
+from duibi.runs.config.settings import Part, Settings, explain
+from duibi.runs.config.user_code import targets
 from duibi.training.hardware import Hardware, choose_hardware
 from duibi.training.model import Blueprint
 
@@ -29,6 +28,8 @@ def refuse_foreign_code(settings: Settings) -> None:
                 f"This run would execute {target}, which is not part of duibi. "
                 "If you trust it, add --trust."
             )
+    if "${" in str([settings.task, settings.loss, settings.model]):  # would call a resolver
+        raise UserError("This run's config has an interpolation. If you trust it, add --trust.")
 
 
 def blueprint(settings: Settings, checkpoint: Checkpoint | None) -> Blueprint:
@@ -42,9 +43,18 @@ def blueprint(settings: Settings, checkpoint: Checkpoint | None) -> Blueprint:
     )
 
 
-def hardware(settings: Settings) -> Hardware:
-    runtime, encoder = settings.runtime, _class("model.encoder", settings.model.encoder)
-    return choose_hardware(encoder, runtime.device, runtime.precision, runtime.threads)
+def encoder_class(settings: Settings) -> Any:
+    return _class("model.encoder", settings.model.encoder)
+
+
+def hardware(settings: Settings, device: str | None = None) -> Hardware:
+    """`device` is the one that a worker process was given."""
+    runtime = settings.runtime
+    return choose_hardware(
+        encoder_class(settings),
+        device or runtime.first_device,
+        **runtime.model_dump(include={"precision", "threads", "processes", "runs_per_device"}),
+    )
 
 
 def maker(key: str, part: Part, **given: Any) -> Callable[..., Any]:
@@ -57,10 +67,19 @@ def maker(key: str, part: Part, **given: Any) -> Callable[..., Any]:
             if name not in parameters:
                 hint = suggest(name, parameters) if parameters else "Remove it."
                 raise UserError(f"{part['_target_']} ({key}) takes no setting {name}. {hint}")
+    nested = {name: node for name, node in arguments.items() if isinstance(node, dict | list)}
+    plain = {name: value for name, value in arguments.items() if name not in nested}
     if part["_target_"].startswith("duibi."):
-        _check_types(key, made, arguments)
-        return partial(made, **arguments, **given)
-    return lambda *leading: made(*leading, **instantiate(arguments, _convert_="all"), **given)
+        _check_types(key, made, plain)
+    for name, node in nested.items():
+        if isinstance(node, dict) and "_target_" in node:
+            _class(f"{key}.{name}", node)
+
+    def make(*leading: Any) -> Any:
+        built = instantiate(nested, _convert_="all") if nested else {}
+        return made(*leading, **plain, **built, **given)
+
+    return make
 
 
 def _class(key: str, part: Part) -> Any:
@@ -69,7 +88,7 @@ def _class(key: str, part: Part) -> Any:
     except (ImportError, ValueError) as error:
         raise UserError(
             f"{key}._target_={part.get('_target_')} cannot be imported "
-            f"({error.__cause__ or error}). Check the name, and that it is on PYTHONPATH."
+            f"({error.__cause__ or error}). Check the name, and that its file is in this folder."
         ) from error
 
 

@@ -1,9 +1,10 @@
 """Hydra, used as a library: it composes configs and expands sweeps, and holds no global state."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
@@ -18,27 +19,39 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from duibi.errors import UserError, suggest
-from duibi.runs.overrides import parse_overrides, quote_override, split_override
-from duibi.runs.settings import Settings, flatten
+from duibi.runs.config.overrides import parse_overrides, quote_override, split_override
+from duibi.runs.config.settings import AXES, Settings, flatten
 
-_BUILT_IN_PLUGINS = "hydra._internal.core_plugins."
+_BUILT_IN = "hydra._internal.core_plugins."
 
 
 class Composer:
     """Takes overrides that `expand` or `quote_override` has made fit for Hydra."""
 
     def __init__(self, config_dir: Path | None = None) -> None:
+        if config_dir and not config_dir.is_dir():
+            raise UserError(f"--config-dir {config_dir} is not a folder.")
         search_path = create_config_search_path("pkg://duibi.conf")
-        if config_dir:
-            if not config_dir.is_dir():
-                raise UserError(f"--config-dir {config_dir} is not a folder.")
+        if (own := config_dir or Path("conf")).is_dir():
             last = SearchPathQuery(provider="schema")
-            search_path.prepend("command-line", f"file://{config_dir.resolve()}", anchor=last)
+            search_path.prepend("project", f"file://{own.resolve()}", anchor=last)
         self.hydra = Hydra("duibi", ConfigLoaderImpl(search_path))
+        self._bases: dict[tuple[str, ...], tuple[Any, str]] = {}
 
     def settings(self, overrides: Sequence[str]) -> Settings:
-        config = self._compose(overrides, RunMode.RUN)
-        return resolve(config, config.hydra.runtime.choices.model)
+        """Hydra composes each choice of config files once; a sweep's values go on top of that."""
+        values = [override for override in overrides if _sets_a_value(override)]
+        choices = tuple(override for override in overrides if override not in values)
+        if choices not in self._bases:
+            config = self._compose(choices, RunMode.RUN)
+            self._bases[choices] = _job_values(config, False), config.hydra.runtime.choices.model
+        base, model = self._bases[choices]
+        config = OmegaConf.create(base, flags={"struct": True})
+        parsed = parse_overrides(values)
+        with self._explaining(overrides):
+            ConfigLoaderImpl.validate_sweep_overrides_legal(parsed, RunMode.RUN, from_shell=True)
+            ConfigLoaderImpl._apply_overrides_to_config(parsed, config)
+        return resolve(config, model)
 
     def expand(self, overrides: Sequence[str]) -> list[list[str]]:
         """The overrides of each run in a grid, as Hydra's own sweeper would list them."""
@@ -53,12 +66,14 @@ class Composer:
             raise UserError(f"The sweep {' '.join(overrides)} has no runs. Check its ranges.")
         return runs
 
-    def plugins(self, overrides: Sequence[str]) -> tuple[bool, bool]:
-        """Whether Hydra has to drive this multirun, and whether its runs are a known grid."""
-        hydra = self._compose(overrides, RunMode.MULTIRUN).hydra
-        grid = hydra.sweeper._target_.startswith(_BUILT_IN_PLUGINS) and not hydra.sweeper.params
-        local = hydra.launcher._target_.startswith(_BUILT_IN_PLUGINS) and not hydra.callbacks
-        return not (grid and local), grid
+    def plugins(self, overrides: Sequence[str]) -> "Plugins":
+        config = self._compose(overrides, RunMode.MULTIRUN)
+        hydra = config.hydra
+        return Plugins(
+            config,
+            launcher=not hydra.launcher._target_.startswith(_BUILT_IN) or bool(hydra.callbacks),
+            sweeper=not hydra.sweeper._target_.startswith(_BUILT_IN) or bool(hydra.sweeper.params),
+        )
 
     def multirun(self, overrides: Sequence[str], job: Callable[[DictConfig], float]) -> None:
         try:
@@ -78,15 +93,14 @@ class Composer:
 
     def _compose(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
         parse_overrides(list(overrides))
-        try:
+        with self._explaining(overrides):
             return self.hydra.compose_config("config", list(overrides), mode)
-        except (
-            HydraException,
-            OmegaConfBaseException,
-            YAMLError,
-            ValueError,
-            AssertionError,
-        ) as error:
+
+    @contextmanager
+    def _explaining(self, overrides: Sequence[str]) -> Iterator[None]:
+        try:
+            yield
+        except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
             raise UserError(self._explain(error, overrides)) from error
 
     def _explain(self, error: Exception, overrides: Sequence[str]) -> str:
@@ -96,6 +110,9 @@ class Composer:
             hint = suggest(name, self.hydra.config_loader.get_group_options(group))
             if group == "data" and "." in name:
                 hint = f"For a file of your own, write data.train={name}."
+            elif name.startswith(("submitit", "optuna")):
+                extra = "optuna" if name == "optuna" else "slurm"
+                hint = f"It comes with the extra [{extra}]: install duibi again with that."
             elif group.startswith("data/"):
                 hint = "For a file of your own, write data.train=FILE."
             return f"There is no config {group}={name}. {hint}"
@@ -114,12 +131,30 @@ class Composer:
         return f"{hint} {listing}" if hint.startswith("Did") else listing
 
 
+class Plugins(NamedTuple):
+    """Whether a multirun names a launcher, or a sweeper, that is not Hydra's plain one."""
+
+    config: DictConfig
+    launcher: bool
+    sweeper: bool
+
+
 def resolve(config: DictConfig, model_choice: str) -> Settings:
     try:
-        job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
+        values = _job_values(config, True)
     except OmegaConfBaseException as error:
         raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}.") from error
     if isinstance(model := values.get("model"), dict) and model.get("name") is None:
         model["name"] = model_choice
     return Settings.checked(values)
+
+
+def _job_values(config: DictConfig, resolved: bool) -> Any:
+    if "hydra" in config:
+        config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    return OmegaConf.to_container(config, resolve=resolved, throw_on_missing=resolved)
+
+
+def _sets_a_value(override: str) -> bool:
+    key = override.partition("=")[0]
+    return key in (*AXES, "name", "metric") or bool(re.fullmatch(r"(?!hydra)\w+(\.\w+)+", key))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from duibi.data import DataSettings
 from duibi.errors import UserError
@@ -35,9 +35,20 @@ class ModelSettings(Checked):
 
 
 class Runtime(Checked):
-    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    devices: (
+        Literal["auto", "cpu", "mps"] | Annotated[list[NonNegativeInt], Field(min_length=1)]
+    ) = "auto"
+    runs_per_device: Annotated[int, Field(ge=1, le=256)] = 1
+    processes: Annotated[int, Field(ge=1, le=64)] = 1
+    isolate: bool = True
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 300
+    keep_weights: Literal["all", "best"] = "all"
+
+    @property
+    def first_device(self) -> str:
+        return self.devices if isinstance(self.devices, str) else f"cuda:{self.devices[0]}"
 
 
 class Settings(Checked):
@@ -54,7 +65,8 @@ class Settings(Checked):
     task: Part
     model: ModelSettings
     loss: Part
-    runtime: Runtime
+    # Left out of what is stored, so that these options are free to change between releases.
+    runtime: Runtime = Field(default=Runtime(), exclude=True)
 
     def effective(self) -> Self:
         """Without what the model ignores, so that no record shows a value that did nothing."""

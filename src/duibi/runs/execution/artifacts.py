@@ -1,0 +1,126 @@
+"""What a trained run leaves: its record, its model, its predictions and its picture."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from duibi.analysis import confusion_svg
+from duibi.data import Example
+from duibi.digests import digest_file
+from duibi.metrics import confusion
+from duibi.runs.config.plan import Job
+from duibi.runs.environment import Environment
+from duibi.runs.record import RECORD, Cost, Pretrained, Record, Split, Training, rows_file
+from duibi.runs.saved_model import MODEL, SavedModel
+from duibi.training import WEIGHTS
+from duibi.training.datamodule import Corpus
+from duibi.training.fit import Fitted
+
+
+def write_run(
+    folder: Path, job: Job, run_id: str, corpus: Corpus, fitted: Fitted, environment: Environment
+) -> Record:
+    fitted.model.save(folder / MODEL)
+    text_column = job.dataset.readings["train"].columns.text
+    SavedModel.of(job.settings, text_column).write(folder / MODEL)
+    record = Record(
+        hash=job.hash,
+        run_id=run_id,
+        name=job.name,
+        config=job.settings,
+        rows=job.dataset.rows,
+        splits=_splits(job, fitted),
+        pretrained=_pretrained(job),
+        training=Training(
+            best_epoch=fitted.best_epoch,
+            steps=fitted.steps,
+            max_len=fitted.model.max_len,
+            unknown_share=corpus.features["dev"].unknown_share,
+            parameters=sum(weight.numel() for weight in fitted.model.network.parameters()),
+        ),
+        metrics=_metrics(job, fitted),
+        cost=Cost(
+            train_seconds=corpus.seconds + fitted.seconds,
+            feature_seconds=corpus.seconds,
+            peak_memory_mb=fitted.peak_memory_mb,
+        ),
+        weights_sha256=digest_file(folder / MODEL / WEIGHTS),
+        environment=environment,
+    )
+    _write_rows(folder, job, fitted)
+    matrix = confusion(_labels(job.dataset.splits["test"]), _labels(fitted.predictions["test"]))
+    texts = {
+        "confusion_matrix.svg": confusion_svg(matrix, f"{job.settings.model.name} on test"),
+        "config.yaml": OmegaConf.to_yaml(job.settings.model_dump()),
+        RECORD: record.model_dump_json(indent=2),
+    }
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    return record
+
+
+def _splits(job: Job, fitted: Fitted) -> dict[str, Split]:
+    files, readings = job.settings.data.files, job.dataset.readings
+    return {
+        split: Split(
+            digest=digest,
+            path=str(files[split].resolve()) if split in files else None,
+            skipped=len(readings[split].skipped) if split in readings else 0,
+            truncated=fitted.truncated[split],
+        )
+        for split, digest in job.dataset.digests.items()
+    }
+
+
+def _pretrained(job: Job) -> Pretrained | None:
+    if (checkpoint := job.checkpoint) is None:
+        return None
+    path = None if checkpoint.revision else str(checkpoint.folder.resolve())
+    return Pretrained(digest=checkpoint.digest, revision=checkpoint.revision, path=path)
+
+
+def _metrics(job: Job, fitted: Fitted) -> dict[str, float]:
+    scored = {
+        split: (job.dataset.splits[split], rows) for split, rows in fitted.predictions.items()
+    }
+    leaked = job.dataset.leaked["test"]
+    if any(leaked) and not all(leaked):
+        gold, predicted = (
+            [row for row, seen in zip(rows, leaked, strict=True) if not seen]
+            for rows in scored["test"]
+        )
+        scored["test_unseen"] = gold, predicted
+    return {
+        f"{split}/{name}": score
+        for split, (gold, predicted) in scored.items()
+        for name, score in fitted.model.task.score(gold, predicted).items()
+    }
+
+
+def _write_rows(folder: Path, job: Job, fitted: Fitted) -> None:
+    dataset = job.dataset
+    for split, predictions in fitted.predictions.items():
+        rows = zip(dataset.splits[split], predictions, dataset.leaked[split], strict=True)
+        _write_lines(
+            folder / f"predictions_{split}.jsonl",
+            (
+                {"line": gold.line, "gold": gold.label, "in_train": seen, **predicted.content()}
+                for gold, predicted, seen in rows
+            ),
+        )
+    for split in job.settings.data.files if job.settings.data.keep_rows else ():
+        _write_lines(
+            folder / rows_file(split), map(Example.content, dataset.readings[split].examples)
+        )
+
+
+def _write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def _labels(examples: Sequence[Example]) -> list[str]:
+    return [example.label or "" for example in examples]

@@ -1,0 +1,148 @@
+"""A long-lived worker process, and both ends of the pipes to it.
+
+It is a plain subprocess, since multiprocessing would run the user's script again in it. It ends
+as soon as its input closes, so it cannot outlive a parent that was killed.
+"""
+
+import gc
+import logging
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import IO, Any, Literal, NamedTuple
+
+import psutil
+
+from duibi.errors import StoreError, UserError
+from duibi.runs.environment import Software
+from duibi.runs.execution.progress import Progress
+from duibi.runs.execution.runner import Runner
+
+# Ctrl-C reaches the whole terminal, and is the parent's to handle.
+_START = (
+    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
+    "from duibi.runs.execution.child import serve; serve()"
+)
+_ADVANCE_SECONDS = 0.25
+
+
+class Event(NamedTuple):
+    child: "Child"
+    kind: Literal["progress", "log", "returned", "raised", "died"]
+    value: Any
+
+
+class Child:
+    def __init__(
+        self,
+        events: SimpleQueue[Event],
+        software: Software,
+        device: str | None,
+        environment: Mapping[str, str],
+    ) -> None:
+        path = {"PYTHONPATH": os.pathsep.join(sys.path)}
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, **path, **environment},
+        )
+        assert self.process.stdin
+        assert self.process.stdout
+        self._input = self.process.stdin
+        # A pickler remembers what it has sent, so a dataset crosses once for all its runs.
+        self._pickler = pickle.Pickler(self._input)
+        threading.Thread(
+            target=self._listen, args=(self.process.stdout, events), daemon=True
+        ).start()
+        self._send((software, device, logging.getLogger("duibi").getEffectiveLevel()))
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> None:
+        """Starts `function(runner, *arguments)`. An Event will say how it ended."""
+        self._send((function, arguments))
+
+    def kill(self) -> None:
+        kill_family(self.process.pid)
+        self.process.wait()
+        with suppress(OSError):
+            self._input.close()
+
+    def _send(self, message: Any) -> None:
+        with suppress(OSError):  # it has died, which _listen reports
+            self._pickler.dump(message)
+            self._input.flush()
+
+    def _listen(self, output: IO[bytes], events: SimpleQueue[Event]) -> None:
+        with output, suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                events.put(Event(self, *pickle.load(output)))
+        code = self.process.wait()
+        cause = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with {code}"
+        hint = ", as happens when memory runs out" if cause.endswith("SIGKILL") else ""
+        events.put(Event(self, "died", f"its worker process {cause}{hint}"))
+
+
+def kill_family(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        for process in [*psutil.Process(pid).children(recursive=True), psutil.Process(pid)]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+class _Relay(logging.Handler, Progress):
+    def __init__(self, output: IO[bytes]) -> None:
+        super().__init__()
+        self.output, self.writing, self.advanced = output, threading.Lock(), 0.0
+
+    def send(self, kind: str, value: Any) -> None:
+        with self.writing, suppress(OSError):  # the parent is gone, and this process soon too
+            self.output.write(pickle.dumps((kind, value)))
+            self.output.flush()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.send("log", (record.levelno, self.format(record)))
+
+    def started(self, run: str, name: str, model: str) -> None:
+        self.send("progress", ("started", (run, name, model)))
+
+    def advance(self, run: str, step: int, steps: int) -> None:
+        if time.monotonic() - self.advanced > _ADVANCE_SECONDS:
+            self.advanced = time.monotonic()
+            self.send("progress", ("advance", (run, step, steps)))
+
+
+def serve() -> None:
+    relay = _Relay(os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)  # what a user's model prints must not enter the pipe
+    sys.stdout = sys.stderr
+    messages: SimpleQueue[Sequence[Any]] = SimpleQueue()
+    threading.Thread(target=_receive, args=(messages,), daemon=True).start()
+    software, device, level = messages.get()
+    logger = logging.getLogger("duibi")
+    logger.handlers, logger.propagate = [relay], False
+    logger.setLevel(level)
+    runner = Runner(software, relay, device)
+    runner.worker  # noqa: B018 (loads the libraries)
+    gc.freeze()  # the collection before each run then need not walk through them
+    while True:
+        function, arguments = messages.get()
+        try:
+            relay.send("returned", function(runner, *arguments))
+        except (UserError, StoreError) as error:
+            relay.send("raised", type(error)(str(error)))
+
+
+def _receive(messages: SimpleQueue[Sequence[Any]]) -> None:
+    unpickler = pickle.Unpickler(os.fdopen(os.dup(0), "rb"))
+    try:
+        while True:
+            messages.put(unpickler.load())
+    finally:
+        os._exit(0)

@@ -1,0 +1,83 @@
+"""Where jobs run. The plainest place is this process."""
+
+import logging
+import random
+import time
+from typing import NamedTuple
+
+from duibi.runs.config.plan import Job
+from duibi.runs.execution.runner import Runner
+from duibi.runs.record import Result
+
+log = logging.getLogger(__name__)
+
+
+class Needs(NamedTuple):
+    gpu: bool
+    disk_bytes: int
+
+
+class Estimate(NamedTuple):
+    seconds: float
+    disk_bytes: int
+
+
+def rehearse(runner: Runner, job: Job) -> Needs:
+    return runner.worker.rehearse(job)
+
+
+def estimate(runner: Runner, job: Job) -> Estimate | str:
+    return runner.worker.estimate(job)
+
+
+class Executor:
+    """Takes jobs with `add`, and gives each back with its result from `next`, cheap ones first."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        self.waiting: list[Job] = []
+        self.needs: dict[str, Needs] = {}  # by Job.kind
+        self._not_before: dict[str, float] = {}
+
+    def check(self, job: Job) -> Needs:
+        """Raises UserError for a job that could not be trained."""
+        if job.kind not in self.needs:
+            self.needs[job.kind] = self._rehearse(job)
+        return self.needs[job.kind]
+
+    def estimate(self, job: Job) -> Estimate | str:
+        """Or why the run would fail."""
+        return estimate(self.runner, job)
+
+    def runs_at_once(self, job: Job) -> int:
+        return 1
+
+    def add(self, job: Job) -> None:
+        self.check(job)
+        self.waiting.append(job)
+        self.waiting.sort(key=lambda each: each.expense)
+
+    def next(self) -> tuple[Job, Result]:
+        while True:
+            for job in self._ready():
+                self.waiting.remove(job)
+                if result := self.runner.attempt(job):
+                    return job, result
+                self._put_off(job)
+            time.sleep(0.2)
+
+    def close(self) -> None:
+        self.runner.close()
+
+    def _rehearse(self, job: Job) -> Needs:
+        return rehearse(self.runner, job)
+
+    def _ready(self) -> list[Job]:
+        now = time.monotonic()
+        return [job for job in self.waiting if self._not_before.get(job.hash, 0) <= now]
+
+    def _put_off(self, job: Job) -> None:
+        log.info("Another process is training %s; its result will be used", job.name)
+        # Unequal pauses, or two processes that both stepped back would meet again.
+        self._not_before[job.hash] = time.monotonic() + random.SystemRandom().uniform(0.5, 3)
+        self.add(job)

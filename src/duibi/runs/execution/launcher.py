@@ -1,0 +1,166 @@
+"""One launch: checks its jobs, reuses what it can, and has an Executor do the rest."""
+
+import logging
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from typing import Self
+
+from duibi.errors import StoreError, UserError
+from duibi.runs.config.plan import Job
+from duibi.runs.config.settings import Runtime
+from duibi.runs.config.user_code import project_on_path
+from duibi.runs.environment import Software
+from duibi.runs.execution.executor import Estimate, Executor
+from duibi.runs.execution.gpus import visible_gpus
+from duibi.runs.execution.pool import Pool
+from duibi.runs.execution.progress import Progress
+from duibi.runs.execution.reuse import Reusable, find_reusable
+from duibi.runs.execution.runner import Runner
+from duibi.runs.record import Result
+from duibi.runs.tracking import database
+from duibi.runs.tracking.owners import close_abandoned
+from duibi.runs.tracking.store import FAULTS, Store, describe_fault
+from duibi.runs.tracking.weights import Pruner
+
+log = logging.getLogger(__name__)
+
+_PLACEMENT = {"devices", "runs_per_device", "processes", "isolate"}
+
+
+class Launcher:
+    """`check` jobs, `submit` them, then read `results`. More may be submitted while reading."""
+
+    def __init__(
+        self, progress: Progress | None = None, remote: Callable[[Runner], Executor] | None = None
+    ) -> None:
+        self.progress, self._remote = progress or Progress(), remote
+        self.runner = Runner(Software(), self.progress)
+        self.executor: Executor | None = None
+        self._queue: deque[Job] = deque()
+        self._under_way: dict[str, list[Job]] = {}  # by hash: the other jobs that have it
+        self._failed: dict[str, Result] = {}
+        self._found: dict[tuple[str, str], Reusable] = {}
+        self._exits = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._exits.enter_context(project_on_path())
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._exits.close()
+        if self._under_way and not isinstance(error, (StoreError, *FAULTS)):
+            with suppress(*FAULTS):
+                close_abandoned(self.store, "interrupted")
+        if isinstance(error, FAULTS) and not isinstance(error, BrokenPipeError):
+            raise StoreError(describe_fault(error)) from error
+
+    @property
+    def store(self) -> Store:
+        return self.runner.store
+
+    def is_done(self, job: Job) -> bool:
+        key = job.hash, job.request
+        unknown = key not in self._found and Store.exists()
+        if found := unknown and find_reusable(self.store, job, self.runner.software):
+            self._found[key] = found
+        return key in self._found
+
+    def check(self, jobs: Sequence[Job], more_to_come: bool = False) -> list[Job]:
+        """Raises for a job that could not be trained. Returns those that are not done yet."""
+        if len({str(job.settings.runtime.model_dump(include=_PLACEMENT)) for job in jobs}) > 1:
+            raise UserError(
+                f"One launch takes one value of runtime.{', '.join(sorted(_PLACEMENT))}."
+            )
+        unused = {(job.settings.model.name, ", ".join(job.ignored)) for job in jobs if job.ignored}
+        for model, keys in sorted(unused):
+            log.warning("%s has no use for %s", model, keys)
+        pending = list({job.hash: job for job in jobs if not self.is_done(job)}.values())
+        for job in pending:
+            self._executor(job, alone=len(pending) == 1 and not more_to_come).check(job)
+        return pending
+
+    def check_room(self, pending: Sequence[Job]) -> None:
+        """Refuses jobs whose files would not fit on the disk of a local store."""
+        needed = disk_bytes([(job, self._executor(job).check(job).disk_bytes) for job in pending])
+        if (free := database.free_bytes()) is not None and needed > free:
+            raise UserError(
+                f"These runs need about {needed / 1e6:,.0f} MB, and the store's disk has "
+                f"{free / 1e6:,.0f} MB free. Make room, or give runtime.keep_weights=best."
+            )
+
+    def estimate(self, job: Job) -> Estimate | str:
+        return self._executor(job).estimate(job)
+
+    def runs_at_once(self, job: Job) -> int:
+        return self._executor(job).runs_at_once(job)
+
+    def submit(self, jobs: Sequence[Job]) -> None:
+        self._pruner.expect(jobs)
+        self._queue.extend(jobs)
+
+    def results(self) -> Iterator[tuple[Job, Result]]:
+        while self._queue or self._under_way:
+            job, result = self._take(self._queue.popleft()) if self._queue else self._wait()
+            if result:
+                self._pruner.add(job, result)
+                self.progress.finished(result)
+                yield job, result
+
+    @cached_property
+    def _pruner(self) -> Pruner:
+        if closed := close_abandoned(self.store, "its process died"):
+            log.info("Marked %d runs as killed, whose process had died", len(closed))
+        return Pruner(self.store)
+
+    def _take(self, job: Job) -> tuple[Job, Result | None]:
+        if job.hash in self._under_way:
+            self._under_way[job.hash].append(job)
+        elif failed := self._failed.get(job.hash):
+            return job, Result.of(job, "failed", failed.run_id, str(failed.error))
+        elif self.is_done(job):
+            return job, self._found[job.hash, job.request].result(self.store, job)
+        else:
+            self._under_way[job.hash] = []
+            self._executor(job).add(job)
+        return job, None
+
+    def _wait(self) -> tuple[Job, Result | None]:
+        assert self.executor
+        job, result = self.executor.next()
+        self._queue.extend(self._under_way.pop(job.hash))
+        if result.error:
+            self._failed[job.hash] = result
+        self._found = {key: found for key, found in self._found.items() if key[0] != job.hash}
+        return job, result
+
+    def _executor(self, job: Job, alone: bool = False) -> Executor:
+        if self.executor is None:
+            runtime = job.settings.runtime
+            if self._remote:
+                self.executor = self._remote(self.runner)
+            else:
+                self.executor = local_executor(self.runner, runtime, alone)
+            self._exits.callback(self.executor.close)
+        return self.executor
+
+
+def local_executor(runner: Runner, runtime: Runtime, alone: bool) -> Executor:
+    """A lone run on the CPU has no others to protect, and saves the start of a process."""
+    gpus = [] if runtime.devices in ("cpu", "mps") else visible_gpus()
+    if not runtime.isolate or (alone and not gpus):
+        return Executor(runner)
+    return Pool(runner, runtime, gpus)
+
+
+def disk_bytes(sizes: Sequence[tuple[Job, int]]) -> int:
+    """With `keep_weights=best`, a model holds its leading setting and one challenger at a time."""
+    groups: dict[str, Counter[str]] = {}
+    total = 0
+    for job, size in sizes:
+        if job.settings.runtime.keep_weights == "all":
+            total += size
+        else:
+            groups.setdefault(job.settings.model.name, Counter())[job.group] += size
+    return total + sum(size for each in groups.values() for _, size in each.most_common(2))

@@ -1,0 +1,169 @@
+"""Worker processes on this machine: some for each free GPU, and some for the CPU."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from duibi.errors import UserError
+from duibi.runs.config.plan import Job
+from duibi.runs.config.settings import Runtime
+from duibi.runs.execution.child import Child, Event
+from duibi.runs.execution.executor import Estimate, Executor, Needs, estimate, rehearse
+from duibi.runs.execution.gpus import Gpu, chosen_gpus, visible_gpus
+from duibi.runs.execution.runner import Runner
+from duibi.runs.record import Result
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 10  # between looks for a GPU that has become free
+
+
+@dataclass
+class Slot:
+    """Room for one run at a time. Its process starts with the first, and stays."""
+
+    gpus: list[Gpu]
+    child: Child | None = None
+    job: Job | None = None
+
+
+class Pool(Executor):
+    def __init__(self, runner: Runner, runtime: Runtime, gpus: list[Gpu]) -> None:
+        super().__init__(runner)
+        self.runtime, self.gpus = runtime, gpus
+        self.slots = [Slot([]) for _ in range(runtime.runs_per_device)]
+        self.events: SimpleQueue[Event] = SimpleQueue()
+        self._next_look, self._said_waiting = 0.0, False
+
+    def estimate(self, job: Job) -> Estimate | str:
+        while (slot := self._free_slot(job)) is None:
+            time.sleep(0.2)
+        return self._ask(slot, estimate, job).value
+
+    def runs_at_once(self, job: Job) -> int:
+        """Runs that share a device share its speed too, so only devices count."""
+        devices = {slot.gpus[0] for slot in self.slots if slot.gpus}
+        return max(1, len(devices)) if self._wants_gpu(job) else 1
+
+    def next(self) -> tuple[Job, Result]:
+        while True:
+            self._hand_out()
+            if (ended := self._listen()) is None:
+                continue
+            slot, job, event = ended
+            result = self.runner.failure(job, event.value) if event.kind == "died" else event.value
+            if result is None:
+                self._put_off(job)
+                continue
+            if result.error and not result.error.startswith("diverged"):
+                self._retire(slot)  # a CUDA error, for one, spoils its process for good
+            return job, result
+
+    def close(self) -> None:
+        for slot in self.slots:
+            self._retire(slot)
+
+    def _rehearse(self, job: Job) -> Needs:
+        event = self._ask(self.slots[0], rehearse, job)
+        needs = event.value if event.kind == "returned" else Needs(job.expense > 0, 0)
+        if needs.gpu and self.gpus and len(self._usable()) < self.runtime.processes:
+            raise UserError(
+                f"runtime.processes={self.runtime.processes} needs as many GPUs, "
+                f"and has {len(self._usable())}."
+            )
+        return needs
+
+    def _hand_out(self) -> None:
+        full: set[bool] = set()
+        for job in self._ready():
+            if (kind := self._wants_gpu(job)) in full:
+                continue
+            if slot := self._free_slot(job):
+                self.waiting.remove(job)
+                self._start(slot, Runner.attempt, job)
+            else:
+                full.add(kind)
+
+    def _wants_gpu(self, job: Job) -> bool:
+        return bool(self.gpus) and self.needs[job.kind].gpu
+
+    def _free_slot(self, job: Job) -> Slot | None:
+        wanted = self._wants_gpu(job)
+        if wanted and time.monotonic() >= self._next_look:
+            self._take_free_gpus()
+        idle = [slot for slot in self.slots if slot.job is None and bool(slot.gpus) == wanted]
+        at_work = [slot.gpus for slot in self.slots if slot.job]
+        return min(idle, key=lambda s: (at_work.count(s.gpus), s.child is None), default=None)
+
+    def _usable(self) -> list[Gpu]:
+        devices = self.runtime.devices
+        return chosen_gpus(devices) if isinstance(devices, list) else visible_gpus()
+
+    def _take_free_gpus(self) -> None:
+        ours, size = {gpu.uuid for slot in self.slots for gpu in slot.gpus}, self.runtime.processes
+        if len(ours) == len(self.gpus):
+            return
+        others = [gpu for gpu in self._usable() if gpu.uuid not in ours]
+        free = [gpu for gpu in others if not gpu.busy]
+        free = free[: len(free) - len(free) % size]
+        for start in range(0, len(free), size):
+            self.slots += [
+                Slot(free[start : start + size]) for _ in range(self.runtime.runs_per_device)
+            ]
+        busy = ", ".join(str(gpu.number) for gpu in others if gpu.busy)
+        if free:
+            taken = ", ".join(str(gpu.number) for gpu in free)
+            log.info("Using GPU %s%s", taken, f"; others are computing on {busy}" if busy else "")
+        elif not ours and not self._said_waiting:
+            self._said_waiting = True
+            log.warning(
+                "Waiting for a free GPU: others are computing on %s. "
+                "To start now, give runtime.devices=0 or runtime.devices=cpu",
+                busy,
+            )
+        self._next_look = time.monotonic() + _LOOK_SECONDS
+
+    def _start(self, slot: Slot, function: Callable[..., Any], job: Job) -> None:
+        if slot.child is None:
+            device, environment = None, {}
+            if self.gpus:  # a worker sees its own GPUs alone, and the CPU's workers see none
+                device = "cuda" if slot.gpus else "cpu"
+                environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in slot.gpus)
+            slot.child = Child(self.events, self.runner.software, device, environment)
+        slot.job = job
+        slot.child.call(function, job)
+
+    def _ask(self, slot: Slot, function: Callable[..., Any], job: Job) -> Event:
+        """Only for when no run is under way, since it waits for this answer alone."""
+        self._start(slot, function, job)
+        while (ended := self._listen()) is None:
+            pass
+        return ended[2]
+
+    def _listen(self) -> tuple[Slot, Job, Event] | None:
+        """Handles one event, and returns it if it ends a call."""
+        try:
+            event = self.events.get(timeout=0.2)
+        except Empty:
+            return None
+        slot = next((slot for slot in self.slots if slot.child is event.child), None)
+        if event.kind == "log":
+            log.log(event.value[0], "%s", event.value[1])
+        elif event.kind == "progress":
+            getattr(self.runner.progress, event.value[0])(*event.value[1])
+        elif event.kind == "raised":
+            raise event.value
+        elif slot:
+            job, slot.job = slot.job, None
+            if event.kind == "died":
+                self._retire(slot)
+            return (slot, job, event) if job else None
+        return None
+
+    def _retire(self, slot: Slot) -> None:
+        if slot.child:
+            slot.child.kill()
+            slot.child = None

@@ -1,0 +1,68 @@
+"""Whether a job's hash has a finished run that was made as this one would be."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from mlflow.entities import Run
+
+from duibi.errors import UserError
+from duibi.runs.config.plan import Job
+from duibi.runs.environment import Environment, Software
+from duibi.runs.record import Record, Result
+from duibi.runs.tracking.store import SOURCE, Store
+from duibi.runs.tracking.tracker import Tracker
+
+log = logging.getLogger(__name__)
+
+_HARDWARE = {"device", "device_name", "precision", "threads", "processes"}
+
+
+class Reusable(NamedTuple):
+    run: Run
+    record: Record
+    shown_in: set[str]  # experiment ids
+
+    def result(self, store: Store, job: Job) -> Result:
+        """Also shows the run in the job's experiment."""
+        if (experiment := store.use_experiment(job.experiment)) not in self.shown_in:
+            Tracker(store, job, source=self.run).copy(self.run, self.record)
+            self.shown_in.add(experiment)
+        return Result.of(job, "reused", self.record.run_id, self.record)
+
+
+def find_reusable(
+    store: Store,
+    job: Job,
+    software: Software,
+    ask_torch: Callable[[Job], Environment] | None = None,
+) -> Reusable | None:
+    """Without `ask_torch`, only a run made at the same request is known to have this precision."""
+    runs = store.finished(job.hash)
+    run = next((run for run in runs if SOURCE not in run.data.tags), None)  # the hash's newest
+    if run is None:
+        return None
+    try:
+        record = store.record(run)
+    except UserError:
+        log.warning("Training %s again: its earlier files are gone", job.settings.model.name)
+        return None
+    if record.environment.request == job.request:
+        environment = software.environment(job, **record.environment.model_dump(include=_HARDWARE))
+    elif ask_torch:
+        environment = ask_torch(job)
+    else:
+        return None
+    then, now = record.environment.essentials(), environment.essentials()
+    if changed := [key for key in then | now if then.get(key) != now.get(key)]:
+        reasons = "; ".join(_change(key, then.get(key), now.get(key)) for key in changed)
+        log.warning("Training %s again: %s. Older runs are kept", job.settings.model.name, reasons)
+        return None
+    copies = (each for each in runs if each.data.tags.get(SOURCE) == run.info.run_id)
+    return Reusable(run, record, {each.info.experiment_id for each in (run, *copies)})
+
+
+def _change(key: str, then: Any, now: Any) -> str:
+    if key == "code":
+        return "the code has changed"
+    return f"{key.removeprefix('libraries.')} was {then} and is now {now}"

@@ -1,0 +1,156 @@
+"""Trains jobs in this process, paying once for what they share. Importing it loads torch."""
+
+import logging
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from duibi.digests import digest_data
+from duibi.errors import UserError
+from duibi.runs.config import assemble
+from duibi.runs.config.plan import Job
+from duibi.runs.config.user_code import fresh_imports, user_modules
+from duibi.runs.environment import Environment, Software
+from duibi.runs.execution.artifacts import write_run
+from duibi.runs.execution.executor import Estimate, Needs
+from duibi.runs.execution.progress import Watch
+from duibi.runs.execution.runner import failure_reason
+from duibi.runs.execution.stopwatch import Stopwatch, TimedEnoughError, run_bytes
+from duibi.runs.execution.team import team
+from duibi.runs.record import Record
+from duibi.training.callbacks import Observer
+from duibi.training.datamodule import Corpus
+from duibi.training.fit import Fitted, Recipe, build, fit
+from duibi.training.hardware import Hardware, could_use_gpu
+from duibi.training.resume import Checkpointing
+
+log = logging.getLogger(__name__)
+
+_REHEARSAL_ROWS = 256
+_CORPORA_KEPT = 4
+
+
+class Worker:
+    def __init__(self, software: Software, device: str | None = None) -> None:
+        self.software, self.device = software, device
+        self._corpora: dict[str, Corpus] = {}
+        self._needs: dict[str, Needs] = {}
+        self._modules: set[str] = set()
+        self._imports = ExitStack()
+
+    def close(self) -> None:
+        self._imports.close()
+
+    def hardware(self, job: Job) -> Hardware:
+        if not self._modules.issuperset(modules := user_modules(job.settings)):
+            self._modules.update(modules)
+            self.software.code_digest(job)  # of the files as they are when first run
+            self._imports.enter_context(fresh_imports(job.settings))
+        return assemble.hardware(job.settings, self.device)
+
+    def environment(self, job: Job) -> Environment:
+        hardware = self.hardware(job)
+        return self.software.environment(
+            job,
+            device=str(hardware.device),
+            device_name=hardware.name,
+            precision=hardware.precision,
+            threads=hardware.threads,
+            processes=hardware.processes,
+        )
+
+    def rehearse(self, job: Job) -> Needs:
+        """Builds the model on a few rows, so that a bad setting stops a sweep before it starts.
+
+        It also loads libraries and pretrained weights, which the first run would be charged for.
+        """
+        if job.kind not in self._needs:
+            hardware, size = self.hardware(job), 0
+            blueprint, recipe = assemble.blueprint(job.settings, job.checkpoint), _recipe(job)
+            sample = {"train": job.dataset.splits["train"][:_REHEARSAL_ROWS]}
+            try:
+                with hardware.session():
+                    model = build(
+                        blueprint, Corpus.of(sample, blueprint.featurizer()), recipe, hardware
+                    )
+                    recipe.module(model.network, hardware)
+                size = run_bytes(job, model)
+            except UserError:
+                raise
+            except Exception:  # not a mistake that duibi knows: it will fail its own run alone
+                log.debug("Rehearsing %s failed", job.name, exc_info=True)
+            self._needs[job.kind] = Needs(could_use_gpu(assemble.encoder_class(job.settings)), size)
+        return self._needs[job.kind]
+
+    def estimate(self, job: Job) -> Estimate | str:
+        """From the first few steps on the real rows; or why the run would fail."""
+        self.rehearse(job)
+        hardware, stopwatch = replace(self.hardware(job), processes=1), Stopwatch()
+        try:
+            corpus, started = self._corpus(job, hardware), time.perf_counter()
+            with suppress(TimedEnoughError):
+                self.fit(job, hardware, Watch(stopwatch.advance), None)
+            seconds = time.perf_counter() - started + stopwatch.seconds_left(job)
+            with hardware.session():
+                blueprint = assemble.blueprint(job.settings, job.checkpoint)
+                size = run_bytes(job, build(blueprint, corpus, _recipe(job), hardware))
+        except Exception as error:
+            return failure_reason(error)
+        return Estimate(seconds / self.hardware(job).processes, size)
+
+    def train(
+        self, job: Job, run_id: str, folder: Path, observer: Observer, workspace: Path | None = None
+    ) -> Record:
+        """Writes the run's files to `folder`, and meanwhile its checkpoint to `workspace`."""
+        self.rehearse(job)
+        environment, checkpointing = self.environment(job), None
+        if workspace:
+            alike = [environment.essentials(), environment.threads, environment.device_name]
+            seconds = job.settings.runtime.checkpoint_seconds
+            checkpointing = Checkpointing(workspace / "checkpoint.pt", seconds, digest_data(alike))
+        with team(job, self.hardware(job), self.software, checkpointing) as hardware:
+            corpus = self._corpus(job, hardware)
+            fitted = self.fit(job, hardware, observer, checkpointing)
+        record = write_run(folder, job, run_id, corpus, fitted, environment)
+        _report_cuts(record)
+        return record
+
+    def fit(
+        self, job: Job, hardware: Hardware, observer: Observer, checkpointing: Checkpointing | None
+    ) -> Fitted:
+        blueprint, corpus = (
+            assemble.blueprint(job.settings, job.checkpoint),
+            self._corpus(job, hardware),
+        )
+        return fit(blueprint, corpus, _recipe(job), hardware, observer, checkpointing)
+
+    def _corpus(self, job: Job, hardware: Hardware) -> Corpus:
+        key = digest_data([job.identity[part] for part in ("rows", "featurizer", "pretrained")])
+        if (corpus := self._corpora.pop(key, None)) is None:
+            with hardware.session():
+                featurizer = assemble.blueprint(job.settings, job.checkpoint).featurizer()
+                corpus = Corpus.of(job.dataset.splits, featurizer)
+        self._corpora = dict([*self._corpora.items(), (key, corpus)][-_CORPORA_KEPT:])
+        return corpus
+
+
+def _recipe(job: Job) -> Recipe:
+    def given(*axes: str) -> dict[str, Any]:
+        return job.settings.model_dump(include=set(axes), exclude_none=True)
+
+    return Recipe(
+        assemble.maker("model.module", job.settings.model.module, **given("lr", "warmup")),
+        **given("metric", "seed", "epochs", "batch_size", "accumulate", "max_len"),
+    )
+
+
+def _report_cuts(record: Record) -> None:
+    training = record.training
+    if training.max_len is not None:
+        cuts = ", ".join(f"{split.truncated:,} {name}" for name, split in record.splits.items())
+        note = f"{record.config.model.name}: max_len={training.max_len} truncated {cuts} rows"
+        if training.unknown_share is not None:
+            note += f"; {training.unknown_share:.1%} of dev tokens are unknown"
+        log.info("%s", note)

@@ -1,0 +1,127 @@
+"""`duibi sweep`: a grid for each model, the best on dev over seeds, then the comparison."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from duibi.analysis import Comparison, compare_runs
+from duibi.digests import digest_data
+from duibi.errors import UserError
+from duibi.runs.config.compose import Composer
+from duibi.runs.config.overrides import is_for_hydra, quote_override
+from duibi.runs.config.plan import Job
+from duibi.runs.config.study import Contest, read_study
+from duibi.runs.execution.executor import Estimate
+from duibi.runs.execution.launcher import Launcher, disk_bytes
+from duibi.runs.execution.progress import Progress
+from duibi.runs.launch import make_launcher
+from duibi.runs.record import Result
+from duibi.runs.tracking import database
+from duibi.runs.tracking.store import scored
+
+
+@dataclass(frozen=True)
+class Outcome:
+    results: list[Result]
+    comparison: Comparison | None  # None if every run failed
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A line of a dry run. A `winner_only` run happens only if its setting wins on dev."""
+
+    hash: str
+    name: str
+    done: bool
+    winner_only: bool
+    seconds: float | None
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The totals are for what is left to do, supposing that each model's slowest setting wins."""
+
+    runs: list[Planned]
+    hours: float
+    disk_gb: float
+    free_gb: float | None  # None for a store on a server
+
+
+class Sweep:
+    def __init__(self, name: str, overrides: Sequence[str], config_dir: Path | None = None) -> None:
+        self.study, self.composer = read_study(name), Composer(config_dir)
+        for_hydra = [quote_override(o, False) for o in overrides if is_for_hydra(o)]
+        self.plugins = self.composer.plugins(for_hydra) if for_hydra else None
+        if self.plugins and self.plugins.sweeper:
+            raise UserError("A study is its own sweeper. For hydra/sweeper use duibi train -m.")
+        self.contests = self.study.contests(overrides, self.composer)
+
+    def run(self, progress: Progress | None = None) -> Outcome:
+        with make_launcher(self.composer, self.plugins, progress) as launcher:
+            likely = [job for contest in self.contests for job in self._jobs(contest, contest[0])]
+            launcher.check_room(launcher.check(likely, more_to_come=len(likely) > 1))
+            launcher.progress.planned([job.settings.model.name for job in likely])
+            launcher.submit([job for contest in self.contests for job in self._jobs(contest)])
+            results: dict[Job, Result] = {}
+            undecided = list(self.contests) if self.study.repeat == "winners" else []
+            for job, result in launcher.results():
+                results[job] = result
+                launcher.progress.report(result)
+                for contest in [c for c in undecided if all(point[0] in results for point in c)]:
+                    undecided.remove(contest)
+                    if tuned := [point for point in contest if not results[point[0]].error]:
+                        launcher.submit(max(tuned, key=lambda p: results[p[0]].objective)[1:])
+            jobs = (job for contest in self.contests for point in contest for job in point)
+            ordered = [results[job] for job in jobs if job in results]
+            return Outcome(ordered, self._compare(launcher, ordered))
+
+    def forecast(self) -> Forecast:
+        """Checks every config, and times a few steps of each that differs in cost."""
+        every = [job for contest in self.contests for point in contest for job in point]
+        with Launcher() as launcher:
+            pending = {job.hash for job in launcher.check(every)}
+            found = _estimates(launcher, [job for job in every if job.hash in pending])
+            timed = {job: each for job, each in found.items() if isinstance(each, Estimate)}
+            likely = []
+            for contest in self.contests:
+                slowest = max(contest, key=lambda p: sum(timed[j].seconds for j in p if j in timed))
+                likely += [job for job in self._jobs(contest, slowest) if job in timed]
+            hours = sum(timed[job].seconds / launcher.runs_at_once(job) for job in likely) / 3600
+        certain = {
+            job for c in self.contests for job in self._jobs(c, c[0] if len(c) == 1 else None)
+        }
+        runs = [
+            Planned(
+                job.hash,
+                job.name,
+                done=job.hash not in pending,
+                winner_only=job not in certain,
+                seconds=timed[job].seconds if job in timed else None,
+                error=error if isinstance(error := found.get(job), str) else None,
+            )
+            for job in every
+        ]
+        needed = disk_bytes([(job, timed[job].disk_bytes) for job in likely])
+        free = database.free_bytes()
+        return Forecast(runs, hours, needed / 1e9, None if free is None else free / 1e9)
+
+    def _jobs(self, contest: Contest, winner: list[Job] | None = None) -> list[Job]:
+        every_seed = self.study.repeat == "all"
+        return [j for p in contest for j in (p if every_seed or p is winner else p[:1])]
+
+    def _compare(self, launcher: Launcher, results: list[Result]) -> Comparison | None:
+        """Of these runs alone: the experiment may hold others, from other studies."""
+        if not (good := [result for result in reversed(results) if not result.error]):
+            return None
+        runs = [scored(launcher.store.shown(result.hash, result.experiment)) for result in good]
+        return compare_runs(good[0].experiment, runs, good[0].metric, self.study.repeat == "all")
+
+
+def _estimates(launcher: Launcher, jobs: list[Job]) -> dict[Job, Estimate | str]:
+    def cost_key(job: Job) -> str:
+        return digest_data(job.identity | dict.fromkeys(["seed", "lr", "warmup", "metric"]))
+
+    alike = {cost_key(job): job for job in reversed(jobs)}
+    found = {key: launcher.estimate(job) for key, job in alike.items()}
+    return {job: found[cost_key(job)] for job in jobs}

@@ -1,0 +1,1 @@
+"""The MLflow store: finding runs, writing them, and keeping it in order."""

@@ -1,0 +1,70 @@
+"""Whose an unfinished run is, and whether that process still lives."""
+
+import json
+import platform
+import time
+from pathlib import Path
+
+import psutil
+from mlflow.entities import Run
+
+from duibi.digests import digest_data
+from duibi.runs.tracking.store import ERROR, HASH, HEARTBEAT, OWNER, SOURCE, Store
+from duibi.runs.tracking.weights import delete_weights
+
+HEARTBEAT_SECONDS = 20
+_SILENCE_SECONDS = 180  # allows for clocks that disagree a little
+
+given_up: set[str] = set()  # this process's runs that a broken store left RUNNING
+
+
+def this_process() -> str:
+    process = psutil.Process()
+    return json.dumps([_machine(), process.pid, process.create_time()])
+
+
+def is_alive(run: Run) -> bool:
+    machine, pid, created = json.loads(run.data.tags[OWNER])
+    heard = float(run.data.tags.get(HEARTBEAT, run.info.start_time / 1000))
+    if run.info.run_id in given_up or time.time() - heard > _SILENCE_SECONDS:
+        return False
+    if machine != _machine():
+        return True
+    try:
+        process = psutil.Process(pid)
+        return abs(process.create_time() - created) < 2 and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def in_progress(store: Store, config_hash: str) -> set[str]:
+    """The ids of the runs that are training this hash now."""
+    runs = _running(store, config_hash)
+    return {run.info.run_id for run in runs if SOURCE not in run.data.tags and is_alive(run)}
+
+
+def close_abandoned(
+    store: Store, reason: str, status: str = "KILLED", config_hash: str | None = None
+) -> list[str]:
+    """Ends the runs that a dead process left RUNNING, and returns their ids."""
+    closed = []
+    for run in _running(store, config_hash):
+        run_id = run.info.run_id
+        # Asked again, since its process may have finished it and left in the meantime.
+        if not is_alive(run) and store.client.get_run(run_id).info.status == "RUNNING":
+            delete_weights(store, run)
+            store.client.set_tag(run_id, ERROR, reason[:2000])
+            store.client.set_terminated(run_id, status)
+            closed.append(run_id)
+    return closed
+
+
+def _running(store: Store, config_hash: str | None) -> list[Run]:
+    which = f"tags.`{HASH}` = '{config_hash}'" if config_hash else f"tags.`{OWNER}` != ''"
+    return [run for run in store.runs(f"status = 'RUNNING' AND {which}") if OWNER in run.data.tags]
+
+
+def _machine() -> str:
+    """Containers may share a host name, and yet not see each other's processes."""
+    namespace = Path("/proc/self/ns/pid")
+    return digest_data([platform.node(), namespace.exists() and namespace.stat().st_ino])[:16]
