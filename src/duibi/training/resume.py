@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class Checkpointing(NamedTuple):
+    name: str
     path: Path
     seconds: float
     environment: str  # a checkpoint from another one would lead to other weights
@@ -39,7 +40,9 @@ class Resume(pl.Callback):
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if saved := self.saved:
             if trainer.is_global_zero:
-                log.info("Resuming from the checkpoint at step %d", saved["step"])
+                log.warning(
+                    "Resuming %s from its checkpoint at step %d", self.settings.name, saved["step"]
+                )
             for part, state in zip(self._parts(trainer), saved["states"], strict=True):
                 part.load_state_dict(state)
             self.saved = {}

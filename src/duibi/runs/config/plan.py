@@ -28,6 +28,7 @@ class Job:
     checkpoint: Checkpoint | None
     overrides: tuple[str, ...]
     request: str  # the same request gets the same precision, with no need to ask torch
+    unnamed: frozenset[str] = frozenset()  # keys that a study sets alike for this whole model
 
     @property
     def overridden(self) -> list[str]:
@@ -82,7 +83,8 @@ class Job:
         params = self.settings.params()
         if "model.pretrained" in params:
             params["model.pretrained"] = PurePath(params["model.pretrained"]).name
-        keys = [key for key in self.overridden if _belongs_in_name(key)] + ["seed"]
+        keys = [key for key in self.overridden if _belongs_in_name(key) and key not in self.unnamed]
+        keys.append("seed")
         changes = [f"{short_key(key)}={params[key]}" for key in keys if key in params]
         return " ".join([self.settings.model.name, *changes])
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
@@ -37,14 +38,17 @@ class Study(Checked):
         seeds = composer.expand([given.pop("seed", _override("seed", self.seeds))])
         planner, contests = Planner(), dict[tuple[str, str], dict[str, Point]]()
         for [model] in chosen:
-            for axes in self._grids(split_override(model)[1].strip("'"), given):
-                for run in composer.expand([model, *(axes | given).values()]):
-                    jobs = (
-                        planner.plan(composer.settings(run + seed), run + seed) for seed in seeds
-                    )
-                    point = list({job.hash: job for job in jobs}.values())
-                    rivals = contests.setdefault((model, point[0].scored_on), {})
-                    rivals.setdefault(point[0].hash, point)
+            grids = self._grids(split_override(model)[1].strip("'"), given)
+            runs = [
+                run for axes in grids for run in composer.expand([model, *(axes | given).values()])
+            ]
+            constant = frozenset(split_override(o)[0] for o in set(runs[0]).intersection(*runs))
+            for run in runs:
+                planned = (planner.plan(composer.settings(run + s), run + s) for s in seeds)
+                jobs = (replace(job, unnamed=constant) for job in planned)
+                point = list({job.hash: job for job in jobs}.values())
+                rivals = contests.setdefault((model, point[0].scored_on), {})
+                rivals.setdefault(point[0].hash, point)
         return [list(contest.values()) for contest in contests.values()]
 
     def _grids(self, model: str, given: dict[str, str]) -> list[dict[str, str]]:

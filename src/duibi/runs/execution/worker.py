@@ -109,7 +109,9 @@ class Worker:
         if workspace:
             alike = [environment.essentials(), environment.threads, environment.device_name]
             seconds = job.settings.runtime.checkpoint_seconds
-            checkpointing = Checkpointing(workspace / "checkpoint.pt", seconds, digest_data(alike))
+            checkpointing = Checkpointing(
+                job.name, workspace / "checkpoint.pt", seconds, digest_data(alike)
+            )
         with team(job, self.hardware(job), self.software, checkpointing) as hardware:
             corpus = self._corpus(job, hardware)
             fitted = self.fit(job, hardware, observer, checkpointing)

@@ -1,0 +1,54 @@
+import json
+
+import psutil
+import pytest
+from pytorch_lightning.strategies import DDPStrategy
+
+import duibi
+from duibi.runs import launch
+from duibi.runs.execution.progress import Progress
+from duibi.runs.tracking.store import Store
+
+TWO = ["runtime.processes=2", "runtime.devices=cpu", "runtime.precision=fp32"]
+
+
+def predictions(result):
+    store = Store.open()
+    with store.artifact(store.find(result.run_id), "predictions_test.jsonl") as path:
+        return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+
+
+def test_two_processes_learn_what_one_does_and_count_each_row_once(project, small):
+    # 83 rows in steps of 41 leave a last step of one row, and so one process with none.
+    plain = [*small["bert"], "model.encoder.dropout=0", "data.limit=83", "batch_size=41"]
+    plain += ["data.test=reviews.csv", "data.dev=reviews.csv"]
+    one = duibi.train(*plain, *TWO[1:])
+    two = duibi.train(*plain, *TWO)
+    assert (two.status, two.hash) == ("trained", one.hash), two.error
+    assert duibi.show(two.hash).environment.processes == 2
+    assert [row["line"] for row in predictions(two)] == list(range(2, 122))
+    for ours, theirs in zip(predictions(two), predictions(one), strict=True):
+        assert ours["probabilities"] == pytest.approx(theirs["probabilities"], abs=1e-4)
+    assert psutil.Process().children() == []
+
+
+def test_ranks_that_end_with_different_weights_fail_the_run(project, small, monkeypatch):
+    reduce = DDPStrategy.reduce
+    monkeypatch.setattr(
+        DDPStrategy, "reduce", lambda self, x, **how: reduce(self, x.clone(), **how)
+    )
+    assert "ended with different weights" in duibi.train(*small["lstm"], *TWO).error
+
+
+def test_a_shared_run_resumes_and_reproduces(project, small):
+    class Stopping(Progress):
+        def advance(self, run, step, steps):
+            if step == 9:
+                raise KeyboardInterrupt
+
+    overrides = [*small["lstm"], *TWO, "runtime.checkpoint_seconds=0"]
+    with pytest.raises(KeyboardInterrupt):
+        launch.train(overrides, False, Stopping())
+    assert list(project.glob("mlruns/unfinished/*/checkpoint.pt"))
+    resumed = duibi.train(*overrides)
+    assert duibi.reproduce(resumed.hash).match
