@@ -26,7 +26,8 @@ class Faulty(torch.nn.Module):
     def forward(self, ids, mask):
         print("a user's print")
         Path(f"{self.fault}.started").touch()
-        if self.fault == "memory":
+        second = torch.distributed.is_initialized() and torch.distributed.get_rank() == 1
+        if self.fault == "memory" or (self.fault == "second_memory" and second):
             torch.empty(2**50, device=ids.device)
         if self.fault == "death":
             os.kill(os.getpid(), signal.SIGKILL)

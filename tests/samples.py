@@ -80,6 +80,7 @@ def finish(process, code=0):
     """The JSON lines of a started command."""
     out, err = process.communicate(timeout=600)
     assert process.returncode == code, err
+    print(err)
     return [json.loads(line) for line in out.splitlines()]
 
 

@@ -49,7 +49,7 @@ def command(*arguments, **environment):
         (["train", DATA, "model=lstm", "lr=null"], "needs a value for lr"),
         (["train", DATA, "metric=recall/好平"], "Did you mean recall/好评?"),
         (["train", DATA, "name=${nowhere}"], "nowhere"),
-        (["train", DATA, "model=lstm", "runtime.devices=99"], "runtime.devices=auto"),
+        (["train", DATA, "model=lstm", "runtime.devices=99"], "runtime.devices=cpu"),
         (["train", DATA, "+model.module.cc=1"], "takes no setting cc"),
         (["train", DATA, "loss._target_=nowhere.Loss"], "cannot be imported"),
         (["train", "-m", DATA, "model.module.c=1,0"], "model.module.c=0 is not allowed"),

@@ -4,10 +4,11 @@ import socket
 
 import pytest
 import sqlalchemy
+from samples import plan
 
 import duibi
 from duibi.runs.tracking.store import Store
-from duibi.runs.tracking.weights import has_weights
+from duibi.runs.tracking.weights import Pruner, has_weights
 
 BEST = "runtime.keep_weights=best"
 
@@ -29,6 +30,16 @@ def test_only_the_winners_keep_weights_and_reproduce_brings_others_back(project,
     cli("reproduce", loser)
     assert duibi.predict(loser, ["好"])[0].label
     assert kept(duibi.multirun(*learning, BEST, "lr=1e-8,2e-2", "seed=0,1"))[0]
+
+
+def test_a_trial_that_a_search_repeats_is_not_a_second_seed(project, small):
+    learning = [*small["lstm"], "epochs=5", "model.encoder.dropout=0"]
+    results = duibi.multirun(*learning, "lr=1e-8,2e-2", BEST)
+    pruner = Pruner(Store.open())
+    for lr, result in [("1e-8", results[0]), ("1e-8", results[0]), ("2e-2", results[1])]:
+        pruner.expect([job := plan(*learning, BEST, f"lr={lr}")])
+        pruner.add(job, result)
+    assert kept(results) == [False, True]
 
 
 def test_weights_that_were_kept_on_purpose_are_never_deleted(project, small):

@@ -239,6 +239,19 @@ def test_a_gpu_step_never_reads_a_tensor_on_the_host(project, small, name):
     assert all(weight.grad is not None for weight in encoder.parameters())
 
 
+def test_an_lstms_weights_keep_their_memory_while_it_trains(project, small, monkeypatch):
+    """On a GPU flatten_parameters moves them, from under the captured graphs."""
+    events = []
+    monkeypatch.setattr(torch.nn.LSTM, "flatten_parameters", lambda _: events.append("moved"))
+
+    class Noting(Progress):
+        def advance(self, run, step, steps):
+            events.append(step)
+
+    launch.train(small["lstm"], multirun=False, progress=Noting())
+    assert events[events.index(1) : events.index(12)] == list(range(1, 12))
+
+
 @needs_gpu
 @pytest.mark.parametrize("name", ["lstm", "bert"])
 def test_replay_gives_the_eager_weights(project, small, monkeypatch, caplog, name):

@@ -52,3 +52,8 @@ def test_a_shared_run_resumes_and_reproduces(project, small):
     assert list(project.glob("mlruns/unfinished/*/checkpoint.pt"))
     resumed = duibi.train(*overrides)
     assert duibi.reproduce(resumed.hash).match
+
+
+def test_a_fault_in_the_second_process_is_given_as_the_reason(own_project):
+    faulty = ["data.train=reviews.csv", "model=faulty", "model.encoder.module.fault=second_memory"]
+    assert "out of memory" in duibi.train(*faulty, *TWO).error

@@ -1,7 +1,6 @@
 """Each command: arguments in, a table or JSON out, and the exit status."""
 
 import signal
-import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import suppress
@@ -49,7 +48,7 @@ def train(arguments: Namespace, terminal: Terminal) -> int:
         if arguments.json:
             terminal.json(config)
         else:
-            print(yaml.safe_dump(config, allow_unicode=True, sort_keys=False), end="")
+            terminal.write(yaml.safe_dump(config, allow_unicode=True, sort_keys=False).rstrip())
         return 0
     results = launch.train(arguments.overrides, arguments.multirun, terminal, arguments.config_dir)
     terminal.hide_progress()
@@ -92,7 +91,7 @@ def show(arguments: Namespace, terminal: Terminal) -> int:
         sides = [run[: tables.SHORT_HASH] for run in runs]
         terminal.out.print(tables.differences_table(differences, sides))
     else:
-        print("They are the same run.")
+        terminal.write("They are the same run.")
     return 0
 
 
@@ -106,16 +105,16 @@ def reproduce(arguments: Namespace, terminal: Terminal) -> int:
         return 0 if outcome.match else 1
     short = outcome.hash[: tables.SHORT_HASH]
     if outcome.match:
-        print(f"{short} matches: the same weights, bit for bit, and the same scores.")
+        terminal.write(f"{short} matches: the same weights, bit for bit, and the same scores.")
     else:
         same_scores = "the weights differ, though the scores are the same"
         cause = outcome.error or ("the scores differ" if outcome.score_changes else same_scores)
-        print(f"{short} does not match: {cause}.")
+        terminal.write(f"{short} does not match: {cause}.")
     overall = {name: pair for name, pair in outcome.score_changes.items() if name.count("/") == 1}
     if changes := (overall or outcome.score_changes) | outcome.drift:
         terminal.out.print(tables.differences_table(changes, ["recorded", "now"]))
     if outcome.install:
-        print(f"To get the recorded libraries: {printable(outcome.install)}")
+        terminal.write(f"To get the recorded libraries: {printable(outcome.install)}")
     return 0 if outcome.match else 1
 
 
@@ -136,7 +135,7 @@ def predict(arguments: Namespace, terminal: Terminal) -> int:
             width = max(map(cell_len, chances), default=0)
             label = set_cell_size(printable(example.label or ""), width)
             chance = f"{max(chances.values()):.3f}" if chances else ""
-            print(label, chance, printable(example.text), sep="\t")
+            terminal.write(f"{label}\t{chance}\t{printable(example.text)}")
     return 0
 
 
@@ -146,8 +145,8 @@ def ui(arguments: Namespace, terminal: Terminal) -> int:
         if arguments.json:
             terminal.json({"url": address})
         else:
-            print(f"The runs are at {address}")
-        sys.stdout.flush()
+            terminal.write(f"The runs are at {address}")
+        terminal.out.file.flush()
         wait()
     return 0
 
@@ -160,7 +159,7 @@ def _dry_run(forecast: Forecast, terminal: Terminal) -> int:
     else:
         free = "" if forecast.free_gb is None else f", of {forecast.free_gb:,.1f} GB free"
         terminal.out.print(tables.forecast_table(forecast))
-        print(
+        terminal.write(
             f"Left to do: about {duration(forecast.hours * 3600)} "
             f"and {forecast.disk_gb:.2f} GB{free}."
         )

@@ -39,7 +39,9 @@ class Terminal(logging.Handler, Progress):
             if isinstance(stream, io.TextIOWrapper):  # a Windows pipe would default to a code page
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         plain: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
-        self.out = Console(width=None if sys.stdout.isatty() else _UNWRAPPED, **plain)
+        self.out = Console(
+            file=sys.stdout, width=None if sys.stdout.isatty() else _UNWRAPPED, **plain
+        )
         self.err = Console(stderr=True, **plain)
         self._bars = bars.Progress(
             bars.TextColumn(
@@ -64,10 +66,12 @@ class Terminal(logging.Handler, Progress):
         logger.addHandler(self)
         logger.setLevel(self.level)
         logger.propagate = False
+        sys.stdout = sys.stderr  # what a plugin or a user's model prints is no part of the result
         return self
 
     def __exit__(self, *_: object) -> None:
         self.hide_progress()
+        sys.stdout = self.out.file
         logger = logging.getLogger("duibi")
         logger.removeHandler(self)
         logger.setLevel(self._before[0])
@@ -81,12 +85,15 @@ class Terminal(logging.Handler, Progress):
     def note(self, text: str, style: str | None = None) -> None:
         self.err.print("\n".join(map(printable, text.split("\n"))), style=style, soft_wrap=True)
 
-    def json(self, value: Any, indent: int | None = None) -> None:
+    def json(self, value: Any) -> None:
         if isinstance(value, BaseModel):
             value = value.model_dump()
         elif dataclasses.is_dataclass(value) and not isinstance(value, type):
             value = dataclasses.asdict(value)
-        print(json.dumps(value, ensure_ascii=False, indent=indent))
+        self.write(json.dumps(value, ensure_ascii=False))
+
+    def write(self, line: str) -> None:
+        print(line, file=self.out.file)
 
     def planned(self, models: Sequence[str]) -> None:
         self._tally.left.update(models)
@@ -118,7 +125,7 @@ class Terminal(logging.Handler, Progress):
         if self.as_json:
             self.hide_progress()  # the two streams may share a screen
             self.json(result)
-            sys.stdout.flush()
+            self.out.file.flush()
             if self._rows and self.err.is_terminal:
                 self._bars.start()
 

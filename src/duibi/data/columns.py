@@ -37,11 +37,13 @@ class Sheet:
 
     def __init__(self, table: Table, wanted: Columns) -> None:
         self.names, self.records = table.names, table.records
-        header = wanted.header
-        if self.names is None and (_has_header(table, wanted) if header is None else header):
-            self.names = [cell.strip() for cell in table.records[0].cells]
-            self.records = table.records[1:]
-        if not self.records:
+        if self.names is None and wanted.header is not False:
+            # Rows of one cell or none may be a title, but only if a header follows them.
+            start = next((i for i, row in enumerate(self.records[:8]) if row.filled_width > 1), 0)
+            if wanted.header or _has_header(Table(self.records[start:]), wanted):
+                self.names = [cell.strip() for cell in self.records[start].cells]
+                self.records = self.records[start + 1 :]
+        if all(record.is_blank for record in self.records):
             raise UserError("has a header but no rows. Give a file with one row for each text.")
         self.width = table.width
 
@@ -53,7 +55,7 @@ class Sheet:
         if given is not None:
             return self._look_up(role, given)
         free = [index for index in range(self.width) if index != taken]
-        found = [index for index in free if _is_usual(role, str(self.name(index)))]
+        found = [index for index in free if is_usual_name(role, str(self.name(index)))]
         if len(found) != 1 and len(free) > 1:
             fits = _looks_like_text if role == "text" else _looks_like_labels
             found = [index for index in found or free if fits(self._values(index))]
@@ -88,7 +90,7 @@ class Sheet:
         return ", ".join(f"{index}: {name}" for index, name in enumerate(shown[:30]))
 
 
-def _is_usual(role: str, name: str) -> bool:
+def is_usual_name(role: str, name: str) -> bool:
     return _USUAL_NAMES[role].fullmatch(name.strip().lower()) is not None
 
 
@@ -112,12 +114,14 @@ def _has_header(table: Table, wanted: Columns) -> bool:
         for cell, values in zip(first, columns, strict=True)
     ):
         return False
-    if any(_is_usual(role, cell) for role in _USUAL_NAMES for cell in first):
+    if any(is_usual_name(role, cell) for role in _USUAL_NAMES for cell in first):
         return True
     if table.width == 1 or any(len(cell) > _LONGEST_NAME for cell in first):
         return False
     return any(
-        _stands_out(cell, values) for cell, values in zip(first, columns, strict=True) if values
+        _stands_out(cell, values)
+        for cell, values in zip(first, columns, strict=True)
+        if cell and values
     )
 
 

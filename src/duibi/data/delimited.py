@@ -1,12 +1,16 @@
 """CSV and TSV as people write them: a quote may open a cell, or just be part of the text."""
 
 import csv
+import logging
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
 
 from duibi.errors import UserError
+
+log = logging.getLogger(__name__)
 
 _SAMPLE_ROWS = 200
 
@@ -15,25 +19,50 @@ class Record(NamedTuple):
     line: int
     cells: list[str]
 
+    @property
+    def filled_width(self) -> int:
+        return max((number for number, cell in enumerate(self.cells, 1) if cell.strip()), default=0)
+
+    @property
+    def is_blank(self) -> bool:
+        return not "".join(self.cells).strip()
+
 
 def split_records(lines: list[str], delimiters: str) -> list[Record]:
-    """Rows of equal width. A file with no delimiter is one column, with its blank lines kept."""
-    limit = csv.field_size_limit(2**31 - 1)
-    try:
+    """Rows of equal width. Empty lines are dropped, unless the file is one column."""
+    with _long_cells():
         delimiter, width = _layout(lines, delimiters)
         if width == 1:
-            # Only a file that may have commas as delimiters has quotes to protect them.
-            quoted = _parse(lines, "\0") if "," in delimiters else None
-            rows = quoted or (Record(n, [line]) for n, line in enumerate(lines, 1))
-            return [Record(line, cells or [""]) for line, cells in rows]
-        records = [row for row in _parse(lines, delimiter) if "".join(row.cells).strip()]
+            return single_column(lines, quoted="," in delimiters)
+        parsed = [row for row in _parse(lines, delimiter) if len(row.cells) > 1 or not row.is_blank]
+    records = list(_unswallow(parsed, lines, delimiter, width))
+    # A header may name columns that the rows leave out.
+    width = max(width, next((n for record in records[:5] if (n := record.filled_width) > 1), 0))
+    return [_fit(record, width, delimiter) for record in records]
+
+
+def single_column(lines: list[str], quoted: bool) -> list[Record]:
+    """`quoted` is for a file that might have had commas as delimiters, and so protects them."""
+    if not quoted:
+        return [Record(number, [line]) for number, line in enumerate(lines, 1)]
+    with _long_cells():
+        records = [Record(line, cells or [""]) for line, cells in _parse(lines, "\0")]
+    if spanning := next((record for record in records if "\n" in record.cells[0]), None):
+        log.warning(
+            "The quote on line %d makes one text of several lines. "
+            "If each line is a text, name the file .txt",
+            spanning.line,
+        )
+    return records
+
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    limit = csv.field_size_limit(2**31 - 1)
+    try:
+        yield
     finally:
         csv.field_size_limit(limit)
-    records = _without_title(list(_unswallow(records, lines, delimiter, width)))
-    if not records:
-        raise UserError("is empty. Give a file with one row for each text.")
-    width = _filled_width(records[0]) if _filled_width(records[0]) > width else width
-    return [_fit(record, width, delimiter) for record in records]
 
 
 def _parse(lines: list[str], delimiter: str) -> Iterator[Record]:
@@ -56,7 +85,7 @@ def _layout(lines: list[str], delimiters: str) -> tuple[str, int]:
     """The delimiter that gives the most rows one width, and that width."""
     best, best_share = (delimiters[0], 1), 0.0
     for delimiter in delimiters:
-        parsed = (row for row in _parse(lines, delimiter) if "".join(row.cells).strip())
+        parsed = (row for row in _parse(lines, delimiter) if not row.is_blank)
         widths = [len(row.cells) for row in islice(parsed, _SAMPLE_ROWS)]
         split = Counter(width for width in widths if width > 1)
         if split.total() <= 0.6 * len(widths) or max(widths[:5]) == 1:
@@ -92,15 +121,6 @@ def _unswallow(
             yield from rows
         else:
             yield record
-
-
-def _filled_width(record: Record) -> int:
-    return max(index for index, cell in enumerate(record.cells, 1) if cell.strip())
-
-
-def _without_title(records: list[Record]) -> list[Record]:
-    start = next((i for i, record in enumerate(records[:5]) if _filled_width(record) > 1), 0)
-    return records[start:]
 
 
 def _fit(record: Record, width: int, delimiter: str) -> Record:

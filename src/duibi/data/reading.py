@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from duibi.data.columns import Column, Columns, Sheet
+from duibi.data.columns import Column, Columns, Sheet, is_usual_name
+from duibi.data.delimited import single_column
 from duibi.data.example import Example
-from duibi.data.table import Table, read_table
+from duibi.data.table import Table, parse_table, read_lines
 from duibi.errors import UserError
 
 __all__ = ["Columns", "Reading", "blaming", "labelled_examples", "read_texts"]
@@ -48,7 +49,7 @@ def labelled_examples(table: Table, wanted: Columns, like: Columns | None = None
     if text == label:
         raise UserError(f"would use column {sheet.name(text)} as data.text and as data.label.")
     examples, skipped = [], []
-    for line, cells in sheet.records:
+    for line, cells in (record for record in sheet.records if not record.is_blank):
         if cells[text].strip() and cells[label].strip():
             examples.append(Example(cells[text].strip(), cells[label].strip(), line=line))
         else:
@@ -64,8 +65,11 @@ def labelled_examples(table: Table, wanted: Columns, like: Columns | None = None
 def read_texts(path: Path, wanted: Columns, like: Columns) -> list[Example]:
     """Every row of a file to predict on, blank ones too, so that outputs line up with inputs."""
     with blaming(str(path)):
-        # In a .txt file a comma is punctuation.
-        table = read_table(path, "\t") if path.suffix.lower() == ".txt" else read_table(path)
+        lines, plain = read_lines(path), path.suffix.lower() == ".txt"  # where a comma is text
+        if lines[0].strip() in (wanted.text, like.text) or is_usual_name("text", lines[0]):
+            table = Table(single_column(lines, quoted=not plain))
+        else:
+            table = parse_table(lines, "\t") if plain else parse_table(lines)
         if wanted.header is None and like.text in table.records[0].cells:
             wanted = replace(wanted, header=True)
         sheet = Sheet(table, wanted)

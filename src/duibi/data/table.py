@@ -1,6 +1,7 @@
 """A file as rows of text cells. Nothing here knows what a column means."""
 
 import json
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,8 @@ import charset_normalizer
 
 from duibi.data.delimited import Record, split_records
 from duibi.errors import UserError
+
+log = logging.getLogger(__name__)
 
 _ENCODINGS = ["utf_8", "gb18030", "cp950", "utf_16", "cp1252"]
 
@@ -34,6 +37,9 @@ def read_lines(path: Path) -> list[str]:
     decoded = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
     if decoded is None:
         raise UserError("is not a text file. Save it as CSV, TSV or JSON Lines, in UTF-8.")
+    if decoded.encoding != "utf_8":
+        # A few characters can fit several encodings, so the guess is shown.
+        log.info("%s is read as %s, and begins %r", path, decoded.encoding, str(decoded)[:30])
     # Not splitlines(): it also breaks at characters that are ordinary inside a text.
     text = (
         str(decoded)
@@ -48,9 +54,12 @@ def read_lines(path: Path) -> list[str]:
     return text.split("\n")
 
 
-def read_table(path: Path, delimiters: str = "\t,;|") -> Table:
+def read_table(path: Path) -> Table:
+    return parse_table(read_lines(path))
+
+
+def parse_table(lines: list[str], delimiters: str = "\t,;|") -> Table:
     """Tells the format from the content, since extensions mislead."""
-    lines = read_lines(path)
     openings = ["".join(line[:200].split())[:3] for line in lines[:20]]
     if "".join(openings).startswith('[{"'):
         raise UserError("is one JSON array. Save it as JSON Lines: one object on each line.")

@@ -60,7 +60,9 @@ class Sweep:
     def run(self, progress: Progress | None = None) -> Outcome:
         with make_launcher(self.composer, self.plugins, progress) as launcher:
             likely = [job for contest in self.contests for job in self._jobs(contest, contest[0])]
-            launcher.check_room(launcher.check(likely, more_to_come=len(likely) > 1))
+            # All of them, since any setting may win, and none can be checked once runs are going.
+            launcher.check(self._every_job(), more_to_come=len(likely) > 1)
+            launcher.check_room(launcher.check(likely))
             launcher.progress.planned([job.settings.model.name for job in likely])
             launcher.submit([job for contest in self.contests for job in self._jobs(contest)])
             results: dict[Job, Result] = {}
@@ -72,13 +74,12 @@ class Sweep:
                     undecided.remove(contest)
                     if tuned := [point for point in contest if not results[point[0]].error]:
                         launcher.submit(max(tuned, key=lambda p: results[p[0]].objective)[1:])
-            jobs = (job for contest in self.contests for point in contest for job in point)
-            ordered = [results[job] for job in jobs if job in results]
+            ordered = [results[job] for job in self._every_job() if job in results]
             return Outcome(ordered, self._compare(launcher, ordered))
 
     def forecast(self) -> Forecast:
         """Checks every config, and times a few steps of each that differs in cost."""
-        every = [job for contest in self.contests for point in contest for job in point]
+        every = self._every_job()
         with Launcher() as launcher:
             pending = {job.hash for job in launcher.check(every)}
             found = _estimates(launcher, [job for job in every if job.hash in pending])
@@ -105,6 +106,9 @@ class Sweep:
         needed = disk_bytes([(job, timed[job].disk_bytes) for job in likely])
         free = database.free_bytes()
         return Forecast(runs, hours, needed / 1e9, None if free is None else free / 1e9)
+
+    def _every_job(self) -> list[Job]:
+        return [job for contest in self.contests for point in contest for job in point]
 
     def _jobs(self, contest: Contest, winner: list[Job] | None = None) -> list[Job]:
         every_seed = self.study.repeat == "all"

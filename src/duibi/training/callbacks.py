@@ -104,9 +104,9 @@ class BestEpoch(pl.Callback):
     ) -> None:
         if not step.ends_epoch:
             return
-        for buffer in self.model.network.buffers():  # such as a batch norm's, which drift apart
-            if self.model.hardware.processes > 1:
-                buffer.data = trainer.strategy.broadcast(buffer.cpu()).to(buffer.device)
+        if self.model.hardware.processes > 1:  # running means, as a batch norm's, drift apart
+            for buffer in filter(torch.is_floating_point, self.model.network.buffers()):
+                buffer.copy_(trainer.strategy.broadcast(buffer.cpu()))
         predictions = self._predict()
         scores = self.model.task.score(self.data.examples["dev"], predictions)
         shown = [name for name in scores if "/" not in name or name == self.metric]

@@ -42,6 +42,12 @@ class StartedProcesses(LightningEnvironment):
         return 0
 
 
+def abort_group() -> None:
+    """NCCL waits out its time limit for a process that has left; gloo notices by itself."""
+    if torch.distributed.is_initialized() and torch.distributed.get_backend() == "nccl":
+        torch.distributed.distributed_c10d._abort_process_group()
+
+
 @contextmanager
 def joined(first: Hardware, rank: int, meeting_place: Path) -> Iterator[Hardware]:
     """This rank's hardware, within a group that meets in a file and talks on loopback only."""

@@ -107,8 +107,8 @@ def choose_hardware(
     return Hardware(place, precision, threads, processes)
 
 
-def could_use_gpu(encoder: type[Encoder]) -> bool:
-    return encoder.uses_gpu and torch.backends.cuda.is_built()
+def is_built_for_cuda() -> bool:
+    return torch.backends.cuda.is_built()
 
 
 def has_fast_bf16(device: torch.device) -> bool:
@@ -130,8 +130,8 @@ def _device(name: str) -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if not is_present(name):
         raise UserError(
-            f"runtime.devices asks for {name}, which torch {torch.__version__} cannot use here. "
-            "Give runtime.devices=auto, or install a build of torch for that device."
+            f"torch {torch.__version__} cannot use the device {name}. "
+            "Give runtime.devices=cpu, or install a build of torch that fits the device's driver."
         )
     return torch.device("cuda:0" if name == "cuda" else name)
 

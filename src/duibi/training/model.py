@@ -70,7 +70,10 @@ class Model:
     ) -> list[Example]:
         batch_size = batch_size or rows.features.rows_at_once
         order = np.argsort(rows.features.lengths, kind="stable")  # less padding, where there is any
-        self.network.to(self.hardware.device).eval()
+        self.network.eval()
+        # Even a move to where it is gives a GPU's LSTM new memory, which its graphs would not see.
+        if next(self.network.parameters()).device.type != self.hardware.device.type:
+            self.network.to(self.hardware.device)
         batches = np.split(order, range(batch_size, len(order), batch_size))
         hardware = self.hardware
         ours = batches[hardware.rank :: hardware.processes]  # each row goes to one process

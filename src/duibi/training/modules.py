@@ -91,6 +91,8 @@ class TfidfModule(BaseModule):
 class GradientModule(BaseModule):
     """Fused AdamW with clipping, linear warm-up and decay. No step waits for the device."""
 
+    warms_each_shape = False  # an eager step needs memory beside that of the graphs
+
     def __init__(
         self,
         network: Network,
@@ -124,7 +126,7 @@ class GradientModule(BaseModule):
         for weight, view in zip(weights, self.gradient.split(sizes), strict=True):
             weight.grad = view[: weight.numel()].view_as(weight)
         if self.device.type == "cuda" and self.network.encoder.capturable:
-            self._add_gradients = Replay(self._backward, self.device)
+            self._add_gradients = Replay(self._backward, self.device, self.warms_each_shape)
 
     def training_step(self, step: Step) -> dict[str, Any]:
         add = self._add_gradients or (lambda part: self._backward(self.hardware.place(part)))
@@ -156,6 +158,8 @@ class GradientModule(BaseModule):
 
 
 class LstmModule(GradientModule):
+    warms_each_shape = True  # cuDNN plans anew for each
+
     def decayed(self) -> list[Tensor]:
         return list(self.parameters())
 

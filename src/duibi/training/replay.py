@@ -20,12 +20,14 @@ class _Graph(NamedTuple):
 class Replay:
     """Takes tensors on the host, in nested tuples, and gives `function`'s result on the device.
 
-    A shape runs eagerly when first seen, which lets libraries set themselves up for it, and is
-    captured if it comes again. Capturing computes nothing, so the two give the same bits.
+    The first call runs eagerly, so that libraries can set themselves up; with `warm_each_shape`,
+    the first of each shape does. Capturing computes nothing, so both ways give the same bits.
     """
 
-    def __init__(self, function: Callable[[Any], Tensor], device: torch.device) -> None:
-        self.function, self.device = function, device
+    def __init__(
+        self, function: Callable[[Any], Tensor], device: torch.device, warm_each_shape: bool
+    ) -> None:
+        self.function, self.device, self.warm_each_shape = function, device, warm_each_shape
         self.graphs: dict[tuple[Any, ...], _Graph] = {}
         self.seen: set[tuple[Any, ...]] = set()
         self.pool, self.capturing = torch.cuda.graph_pool_handle(), True
@@ -33,7 +35,8 @@ class Replay:
     def __call__(self, argument: Any) -> Tensor:
         leaves, structure = tree_flatten(argument)
         shape = tuple(leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in leaves)
-        if self.capturing and shape in self.seen and shape not in self.graphs:
+        warm = shape in self.seen if self.warm_each_shape else bool(self.seen)
+        if self.capturing and warm and shape not in self.graphs:
             self._capture(shape, self._on_device(leaves), structure)
         self.seen.add(shape)
         if shape not in self.graphs:

@@ -122,8 +122,9 @@ def serve() -> None:
     relay = _Relay(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # what a user's model prints must not enter the pipe
     sys.stdout = sys.stderr
-    messages: SimpleQueue[Sequence[Any]] = SimpleQueue()
-    threading.Thread(target=_receive, args=(messages,), daemon=True).start()
+    source, messages = os.fdopen(os.dup(0), "rb"), SimpleQueue[Sequence[Any]]()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # on Windows a DLL's load would wait for our read
+    threading.Thread(target=_receive, args=(source, messages), daemon=True).start()
     software, device, level = messages.get()
     logger = logging.getLogger("duibi")
     logger.handlers, logger.propagate = [relay], False
@@ -139,8 +140,8 @@ def serve() -> None:
             relay.send("raised", type(error)(str(error)))
 
 
-def _receive(messages: SimpleQueue[Sequence[Any]]) -> None:
-    unpickler = pickle.Unpickler(os.fdopen(os.dup(0), "rb"))
+def _receive(source: IO[bytes], messages: SimpleQueue[Sequence[Any]]) -> None:
+    unpickler = pickle.Unpickler(source)
     try:
         while True:
             messages.put(unpickler.load())

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 class Needs(NamedTuple):
     gpu: bool
     disk_bytes: int
+    torch_has_cuda: bool = True
 
 
 class Estimate(NamedTuple):

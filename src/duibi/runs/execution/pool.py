@@ -69,6 +69,12 @@ class Pool(Executor):
     def _rehearse(self, job: Job) -> Needs:
         event = self._ask(self.slots[0], rehearse, job)
         needs = event.value if event.kind == "returned" else Needs(job.expense > 0, 0)
+        if needs.gpu and self.gpus and not needs.torch_has_cuda:
+            problem = "There is a GPU, but this build of torch has no CUDA"
+            if self.runtime.devices != "auto":
+                raise UserError(f"{problem}. Install one that has, or give runtime.devices=cpu.")
+            log.warning("%s, so the CPU is used", problem)
+            return needs._replace(gpu=False)
         if needs.gpu and self.gpus and len(self._usable()) < self.runtime.processes:
             raise UserError(
                 f"runtime.processes={self.runtime.processes} needs as many GPUs, "

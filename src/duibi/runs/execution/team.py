@@ -1,6 +1,7 @@
 """The further processes of a run that several share. The one that has the job is rank 0."""
 
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -12,10 +13,12 @@ from duibi.runs.environment import Software
 from duibi.runs.execution.child import Child, Event
 from duibi.runs.execution.executor import rehearse
 from duibi.runs.execution.progress import Watch
-from duibi.runs.execution.runner import Runner
-from duibi.training.distributed import joined
+from duibi.runs.execution.runner import Runner, failure_reason
+from duibi.training.distributed import abort_group, joined
 from duibi.training.hardware import Hardware
 from duibi.training.resume import Checkpointing
+
+_LAST_WORDS_SECONDS = 3
 
 
 @contextmanager
@@ -41,7 +44,27 @@ def team(
             ready += event.kind == "returned"
         for rank, helper in enumerate(helpers, 1):
             helper.call(_assist, job, hardware, rank, meeting_place, checkpointing)
-        yield exits.enter_context(joined(hardware, 0, meeting_place))
+        reasons: list[str] = []
+        watcher = threading.Thread(target=_watch, args=(events, reasons), daemon=True)
+        watcher.start()
+        try:
+            yield exits.enter_context(joined(hardware, 0, meeting_place))
+        except RuntimeError as error:  # a broken connection says nothing of why the other left
+            watcher.join(_LAST_WORDS_SECONDS)
+            if reasons:
+                raise RuntimeError(f"another process of the run failed: {reasons[0]}") from error
+            raise
+        finally:
+            events.put(Event(helpers[0], "returned", None))
+
+
+def _watch(events: SimpleQueue[Event], reasons: list[str]) -> None:
+    """Waits for the first helper to end, and frees rank 0 from waiting for one that failed."""
+    while (event := events.get()).kind in ("log", "progress"):
+        pass
+    if event.value:
+        reasons.append(str(event.value))
+        abort_group()
 
 
 def _assist(
@@ -51,7 +74,11 @@ def _assist(
     rank: int,
     meeting_place: Path,
     checkpointing: Checkpointing | None,
-) -> None:
-    # Rank 0 meets the same divergence, and reports it.
-    with joined(first, rank, meeting_place) as hardware, suppress(DivergedError):
-        runner.worker.fit(job, hardware, Watch(), checkpointing)
+) -> str | None:
+    """Returns why it failed. A divergence is for rank 0 to report, which meets it too."""
+    try:
+        with joined(first, rank, meeting_place) as hardware, suppress(DivergedError):
+            runner.worker.fit(job, hardware, Watch(), checkpointing)
+    except Exception as error:
+        return failure_reason(error)
+    return None

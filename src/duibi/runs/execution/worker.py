@@ -23,7 +23,7 @@ from duibi.runs.record import Record
 from duibi.training.callbacks import Observer
 from duibi.training.datamodule import Corpus
 from duibi.training.fit import Fitted, Recipe, build, fit
-from duibi.training.hardware import Hardware, could_use_gpu
+from duibi.training.hardware import Hardware, is_built_for_cuda
 from duibi.training.resume import Checkpointing
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,8 @@ class Worker:
                 raise
             except Exception:  # not a mistake that duibi knows: it will fail its own run alone
                 log.debug("Rehearsing %s failed", job.name, exc_info=True)
-            self._needs[job.kind] = Needs(could_use_gpu(assemble.encoder_class(job.settings)), size)
+            uses_gpu = assemble.encoder_class(job.settings).uses_gpu
+            self._needs[job.kind] = Needs(uses_gpu, size, is_built_for_cuda())
         return self._needs[job.kind]
 
     def estimate(self, job: Job) -> Estimate | str:

@@ -47,7 +47,7 @@ class Pruner:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.awaited: dict[str, set[str]] = defaultdict(set)  # hashes, by group
-        self.groups: dict[tuple[str, str], dict[str, list[Result]]] = defaultdict(dict)
+        self.groups: dict[tuple[str, str], dict[str, dict[str, Result]]] = defaultdict(dict)
 
     def expect(self, jobs: Iterable[Job]) -> None:
         for job in jobs:
@@ -59,11 +59,12 @@ class Pruner:
         self.awaited[job.group].remove(job.hash)
         rivals = self.groups[result.model, job.scored_on]
         if not result.error:
-            rivals.setdefault(job.group, []).append(result)
+            rivals.setdefault(job.group, {})[job.hash] = result  # a search may repeat a hash
         settled = [group for group in self.awaited if group in rivals and not self.awaited[group]]
         # As in `compare`: most seeds, then best on dev. The sort is stable, so the earliest wins.
-        settled.sort(key=lambda g: (-len(rivals[g]), -fmean(r.objective for r in rivals[g])))
-        for beaten in (each for group in settled[1:] for each in rivals.pop(group)):
+        scores = {group: [each.objective for each in rivals[group].values()] for group in settled}
+        settled.sort(key=lambda group: (-len(scores[group]), -fmean(scores[group])))
+        for beaten in (each for group in settled[1:] for each in rivals.pop(group).values()):
             run = self.store.client.get_run(beaten.run_id)
             if run.data.tags.get(PRUNABLE) == "true":
                 delete_weights(self.store, run)
