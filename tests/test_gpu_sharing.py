@@ -37,7 +37,7 @@ def run_on(monkeypatch, small):
     """Runs jobs through the real pool, and gives the CUDA_VISIBLE_DEVICES of each one's worker."""
 
     class Worker:
-        def __init__(self, events, software, device, environment):
+        def __init__(self, events, device, environment):
             self.events, self.sees = events, environment["CUDA_VISIBLE_DEVICES"]
             assert device == ("cuda" if self.sees else "cpu")
 

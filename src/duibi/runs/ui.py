@@ -1,5 +1,6 @@
 """`duibi ui`: MLflow's own server on loopback, without the parts that make it slow to start."""
 
+import json
 import os
 import socket
 import subprocess
@@ -12,16 +13,18 @@ from urllib.parse import urlsplit
 
 from duibi.errors import UserError
 from duibi.runs.execution.child import kill_family
-from duibi.runs.tracking.store import Store
+from duibi.runs.tracking.metric_names import escape_name
+from duibi.runs.tracking.store import HASH, Store
 
 _HOST, _USUAL_PORT = "127.0.0.1", 5000
+_COSTS = ("cost/train_seconds", "cost/peak_memory_mb")
 
 
 @contextmanager
 def serve(port: int | None) -> Iterator[tuple[str, Callable[[], object]]]:
     """Gives the address of the latest experiment's runs, and a way to wait for the server."""
     store = Store.open()
-    page = f"/#/experiments/{store.experiment().experiment_id}/runs?workflowType=machine_learning"
+    page = _runs_page(store)
     if (remote := urlsplit(store.uri)).scheme in ("http", "https"):
         without_password = remote._replace(netloc=remote.netloc.rpartition("@")[2])
         yield without_password.geturl().rstrip("/") + page, lambda: None
@@ -51,6 +54,21 @@ def serve(port: int | None) -> Iterator[tuple[str, Callable[[], object]]]:
         finally:
             kill_family(server.pid)  # MLflow's command runs the server as a child
             server.wait()
+
+
+def _runs_page(store: Store) -> str:
+    """MLflow's table shows no score until asked, so the address names a view that has them."""
+    experiment = store.experiment().experiment_id
+    newest = store.client.search_runs([experiment], max_results=1)
+    metric = (
+        escape_name(f"test/{newest[0].data.params.get('metric')}") if newest else "test/accuracy"
+    )
+    metrics = [metric, metric.replace("test/", "dev/", 1), "test/accuracy", *_COSTS]
+    columns = [f"metrics.`{name}`" for name in dict.fromkeys(metrics)]
+    columns += ["params.`lr`", f"tags.`{HASH}`"]
+    view = json.dumps({"selectedColumns": columns})
+    store.client.set_experiment_tag(experiment, "mlflow.sharedViewState.duibi", view)
+    return f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey=duibi"
 
 
 def _free_port(wanted: int | None) -> int:

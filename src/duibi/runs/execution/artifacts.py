@@ -43,9 +43,9 @@ def write_run(
         ),
         metrics=_metrics(job, fitted),
         cost=Cost(
-            train_seconds=corpus.seconds + fitted.seconds,
-            feature_seconds=corpus.seconds,
-            peak_memory_mb=fitted.peak_memory_mb,
+            train_seconds=round(corpus.seconds + fitted.seconds, 3),
+            feature_seconds=round(corpus.seconds, 3),
+            peak_memory_mb=round(fitted.peak_memory_mb, 1),
         ),
         weights_sha256=digest_file(folder / MODEL / WEIGHTS),
         environment=environment,

@@ -43,7 +43,6 @@ class Child:
     def __init__(
         self,
         events: SimpleQueue[Event],
-        software: Software,
         device: str | None,
         environment: Mapping[str, str],
     ) -> None:
@@ -62,7 +61,7 @@ class Child:
         threading.Thread(
             target=self._listen, args=(self.process.stdout, events), daemon=True
         ).start()
-        self._send((software, device, logging.getLogger("duibi").getEffectiveLevel()))
+        self._send((device, logging.getLogger("duibi").getEffectiveLevel()))
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> None:
         """Starts `function(runner, *arguments)`. An Event will say how it ended."""
@@ -125,11 +124,11 @@ def serve() -> None:
     source, messages = os.fdopen(os.dup(0), "rb"), SimpleQueue[Sequence[Any]]()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # on Windows a DLL's load would wait for our read
     threading.Thread(target=_receive, args=(source, messages), daemon=True).start()
-    software, device, level = messages.get()
+    device, level = messages.get()
     logger = logging.getLogger("duibi")
     logger.handlers, logger.propagate = [relay], False
     logger.setLevel(level)
-    runner = Runner(software, relay, device)
+    runner = Runner(Software(), relay, device)
     runner.worker  # noqa: B018 (loads the libraries)
     gc.freeze()  # the collection before each run then need not walk through them
     while True:

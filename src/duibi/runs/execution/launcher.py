@@ -1,7 +1,7 @@
 """One launch: checks its jobs, reuses what it can, and has an Executor do the rest."""
 
 import logging
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
@@ -41,7 +41,7 @@ class Launcher:
         self._queue: deque[Job] = deque()
         self._under_way: dict[str, list[Job]] = {}  # by hash: the other jobs that have it
         self._failed: dict[str, Result] = {}
-        self._found: dict[tuple[str, str], Reusable] = {}
+        self._found: dict[str, dict[str, Reusable | None]] = defaultdict(dict)  # hash, request
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
@@ -60,12 +60,12 @@ class Launcher:
     def store(self) -> Store:
         return self.runner.store
 
-    def is_done(self, job: Job) -> bool:
-        key = job.hash, job.request
-        unknown = key not in self._found and Store.exists()
-        if found := unknown and find_reusable(self.store, job, self.runner.software):
-            self._found[key] = found
-        return key in self._found
+    def reusable(self, job: Job) -> Reusable | None:
+        """A stale None does no harm: whoever gets the job looks again."""
+        known = self._found[job.hash]
+        if job.request not in known and Store.exists():
+            known[job.request] = find_reusable(self.store, job, self.runner.software)
+        return known.get(job.request)
 
     def check(self, jobs: Sequence[Job], more_to_come: bool = False) -> list[Job]:
         """Raises for a job that could not be trained. Returns those that are not done yet."""
@@ -76,7 +76,7 @@ class Launcher:
         unused = {(job.settings.model.name, ", ".join(job.ignored)) for job in jobs if job.ignored}
         for model, keys in sorted(unused):
             log.warning("%s has no use for %s", model, keys)
-        pending = list({job.hash: job for job in jobs if not self.is_done(job)}.values())
+        pending = list({job.hash: job for job in jobs if not self.reusable(job)}.values())
         for job in pending:
             self._executor(job, alone=len(pending) == 1 and not more_to_come).check(job)
         return pending
@@ -119,8 +119,8 @@ class Launcher:
             self._under_way[job.hash].append(job)
         elif failed := self._failed.get(job.hash):
             return job, Result.of(job, "failed", failed.run_id, str(failed.error))
-        elif self.is_done(job):
-            return job, self._found[job.hash, job.request].result(self.store, job)
+        elif found := self.reusable(job):
+            return job, found.result(self.store, job)
         else:
             self._under_way[job.hash] = []
             self._executor(job).add(job)
@@ -132,7 +132,7 @@ class Launcher:
         self._queue.extend(self._under_way.pop(job.hash))
         if result.error:
             self._failed[job.hash] = result
-        self._found = {key: found for key, found in self._found.items() if key[0] != job.hash}
+        del self._found[job.hash]
         return job, result
 
     def _executor(self, job: Job, alone: bool = False) -> Executor:

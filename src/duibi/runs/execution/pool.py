@@ -138,7 +138,7 @@ class Pool(Executor):
             if self.gpus:  # a worker sees its own GPUs alone, and the CPU's workers see none
                 device = "cuda" if slot.gpus else "cpu"
                 environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in slot.gpus)
-            slot.child = Child(self.events, self.runner.software, device, environment)
+            slot.child = Child(self.events, device, environment)
         slot.job = job
         slot.child.call(function, job)
 

@@ -9,7 +9,6 @@ from queue import SimpleQueue
 
 from duibi.errors import DivergedError
 from duibi.runs.config.plan import Job
-from duibi.runs.environment import Software
 from duibi.runs.execution.child import Child, Event
 from duibi.runs.execution.executor import rehearse
 from duibi.runs.execution.progress import Watch
@@ -22,9 +21,7 @@ _LAST_WORDS_SECONDS = 3
 
 
 @contextmanager
-def team(
-    job: Job, hardware: Hardware, software: Software, checkpointing: Checkpointing | None
-) -> Iterator[Hardware]:
+def team(job: Job, hardware: Hardware, checkpointing: Checkpointing | None) -> Iterator[Hardware]:
     if hardware.processes == 1:
         yield hardware
         return
@@ -33,7 +30,7 @@ def team(
         events: SimpleQueue[Event] = SimpleQueue()
         helpers = []
         for _ in range(1, hardware.processes):
-            helpers.append(helper := Child(events, software, hardware.device.type, {}))
+            helpers.append(helper := Child(events, hardware.device.type, {}))
             exits.callback(helper.kill)
             helper.call(rehearse, job)
         ready = 0

@@ -113,7 +113,7 @@ class Worker:
             checkpointing = Checkpointing(
                 job.name, workspace / "checkpoint.pt", seconds, digest_data(alike)
             )
-        with team(job, self.hardware(job), self.software, checkpointing) as hardware:
+        with team(job, self.hardware(job), checkpointing) as hardware:
             corpus = self._corpus(job, hardware)
             fitted = self.fit(job, hardware, observer, checkpointing)
         record = write_run(folder, job, run_id, corpus, fitted, environment)

@@ -176,7 +176,9 @@ class Store:
             self.client.delete_experiment(old)
         place = None
         if self.path:
-            place = (database.artifact_root(self.path) / uuid.uuid4().hex[:12]).as_uri()
+            folder = database.artifact_root(self.path) / uuid.uuid4().hex[:12]
+            folder.mkdir(parents=True)  # now, since follow_move knows a moved project by it
+            place = folder.as_uri()
         kind = {"mlflow.experimentKind": "custom_model_development"}  # not the GenAI pages
         return self.client.create_experiment(name, place, kind)
 
