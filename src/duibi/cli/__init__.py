@@ -11,7 +11,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if not arguments.debug:  # they log what they also raise, which duibi then explains
+        os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+        os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
     try:
         from duibi.cli.commands import run_command
 

@@ -34,6 +34,7 @@ def serve(port: int | None) -> Iterator[tuple[str, Callable[[], object]]]:
     # Not an argument, since the address of a database may hold a password.
     settings = {
         "MLFLOW_BACKEND_STORE_URI": store.uri,
+        "MLFLOW_LOGGING_LEVEL": "ERROR",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     with tempfile.TemporaryFile() as output:
