@@ -45,6 +45,8 @@ def test_an_edit_retrains_that_model_alone_even_in_one_notebook(
         edit(own_project / "faulty.py", "dislikes", "is not imported by it")
         assert duibi.train(*OWN).status == "reused"
         edit(own_project / file, old, new)
+        with pytest.raises(duibi.UserError, match=f"^{file} is missing or has changed"):
+            duibi.predict(before[1], ["好"], trust=True)
         after = duibi.multirun(*OWN, "model=tfidf_lr,attention_pool")
         assert [result.status for result in after] == ["reused", "trained"]
         assert after[1].weights_sha256 != before[1].weights_sha256
@@ -68,6 +70,12 @@ def test_configs_from_another_folder(own_project, cli):
     assert cli("train", "--json", "-cd", "settings", *OWN).json["model"] == "attention_pool"
 
 
+def test_a_model_config_without_its_package_line_is_named(own_project):
+    edit(own_project / "conf/model/attention_pool.yaml", "# @package _global_", "")
+    with pytest.raises(duibi.UserError, match="# @package _global_"):
+        duibi.train(*OWN)
+
+
 def test_a_class_in_the_notebook_itself_is_refused(project):
     with pytest.raises(duibi.UserError, match=r"Put the class in a \.py file"):
         duibi.train(DATA, "loss._target_=__main__.Loss")
@@ -81,7 +89,9 @@ def test_a_dataframe_is_the_same_data_as_its_file_and_is_kept(project):
     result = duibi.train("data.text=意见", data=frame)
     assert (result.experiment, duibi.train(DATA).hash) == ("dataframe", result.hash)
     assert sorted(path.name for path in project.iterdir()) == ["mlflow.db", "mlruns", "reviews.csv"]
-    assert duibi.reproduce(result.hash).match
+    assert duibi.reproduce(result).match
+    assert [found.label for found in duibi.predict(result, frame)] == list(frame["结果"])
+    assert [found.label for found in duibi.predict(result, [None, float("nan")])] == [None, None]
     with Store.open().artifact(Store.open().find(result.hash), "rows_train.jsonl") as kept:
         assert "电话" not in kept.read_text("utf-8")
 

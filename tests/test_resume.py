@@ -1,9 +1,11 @@
+import io
 import json
 import subprocess
 import sys
 import time
 
 import pytest
+import torch
 from samples import plan
 
 import duibi
@@ -64,6 +66,20 @@ def test_a_checkpoint_that_could_give_other_weights_is_not_used(project, small, 
     threads = f"runtime.threads={1 if change == 'damaged' else 2}"
     [result] = launch.train([*small["lstm"], threads], False, watching := Watching())
     assert (result.status, watching.steps[0]) == ("trained", 0)
+
+
+def test_ctrl_c_while_a_checkpoint_is_written_stops_the_run(project, small, monkeypatch):
+    class Interrupted(io.BytesIO):
+        def write(self, data):
+            if self.tell() > 2000:
+                self.seek(0)
+                raise KeyboardInterrupt
+            return super().write(data)
+
+    save = torch.save
+    monkeypatch.setattr(torch, "save", lambda state, _: save(state, Interrupted()))
+    with pytest.raises(KeyboardInterrupt):
+        duibi.train(*small["lstm"], EVERY_STEP)
 
 
 def test_a_short_run_writes_no_checkpoint(project, small, monkeypatch):

@@ -21,12 +21,13 @@ def is_gone(process):
 
 def test_two_workers_give_the_weights_of_one_process(project, small):
     sweep = [*small["bert"], "model=tfidf_lr,lstm,bert", "seed=0,1", "runtime.threads=1"]
+    before = psutil.Process().children()
     results = duibi.multirun(*sweep, "runtime.runs_per_device=2")
     owners = {run.data.tags["duibi.owner"] for run in Store.open().runs("")}
     assert len(owners) == 2
     assert [r.model for r in results] == ["tfidf_lr"] * 2 + ["lstm"] * 2 + ["bert"] * 2
     assert all(duibi.reproduce(result.hash).match for result in results[1:])
-    assert psutil.Process().children() == []
+    assert set(psutil.Process().children()) <= set(before)
 
 
 def test_each_fault_fails_its_own_run(own_project, cli):

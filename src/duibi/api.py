@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from duibi.analysis import Comparison
 from duibi.data import Example
+from duibi.errors import UserError
 from duibi.runs import launch
-from duibi.runs.frames import as_overrides
+from duibi.runs.frames import as_input, as_overrides
 from duibi.runs.record import Record, Result
 from duibi.runs.sweep import Forecast, Outcome, Sweep
 from duibi.runs.tracking.store import Store
@@ -20,29 +21,32 @@ if TYPE_CHECKING:
 
     Frames: TypeAlias = DataFrame | Mapping[str, DataFrame]  # one to cut, or one for each split
 
+# A hash, a unique prefix of one, an MLflow run id, a saved record or model folder, or a result.
+Run: TypeAlias = str | PathLike[str] | Result | Record
+
 
 def train(*overrides: str, data: "Frames | None" = None) -> Result:
     """Trains one run, or reuses it. A run that fails comes back with status "failed"."""
-    with as_overrides(data) as given:
-        return launch.train([*given, *overrides], multirun=False)[0]
+    with as_overrides(overrides, data) as given:
+        return launch.train(given, multirun=False)[0]
 
 
 def multirun(*overrides: str, data: "Frames | None" = None) -> list[Result]:
     """`duibi train -m`: a run for each combination of the swept values."""
-    with as_overrides(data) as given:
-        return launch.train([*given, *overrides], multirun=True)
+    with as_overrides(overrides, data) as given:
+        return launch.train(given, multirun=True)
 
 
 def sweep(study: str | PathLike[str], *overrides: str, data: "Frames | None" = None) -> Outcome:
     """Runs a shipped study, or the one in a file, and compares its models."""
-    with as_overrides(data) as given:
-        return Sweep(str(study), [*given, *overrides]).run()
+    with as_overrides(overrides, data) as given:
+        return Sweep(str(study), given).run()
 
 
 def forecast(study: str | PathLike[str], *overrides: str, data: "Frames | None" = None) -> Forecast:
     """`duibi sweep --dry-run`: the runs, which are done, and the time and disk for the rest."""
-    with as_overrides(data) as given:
-        return Sweep(str(study), [*given, *overrides]).forecast()
+    with as_overrides(overrides, data) as given:
+        return Sweep(str(study), given).forecast()
 
 
 def compare(
@@ -52,29 +56,33 @@ def compare(
     return Store.open().compare(experiment, metric, every_group)
 
 
-def show(run: str) -> Record:
-    """`run` is a hash, a unique prefix of one, or an MLflow run id."""
-    return Store.open().record(run)
+def show(run: Run) -> Record:
+    return Store.open().record(_reference(run))
 
 
-def diff(first: str, second: str) -> dict[str, tuple[Any, Any]]:
+def diff(first: Run, second: Run) -> dict[str, tuple[Any, Any]]:
     """What differs between two runs, by dotted key."""
     return show(first).differences(show(second))
 
 
-def reproduce(run: str | PathLike[str], *overrides: str, trust: bool = False) -> "Reproduction":
+def reproduce(run: Run, *overrides: str, trust: bool = False) -> "Reproduction":
     """Trains a run, or a saved record of one, again. `trust` allows classes outside duibi."""
     from duibi.runs import reproduction  # loads torch
 
-    return reproduction.reproduce(str(run), overrides, trust)
+    return reproduction.reproduce(_reference(run), overrides, trust)
 
 
 def predict(
-    run: str, texts: Iterable[str] | Path, *overrides: str, trust: bool = False
+    run: Run, texts: "Iterable[str] | DataFrame | Path", *overrides: str, trust: bool = False
 ) -> list[Example]:
-    """A prediction for each of `texts`, or for each row of the file at that Path."""
+    """A prediction for each text, or for each row of a DataFrame or of the file at a Path."""
     from duibi.runs import prediction  # loads torch
 
     if isinstance(texts, str):
-        raise TypeError("texts is one string. Give a list of texts, or a pathlib.Path.")
-    return list(prediction.predict(run, texts, overrides, trust))
+        raise UserError("texts is one string. Give a list of texts, or a pathlib.Path.")
+    with as_input(texts) as source:
+        return list(prediction.predict(_reference(run), source, overrides, trust))
+
+
+def _reference(run: Run) -> str:
+    return run.run_id if isinstance(run, Result | Record) else str(run)

@@ -1,6 +1,7 @@
 """The `duibi` command. Its imports are late, so that `--help` is instant."""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -19,6 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         return run_command(arguments)
     except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second one would only add a traceback
         print("Interrupted. Finished runs are kept.", file=sys.stderr)
         return 130
     except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes

@@ -123,7 +123,9 @@ def predict(arguments: Namespace, terminal: Terminal) -> int:
     if file and "=" in file and not Path(file).exists():  # an override, in the file's place
         file, overrides = None, [file, *overrides]
     if bool(file) == bool(arguments.text):
-        raise UserError("Give either a file or --text TEXT to predict on.")
+        raise UserError("Give either a file or --text TEXT, with --text before each text.")
+    if file and not Path(file).expanduser().exists():
+        raise UserError(f"There is no file {file}. To predict on a text, put --text before it.")
     from duibi.runs import prediction  # loads torch
 
     texts = arguments.text or Path(file).expanduser()
@@ -177,7 +179,7 @@ def _close(results: Sequence[Result], terminal: Terminal) -> int:
     runs = {result.hash: result for result in reversed(results)}
     if failed := [result for result in reversed(runs.values()) if result.error]:
         terminal.note(
-            f"{len(failed)} of {len(runs)} runs failed; launch again to retry them:", "red"
+            f"{len(failed)} of {len(runs)} runs failed (--debug shows tracebacks):", "red"
         )
         for result in failed:
             terminal.note(f"  {result.name}: {result.error}", "red")

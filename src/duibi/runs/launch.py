@@ -1,6 +1,8 @@
 """`duibi train`: one run, a grid, or a search that a Hydra sweeper drives."""
 
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -10,12 +12,14 @@ from omegaconf import DictConfig
 
 from duibi.errors import UserError
 from duibi.runs.config.compose import Composer, Plugins, resolve
-from duibi.runs.config.overrides import quote_override, split_override
-from duibi.runs.config.plan import Job, Planner
+from duibi.runs.config.overrides import parse_overrides, quote_override, split_override
+from duibi.runs.config.plan import Job, Planner, named_apart
 from duibi.runs.execution.cluster import Cluster, remote_task
 from duibi.runs.execution.launcher import Launcher
 from duibi.runs.execution.progress import Progress
 from duibi.runs.record import Result
+
+log = logging.getLogger(__name__)
 
 # Optuna would minimise the score, and try other values at each launch, so that none is reused.
 _OPTUNA_DEFAULTS = ("hydra.sweeper.direction=maximize", "hydra.sweeper.sampler.seed=0")
@@ -31,7 +35,12 @@ def train(
     quoted = [quote_override(override, multirun) for override in overrides]
     plugins = composer.plugins(quoted) if multirun else None
     if plugins and plugins.sweeper:
-        return _search(composer, quoted, plugins, progress or Progress())
+        results = _search(composer, quoted, plugins, progress or Progress())
+        if best := max(
+            (r for r in results if not r.error), key=lambda r: r.objective, default=None
+        ):
+            log.info("Best on dev: %s (%s)", best.name, best.hash[:8])
+        return results
     if not multirun and any(
         each.startswith(("hydra/launcher", "hydra/sweeper")) for each in quoted
     ):
@@ -40,7 +49,7 @@ def train(
     settings = [composer.settings(run) for run in runs]  # all of them, before any file is read
     jobs = [planner.plan(*pair) for pair in zip(settings, runs, strict=True)]
     with make_launcher(composer, plugins, progress) as launcher:
-        return _run(launcher, jobs)
+        return _run(launcher, named_apart(jobs) if multirun else jobs)
 
 
 def make_launcher(
@@ -54,7 +63,8 @@ def make_launcher(
 def _run(launcher: Launcher, jobs: list[Job], more_to_come: bool = False) -> list[Result]:
     """The results in the jobs' order, whatever order they end in."""
     launcher.check_room(launcher.check(jobs, more_to_come))
-    launcher.progress.planned([job.settings.model.name for job in jobs])
+    new = {job.hash: job for job in jobs if job.hash not in launcher.ended}
+    launcher.progress.planned([job.settings.model.name for job in new.values()])
     launcher.submit(jobs)
     early, results = {}, list[Result]()
     for job, result in launcher.results():
@@ -85,12 +95,16 @@ def _search(
             progress.report(result)
         return results
 
-    planner = Planner()
+    parsed = parse_overrides(overrides)
+    planner, fixed = (
+        Planner(),
+        frozenset(o.key_or_group for o in parsed if not o.is_sweep_override()),
+    )
 
     def trial(config: DictConfig) -> float:
         hydra = HydraConfig.get()
         job = planner.plan(resolve(config, hydra.runtime.choices["model"]), hydra.overrides.task)
-        results.extend(_run(launcher, [job], more_to_come=True))
+        results.extend(_run(launcher, [replace(job, unnamed=fixed)], more_to_come=True))
         return results[-1].objective
 
     with Launcher(progress) as launcher:

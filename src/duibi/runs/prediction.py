@@ -11,6 +11,7 @@ from duibi.runs.config import assemble
 from duibi.runs.config.overrides import amend
 from duibi.runs.config.settings import Settings
 from duibi.runs.config.user_code import fresh_imports, project_on_path
+from duibi.runs.environment import Software
 from duibi.runs.saved_model import MODEL, SavedModel
 from duibi.runs.tracking.store import Store
 from duibi.runs.tracking.weights import has_weights
@@ -32,7 +33,7 @@ def predict(
             examples = read_texts(texts, wanted, like=Columns(saved.text_column))
         else:
             examples = [Example(text) for text in texts]
-        model = _load(folder, settings, trust)
+        model = _load(folder, settings, saved.user_code, trust)
     for start in range(0, len(examples), _ROWS_AT_ONCE):
         chunk = examples[start : start + _ROWS_AT_ONCE]
         filled = [example for example in chunk if example.text.strip()]
@@ -54,11 +55,17 @@ def _model_folder(reference: str) -> AbstractContextManager[Path]:
     return store.artifact(run, MODEL)
 
 
-def _load(folder: Path, settings: Settings, trust: bool) -> Model:
+def _load(folder: Path, settings: Settings, user_code: dict[str, str], trust: bool) -> Model:
     if not trust:
         assemble.refuse_foreign_code(settings)
     checkpoint = Checkpoint(folder, architecture_only=True) if settings.model.pretrained else None
     with project_on_path(), fresh_imports(settings):
+        now = Software().user_code(settings) if user_code else {}
+        if changed := [name for name, digest in user_code.items() if now.get(name) != digest]:
+            raise UserError(
+                f"{', '.join(changed)} is missing or has changed since this model was trained, "
+                "so its weights may mean something else. Restore that version, or train again."
+            )
         hardware = replace(assemble.hardware(settings), processes=1)
         with hardware.session():
             return Model.load(assemble.blueprint(settings, checkpoint), folder, hardware)

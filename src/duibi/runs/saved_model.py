@@ -18,12 +18,15 @@ class SavedModel(BaseModel):
     format: int = FORMAT
     config: Settings
     text_column: str | None
+    user_code: dict[str, str]
 
     @classmethod
-    def of(cls, settings: Settings, text_column: str | int | None) -> Self:
+    def of(
+        cls, settings: Settings, text_column: str | int | None, user_code: dict[str, str]
+    ) -> Self:
         config = settings.model_copy(update={"data": DataSettings()})
         name = text_column if isinstance(text_column, str) else None
-        return cls(config=config, text_column=name)
+        return cls(config=config, text_column=name, user_code=user_code)
 
     @classmethod
     def read(cls, folder: Path) -> Self:

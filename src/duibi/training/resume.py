@@ -80,6 +80,9 @@ class Resume(pl.Callback):
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(self.settings.path)
-        except (OSError, RuntimeError):  # the run itself needs less room, and may yet finish
+        except (OSError, RuntimeError) as error:
             partial.unlink(missing_ok=True)
+            if isinstance(stop := error.__context__, KeyboardInterrupt | SystemExit):
+                raise stop from None  # torch's writer fails over an interruption, and hides it
+            # The run itself needs less room, and may yet finish.
             log.warning("No checkpoint could be written in %s. Is the disk full?", partial.parent)

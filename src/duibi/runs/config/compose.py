@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -113,22 +114,33 @@ class Composer:
             elif name.startswith(("submitit", "optuna")):
                 extra = "optuna" if name == "optuna" else "slurm"
                 hint = f"It comes with the extra [{extra}]: install duibi again with that."
+            elif "，" in name:
+                hint = "Separate the values of a sweep with an ASCII comma."
+            elif group == "model" and not hint.startswith("Did"):
+                hint += (
+                    " Your own are read from ./conf/model, so launch from their project's folder."
+                )
             elif group.startswith("data/"):
                 hint = "For a file of your own, write data.train=FILE."
             return f"There is no config {group}={name}. {hint}"
         if unknown := re.match(r"Could not override '([^']+)'", message):
-            return f"There is no setting {unknown[1]}. {self._nearest_key(unknown[1], overrides)}"
+            return self._unknown_key(unknown[1], overrides)
         if several := re.match(r"Ambiguous value for argument '(.*)'", message):
             return f"{several[1]} has several values. Add -m to sweep over them."
         return message.partition("\n\nConfig search path")[0]
 
-    def _nearest_key(self, key: str, overrides: Sequence[str]) -> str:
-        models = [o.partition(",")[0] for o in overrides if split_override(o)[0] == "model"]
-        keys = ["data", "model", "task", "loss", *flatten(self.show(models, "job", None, False))]
-        same_ending = [name for name in keys if name.endswith(f".{key.rpartition('.')[2]}")]
-        hint = f"Did you mean {same_ending[0]}?" if same_ending else suggest(key, keys, most=0)
-        listing = f"duibi train {''.join(f'{model} ' for model in models)}--cfg job lists them all."
-        return f"{hint} {listing}" if hint.startswith("Did") else listing
+    def _unknown_key(self, key: str, overrides: Sequence[str]) -> str:
+        models = [o.partition(",")[0] for o in overrides if split_override(o)[0] == "model"][-1:]
+        config = flatten(self.show(models, "job", None, False))
+        keys = ["data", "model", "task", "loss", *(k for k in config if not k.endswith("_target_"))]
+        alike = [name for name in keys if name.endswith(f".{key.rpartition('.')[2]}")]
+        alike += get_close_matches(key, keys, n=1, cutoff=0.8)
+        whose = f" for {models[0]}" if models and key.startswith("model.") else ""
+        hint = f" Did you mean {alike[0]}?" if alike else ""
+        command = " ".join(["duibi train", *models, "--cfg job"])
+        if whose and not alike:
+            hint = " To give one model of a sweep its own settings, write a study."
+        return f"There is no setting {key}{whose}.{hint} {command} lists them all."
 
 
 class Plugins(NamedTuple):
@@ -146,6 +158,11 @@ def resolve(config: DictConfig, model_choice: str) -> Settings:
         raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}.") from error
     if isinstance(model := values.get("model"), dict) and model.get("name") is None:
         model["name"] = model_choice
+    if isinstance(model, dict) and model.keys() & {"model", *AXES}:
+        raise UserError(
+            f"model={model_choice} puts top-level settings under model. "
+            "Begin its config file with the line: # @package _global_"
+        )
     return Settings.checked(values)
 
 

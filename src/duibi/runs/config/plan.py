@@ -4,7 +4,7 @@ import os
 import platform
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
@@ -28,7 +28,7 @@ class Job:
     checkpoint: Checkpoint | None
     overrides: tuple[str, ...]
     request: str  # the same request gets the same precision, with no need to ask torch
-    unnamed: frozenset[str] = frozenset()  # keys that a study sets alike for this whole model
+    unnamed: frozenset[str] = frozenset()  # keys that are alike in all its fellows of a sweep
 
     @property
     def overridden(self) -> list[str]:
@@ -85,7 +85,7 @@ class Job:
             params["model.pretrained"] = PurePath(params["model.pretrained"]).name
         keys = [key for key in self.overridden if _belongs_in_name(key) and key not in self.unnamed]
         keys.append("seed")
-        changes = [f"{short_key(key)}={params[key]}" for key in keys if key in params]
+        changes = [f"{short_key(key)}={_brief(params[key])}" for key in keys if key in params]
         return " ".join([self.settings.model.name, *changes])
 
     @property
@@ -121,6 +121,21 @@ class Planner:
         request = digest_data([self.machine, asked, launcher])[:16]
         checkpoint = self._checkpoints.get(pretrained or "")
         return Job(settings, dataset, checkpoint, tuple(overrides), request)
+
+
+def named_apart(jobs: Sequence[Job]) -> list[Job]:
+    """The jobs of a sweep, each named by what differs among those of its model."""
+    shared: dict[str, set[str]] = {}
+    for job in jobs:
+        shared.setdefault(job.settings.model.name, set(job.overrides)).intersection_update(
+            job.overrides
+        )
+    keys = {model: frozenset(split_override(o)[0] for o in same) for model, same in shared.items()}
+    return [replace(job, unnamed=keys[job.settings.model.name]) for job in jobs]
+
+
+def _brief(value: Any) -> Any:
+    return f"{value:.4g}" if isinstance(value, float) else value
 
 
 def _belongs_in_name(key: str) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +14,7 @@ from yaml import YAMLError
 from duibi.errors import UserError, suggest
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import quote_text, split_override
-from duibi.runs.config.plan import Job, Planner
+from duibi.runs.config.plan import Job, Planner, named_apart
 from duibi.runs.config.settings import Checked, flatten
 
 Grid = dict[str, Any]  # a list among its values is an axis
@@ -42,11 +41,10 @@ class Study(Checked):
             runs = [
                 run for axes in grids for run in composer.expand([model, *(axes | given).values()])
             ]
-            constant = frozenset(split_override(o)[0] for o in set(runs[0]).intersection(*runs))
-            for run in runs:
-                planned = (planner.plan(composer.settings(run + s), run + s) for s in seeds)
-                jobs = (replace(job, unnamed=constant) for job in planned)
-                point = list({job.hash: job for job in jobs}.values())
+            seeded = [run + seed for run in runs for seed in seeds]
+            jobs = named_apart([planner.plan(composer.settings(run), run) for run in seeded])
+            for start in range(0, len(jobs), len(seeds)):
+                point = list({job.hash: job for job in jobs[start : start + len(seeds)]}.values())
                 rivals = contests.setdefault((model, point[0].scored_on), {})
                 rivals.setdefault(point[0].hash, point)
         return [list(contest.values()) for contest in contests.values()]

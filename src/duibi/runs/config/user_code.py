@@ -1,15 +1,17 @@
 """The user's own classes: which files they consist of, and making them importable for a while."""
 
+import hashlib
 import importlib
 import importlib.util
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from modulefinder import ModuleFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from duibi.digests import digest_data
 from duibi.errors import UserError
 from duibi.runs.config.settings import Settings
 
@@ -56,6 +58,19 @@ def sources(module: str) -> tuple[Path, set[Path]]:
         raise UserError(f"The module {module} cannot be imported ({error}). Mend it.") from error
     found = (getattr(each, "__file__", None) for each in finder.modules.values())
     return root, {Path(file) for file in found if file}
+
+
+def digest_module(module: str) -> dict[str, str]:
+    """A digest for each of a project's files, or one for the whole of an installed library."""
+    root, files = sources(module)
+    digests = digest_sources(root, files)
+    return {module.partition(".")[0]: digest_data(digests)} if root.name in _INSTALLED else digests
+
+
+def digest_sources(root: Path, files: Iterable[Path]) -> dict[str, str]:
+    # Line ends are left out: git rewrites them on Windows.
+    contents = {f.relative_to(root).as_posix(): f.read_bytes().replace(b"\r", b"") for f in files}
+    return {name: hashlib.sha256(code).hexdigest() for name, code in contents.items()}
 
 
 class _Finder(ModuleFinder):

@@ -25,7 +25,7 @@ def write_run(
 ) -> Record:
     fitted.model.save(folder / MODEL)
     text_column = job.dataset.readings["train"].columns.text
-    SavedModel.of(job.settings, text_column).write(folder / MODEL)
+    SavedModel.of(job.settings, text_column, environment.user_code).write(folder / MODEL)
     record = Record(
         hash=job.hash,
         run_id=run_id,

@@ -38,6 +38,7 @@ class Launcher:
         self.progress, self._remote = progress or Progress(), remote
         self.runner = Runner(Software(), self.progress)
         self.executor: Executor | None = None
+        self.ended: set[str] = set()  # hashes
         self._queue: deque[Job] = deque()
         self._under_way: dict[str, list[Job]] = {}  # by hash: the other jobs that have it
         self._failed: dict[str, Result] = {}
@@ -105,7 +106,9 @@ class Launcher:
             job, result = self._take(self._queue.popleft()) if self._queue else self._wait()
             if result:
                 self._pruner.add(job, result)
-                self.progress.finished(result)
+                if job.hash not in self.ended:
+                    self.ended.add(job.hash)
+                    self.progress.finished(result)
                 yield job, result
 
     @cached_property

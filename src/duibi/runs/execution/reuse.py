@@ -64,5 +64,7 @@ def find_reusable(
 
 def _change(key: str, then: Any, now: Any) -> str:
     if key == "code":
-        return "the code has changed"
+        return "duibi's code has changed"
+    if key.startswith("user_code."):
+        return f"{key.removeprefix('user_code.')} has changed"
     return f"{key.removeprefix('libraries.')} was {then} and is now {now}"

@@ -46,7 +46,7 @@ class Worker:
     def hardware(self, job: Job) -> Hardware:
         if not self._modules.issuperset(modules := user_modules(job.settings)):
             self._modules.update(modules)
-            self.software.code_digest(job)  # of the files as they are when first run
+            self.software.user_code(job.settings)  # of the files as they are when first run
             self._imports.enter_context(fresh_imports(job.settings))
         return assemble.hardware(job.settings, self.device)
 
@@ -118,6 +118,8 @@ class Worker:
             fitted = self.fit(job, hardware, observer, checkpointing)
         record = write_run(folder, job, run_id, corpus, fitted, environment)
         _report_cuts(record)
+        if len(answers := {example.label for example in fitted.predictions["dev"]}) == 1:
+            log.warning("%s predicts %r for every dev row: it has not learnt", job.name, *answers)
         return record
 
     def fit(
