@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from duibi.errors import DivergedError, UserError
+from duibi.errors import UserError
 from duibi.runs.config import assemble
 from duibi.runs.config.overrides import amend
 from duibi.runs.config.plan import Job, Planner
@@ -57,8 +58,9 @@ class Reproduction:
 def reproduce(
     reference: str, overrides: Sequence[str], trust: bool, progress: Progress | None = None
 ) -> Reproduction:
-    progress, store, run = progress or Progress(), None, None
+    progress = progress or Progress()
     with ExitStack() as exits:
+        store, run = None, None
         if Path(reference).suffix or Path(reference).is_file():
             record = Record.read(Path(reference))
         else:
@@ -77,9 +79,10 @@ def reproduce(
         try:
             watch = Watch(partial(progress.advance, record.hash))
             again, error = worker.train(job, record.run_id, folder, watch), None
-        except DivergedError as divergence:
+        except Exception as fault:
+            log.debug("%s failed", record.name, exc_info=True)
             again = record.model_copy(update={"environment": worker.environment(job)})
-            error = failure_reason(divergence)
+            error = failure_reason(fault)
         same = not error and again.weights_sha256 == record.weights_sha256
         if same and store and run and not has_weights(store, run):
             restore_weights(store, run, folder / MODEL / WEIGHTS)
@@ -103,8 +106,10 @@ def _judge(record: Record, again: Record, error: str | None) -> Reproduction:
 
 def _same_job(record: Record, overrides: Sequence[str]) -> Job:
     """Looks for the inputs where the config names them, then where they were at the time."""
-    problems, revision = [], record.pretrained.revision if record.pretrained else None
-    for settings in _candidates(record, overrides):
+    # A mirror may serve a model's newest revision only, which will do if its files are the same.
+    revisions = dict.fromkeys([record.pretrained.revision if record.pretrained else None, None])
+    problems = []
+    for settings, revision in product(_candidates(record, overrides), revisions):
         try:
             job = Planner().plan(settings, revision=revision)
             _check_same(job, record)

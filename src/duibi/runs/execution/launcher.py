@@ -38,7 +38,7 @@ class Launcher:
         self.progress, self._remote = progress or Progress(), remote
         self.runner = Runner(Software(), self.progress)
         self.executor: Executor | None = None
-        self.ended: set[str] = set()  # hashes
+        self._ended: set[str] = set()  # hashes
         self._queue: deque[Job] = deque()
         self._under_way: dict[str, list[Job]] = {}  # by hash: the other jobs that have it
         self._failed: dict[str, Result] = {}
@@ -97,6 +97,20 @@ class Launcher:
     def runs_at_once(self, job: Job) -> int:
         return self._executor(job).runs_at_once(job)
 
+    def run(self, jobs: Sequence[Job], more_to_come: bool = False) -> list[Result]:
+        """All three steps. The results are in the jobs' order, whatever order they end in."""
+        self.check_room(self.check(jobs, more_to_come))
+        new = {job.hash: job for job in jobs if job.hash not in self._ended}
+        self.progress.planned([job.settings.model.name for job in new.values()])
+        self.submit(jobs)
+        early, results = {}, list[Result]()
+        for job, result in self.results():
+            early[job] = result
+            while len(results) < len(jobs) and jobs[len(results)] in early:
+                results.append(early.pop(jobs[len(results)]))
+                self.progress.report(results[-1])
+        return results
+
     def submit(self, jobs: Sequence[Job]) -> None:
         self._pruner.expect(jobs)
         self._queue.extend(jobs)
@@ -106,8 +120,8 @@ class Launcher:
             job, result = self._take(self._queue.popleft()) if self._queue else self._wait()
             if result:
                 self._pruner.add(job, result)
-                if job.hash not in self.ended:
-                    self.ended.add(job.hash)
+                if job.hash not in self._ended:
+                    self._ended.add(job.hash)
                     self.progress.finished(result)
                 yield job, result
 
