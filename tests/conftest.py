@@ -4,6 +4,7 @@ import json
 import os
 import runpy
 import shutil
+import signal
 import socket
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +31,12 @@ def quick_start():
     torch.set_num_threads(1)
     importlib.import_module("duibi.runs.execution.worker")
     gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def interruptible():
+    """A shell starts background jobs with Ctrl-C ignored, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
