@@ -2,7 +2,7 @@
 
 from duibi.data.checkpoints import Checkpoint, fetch_checkpoint
 from duibi.data.dataset import Dataset, DataSettings, load_dataset
-from duibi.data.example import Example, repeat_key
+from duibi.data.example import Example, labels_of, repeat_key
 from duibi.data.reading import Columns, read_texts
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Dataset",
     "Example",
     "fetch_checkpoint",
+    "labels_of",
     "load_dataset",
     "read_texts",
     "repeat_key",

@@ -26,6 +26,10 @@ class Example:
         return {name: value for name, value in fields.items() if value is not None}
 
 
+def labels_of(examples: Iterable[Example]) -> list[str]:
+    return [example.label or "" for example in examples]
+
+
 def repeat_key(text: str) -> str:
     """Equal for texts that differ only in case, width, spaces or punctuation."""
     return _NOISE.sub("", unicodedata.normalize("NFKC", text).casefold())

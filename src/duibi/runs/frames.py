@@ -8,6 +8,7 @@ from typing import Any
 
 from duibi.errors import UserError
 from duibi.runs.config.overrides import quote_text
+from duibi.runs.scratch import shared_scratch
 
 
 @contextmanager
@@ -19,8 +20,7 @@ def as_overrides(overrides: Sequence[str], data: Any) -> Iterator[list[str]]:
         yield list(overrides)
         return
     frames = data if isinstance(data, Mapping) else {"train": data}
-    # In the current folder, which a cluster's nodes share; the temporary one they may not.
-    with tempfile.TemporaryDirectory(prefix=".duibi-", dir=Path.cwd()) as folder:
+    with shared_scratch() as folder:
         given = ["data.keep_rows=true"]
         for split, frame in frames.items():
             if split not in ("train", "dev", "test") or not _is_frame(frame):

@@ -9,7 +9,7 @@ import torch
 from scipy.special import softmax
 from torch import Tensor, nn
 
-from duibi.data import Example
+from duibi.data import Example, labels_of
 from duibi.layers import Encoder, Features
 from duibi.losses import NO_TARGET
 from duibi.metrics import label_scores
@@ -37,7 +37,7 @@ class Classify(Task):
         self.labels: list[str] = []
 
     def fit(self, examples: Sequence[Example]) -> None:
-        self.labels = sorted(set(_labels(examples)))
+        self.labels = sorted(set(labels_of(examples)))
 
     def rows(self, examples: Sequence[Example], features: Features, max_len: int | None) -> Rows:
         ids: dict[str | None, int] = {label: i for i, label in enumerate(self.labels)}
@@ -65,14 +65,10 @@ class Classify(Task):
         ]
 
     def score(self, gold: Sequence[Example], predicted: Sequence[Example]) -> dict[str, float]:
-        return label_scores(_labels(gold), _labels(predicted), self.labels)
+        return label_scores(labels_of(gold), labels_of(predicted), self.labels)
 
     def state(self) -> dict[str, Any]:
         return {"labels": self.labels}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.labels = state["labels"]
-
-
-def _labels(examples: Sequence[Example]) -> list[str]:
-    return [example.label or "" for example in examples]

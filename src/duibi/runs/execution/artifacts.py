@@ -1,14 +1,14 @@
 """What a trained run leaves: its record, its model, its predictions and its picture."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from omegaconf import OmegaConf
 
 from duibi.analysis import confusion_svg
-from duibi.data import Example
+from duibi.data import Example, labels_of
 from duibi.digests import digest_file
 from duibi.metrics import confusion
 from duibi.runs.config.plan import Job
@@ -51,7 +51,7 @@ def write_run(
         environment=environment,
     )
     _write_rows(folder, job, fitted)
-    matrix = confusion(_labels(job.dataset.splits["test"]), _labels(fitted.predictions["test"]))
+    matrix = confusion(labels_of(job.dataset.splits["test"]), labels_of(fitted.predictions["test"]))
     texts = {
         "confusion_matrix.svg": confusion_svg(matrix, f"{job.settings.model.name} on test"),
         "config.yaml": OmegaConf.to_yaml(job.settings.model_dump()),
@@ -120,7 +120,3 @@ def _write_rows(folder: Path, job: Job, fitted: Fitted) -> None:
 def _write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-
-
-def _labels(examples: Sequence[Example]) -> list[str]:
-    return [example.label or "" for example in examples]

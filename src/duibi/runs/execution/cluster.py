@@ -1,7 +1,6 @@
 """Jobs that a Hydra launcher, such as submitit's for Slurm, takes somewhere else."""
 
 import logging
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +23,7 @@ from duibi.runs.execution.executor import Executor
 from duibi.runs.execution.progress import Progress
 from duibi.runs.execution.runner import Runner
 from duibi.runs.record import Result
+from duibi.runs.scratch import shared_scratch
 from duibi.runs.tracking.owners import close_abandoned
 
 log = logging.getLogger(__name__)
@@ -111,8 +111,7 @@ class RemoteTask:
 
 @contextmanager
 def remote_task() -> Iterator[RemoteTask]:
-    # In the current folder, which a cluster's nodes share; the temporary one they may not.
-    with tempfile.TemporaryDirectory(prefix=".duibi-", dir=Path.cwd()) as folder:
+    with shared_scratch() as folder:
         try:
             yield RemoteTask(Path(folder), Planner().machine)
         finally:
