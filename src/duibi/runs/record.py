@@ -24,6 +24,7 @@ class Cost(BaseModel):
     train_seconds: float  # what the run would take alone, so with feature_seconds in it
     feature_seconds: float
     peak_memory_mb: float
+    rows_per_second: float | None = None  # from text to label, on the test rows
 
 
 class Split(BaseModel):

@@ -26,13 +26,16 @@ class Corpus:
     featurizer: Featurizer
     features: Mapping[str, Features]
     seconds: float
+    row_seconds: float  # what a new row takes to featurize
 
     @classmethod
     def of(cls, examples: Mapping[str, Sequence[Example]], featurizer: Featurizer) -> Self:
         started = time.perf_counter()
         features = {"train": featurizer.fit(examples["train"])}
-        features |= {s: featurizer(rows) for s, rows in examples.items() if s != "train"}
-        return cls(examples, featurizer, features, time.perf_counter() - started)
+        fitted, others = time.perf_counter(), {s: r for s, r in examples.items() if s != "train"}
+        features |= {split: featurizer(rows) for split, rows in others.items()}
+        ended, count = time.perf_counter(), max(1, sum(map(len, others.values())))
+        return cls(examples, featurizer, features, ended - started, (ended - fitted) / count)
 
     def settle_max_len(self, max_len: int | Literal["auto"] | None) -> int | None:
         shortest, longest = self.featurizer.shortest, self.featurizer.longest

@@ -43,6 +43,7 @@ class Fitted:
     steps: int
     truncated: dict[str, int]
     seconds: float
+    test_seconds: float
     peak_memory_mb: float
 
 
@@ -83,9 +84,9 @@ def fit(
             recipe.module(model.network, hardware),
             data,
         )
-        seconds = time.perf_counter() - started
-        seconds += sum(each.earlier_seconds - each.writing_seconds for each in resume)
+        trained = time.perf_counter()
         test = model.predict(corpus.examples["test"], data.rows["test"])
+        test_seconds = time.perf_counter() - trained
         if hardware.processes > 1 and len(set(hardware.gather(_fingerprint(model)))) > 1:
             raise RuntimeError("the processes ended with different weights")
     return Fitted(
@@ -94,7 +95,8 @@ def fit(
         best_epoch=best.epoch,
         steps=data.steps,
         truncated={split: rows.truncated for split, rows in data.rows.items()},
-        seconds=seconds,
+        seconds=trained - started + sum(r.earlier_seconds - r.writing_seconds for r in resume),
+        test_seconds=test_seconds,
         peak_memory_mb=memory.megabytes,
     )
 

@@ -26,6 +26,7 @@ def write_run(
     fitted.model.save(folder / MODEL)
     text_column = job.dataset.readings["train"].columns.text
     SavedModel.of(job.settings, text_column, environment.user_code).write(folder / MODEL)
+    row_seconds = corpus.row_seconds + fitted.test_seconds / job.dataset.rows["test"]
     record = Record(
         hash=job.hash,
         run_id=run_id,
@@ -46,6 +47,7 @@ def write_run(
             train_seconds=round(corpus.seconds + fitted.seconds, 3),
             feature_seconds=round(corpus.seconds, 3),
             peak_memory_mb=round(fitted.peak_memory_mb, 1),
+            rows_per_second=round(1 / row_seconds, 1),
         ),
         weights_sha256=digest_file(folder / MODEL / WEIGHTS),
         environment=environment,
