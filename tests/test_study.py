@@ -58,7 +58,7 @@ def test_cheap_models_run_first_with_all_their_seeds(project, tiny_bert, cli):
     assert [run["model"] for run in ran.lines[:-1]] == ["tfidf_lr", *["lstm"] * 3, *["bert"] * 2]
     assert "[6/6 done, 0 reused, 0 failed]" in ran.err
     assert " left]" in ran.err
-    assert "lstm 2 settings in" in cli("compare").out
+    assert "2 settings in" in cli("compare").out
 
 
 def test_a_list_of_grids_with_every_seed_for_each(project):
@@ -77,7 +77,8 @@ def test_shipped_studies_run_on_a_users_file(project, tiny_bert, name):
     few = ["epochs=1", "seed=0", "data.limit=24", "max_len=16", "lr=1e-3"]
     outcome = duibi.sweep(name, "data.train=reviews.csv", f"model.pretrained={tiny_bert}", *few)
     described = yaml.safe_load((files("duibi.experiments") / f"{name}.yaml").read_bytes())
-    assert {group.model for group in outcome.comparison.models} == set(described["models"])
+    rows = {*described["models"], *described.get("variants", ())}
+    assert {group.model for group in outcome.comparison.models} == rows
     assert not [result.error for result in outcome.results if result.error]
 
 

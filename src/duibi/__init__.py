@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Any
 from duibi.errors import StoreError, UserError
 
 if TYPE_CHECKING:
-    from duibi.api import compare, diff, forecast, multirun, predict, reproduce, show, sweep, train
+    from duibi.api import (
+        compare,
+        diff,
+        forecast,
+        inspect,
+        multirun,
+        predict,
+        reproduce,
+        show,
+        sweep,
+        train,
+    )
 
 __all__ = [
     "StoreError",
@@ -14,6 +25,7 @@ __all__ = [
     "compare",
     "diff",
     "forecast",
+    "inspect",
     "multirun",
     "predict",
     "reproduce",

@@ -5,10 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from duibi.analysis import Comparison
+from duibi.analysis import Audit, Comparison
 from duibi.data import Example
 from duibi.errors import UserError
-from duibi.runs import launch
+from duibi.runs import comparing, inspection, launch
+from duibi.runs.comparing import File, Outputs
 from duibi.runs.frames import as_input, as_overrides
 from duibi.runs.record import Record, Result
 from duibi.runs.sweep import Forecast, Outcome, Sweep
@@ -40,7 +41,7 @@ def multirun(*overrides: str, data: "Frames | None" = None) -> list[Result]:
 def sweep(study: str | PathLike[str], *overrides: str, data: "Frames | None" = None) -> Outcome:
     """Runs a shipped study, or the one in a file, and compares its models."""
     with as_overrides(overrides, data) as given:
-        return Sweep(str(study), given).run()
+        return Sweep(str(study), given).run(Outputs())
 
 
 def forecast(study: str | PathLike[str], *overrides: str, data: "Frames | None" = None) -> Forecast:
@@ -49,11 +50,27 @@ def forecast(study: str | PathLike[str], *overrides: str, data: "Frames | None" 
         return Sweep(str(study), given).forecast()
 
 
+def inspect(*overrides: str, data: "Frames | None" = None) -> Audit:
+    """What is known of the data without training: classes, lengths, repeats and leaks."""
+    with as_overrides(overrides, data) as given:
+        return inspection.inspect(given)
+
+
 def compare(
-    experiment: str | None = None, metric: str | None = None, every_group: bool = False
+    experiment: str | None = None,
+    metric: str | None = None,
+    every_group: bool = False,
+    *,
+    reference: str | None = None,
+    html: File = None,
+    markdown: File = None,
+    latex: File = None,
+    csv: File = None,
+    rows: bool = True,
 ) -> Comparison:
-    """By default for the experiment that was used last."""
-    return Store.open().compare(experiment, metric, every_group)
+    """By default for the experiment that was used last. `rows=False` keeps texts out of `html`."""
+    outputs = Outputs(html, markdown, latex, csv, rows)
+    return comparing.compare(experiment, metric, every_group, reference, outputs)
 
 
 def show(run: Run) -> Record:

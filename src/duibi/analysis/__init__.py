@@ -1,6 +1,19 @@
-"""Tables and pictures from saved results. Nothing here loads a model."""
+"""The audit, the verdict and the report, from data and saved results. Nothing loads a model."""
 
-from duibi.analysis.comparison import Comparison, Group, ScoredRun, compare_runs
+from duibi.analysis.audit import Audit, audit_dataset
+from duibi.analysis.comparison import Comparison, Group, Pair
 from duibi.analysis.confusion import confusion_svg
+from duibi.analysis.judging import Findings, judge
+from duibi.analysis.saved import ScoredRun
 
-__all__ = ["Comparison", "Group", "ScoredRun", "compare_runs", "confusion_svg"]
+__all__ = [
+    "Audit",
+    "Comparison",
+    "Findings",
+    "Group",
+    "Pair",
+    "ScoredRun",
+    "audit_dataset",
+    "confusion_svg",
+    "judge",
+]

@@ -11,6 +11,7 @@ from html import escape
 from rich.cells import cell_len
 
 from duibi.metrics import Confusion
+from duibi.wording import printable, shorten
 
 _MOST_CLASSES, _LONGEST_LABEL = 40, 16
 _FONT_SIZE, _MARGIN = 14, 44
@@ -22,7 +23,7 @@ def confusion_svg(confusion: Confusion, title: str) -> str:
     labels = confusion.labels[:_MOST_CLASSES]
     if len(labels) < len(confusion.labels):
         title += f" (the {len(labels)} commonest of {len(confusion.labels)} classes)"
-    names = [_shorten(label) for label in labels]
+    names = [shorten(label, _LONGEST_LABEL) for label in labels]
     cell = 72 if len(labels) <= 5 else 42
     room = max(map(cell_len, names)) * _FONT_SIZE * 0.6 + 12
     left, top, side = _MARGIN + room, _MARGIN, cell * len(labels)
@@ -41,6 +42,7 @@ def confusion_svg(confusion: Confusion, title: str) -> str:
         shapes.append(_text(left + middle, top + side + 12, name, "end", turn=-45))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
+        f'viewBox="0 0 {width:.0f} {height:.0f}" class="{"many" if len(labels) > 15 else "few"}" '
         f'font-family="{_FONTS}" font-size="{_FONT_SIZE}">\n' + "\n".join(shapes) + "\n</svg>\n"
     )
 
@@ -65,12 +67,7 @@ def _cells(
 
 
 def _text(x: float, y: float, text: str, anchor: str, style: str = "", turn: int = 0) -> str:
-    printable = "".join(c if c.isprintable() else " " for c in text)  # XML forbids control codes
     return (
         f'<text transform="translate({x:.1f} {y:.1f}) rotate({turn})" text-anchor="{anchor}" '
-        f'dominant-baseline="central" {style}>{escape(printable)}</text>'
+        f'dominant-baseline="central" {style}>{escape(printable(text))}</text>'
     )
-
-
-def _shorten(label: str) -> str:
-    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"

@@ -3,9 +3,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 _EXAMPLES = """examples:
+  duibi inspect data.train=reviews.csv
   duibi train data.train=reviews.csv
   duibi train -m data.train=reviews.csv model=tfidf_lr,lstm,bert seed=0,1,2
-  duibi compare
+  duibi compare --html report.html
   duibi predict HASH --text 送餐很快
 """
 _RUN = "a hash, a unique prefix of one, or an MLflow run id"
@@ -39,10 +40,13 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
         "--dry-run", action="store_true", help="check the runs; estimate time and disk"
     )
 
-    compare = command("compare", "compare the models of an experiment")
+    compare = command("compare", "say which model of an experiment is better, and how surely")
     compare.add_argument("experiment", nargs="?", help="by default the one used last")
     compare.add_argument("--metric", help="by default the one that the runs were tuned for")
     compare.add_argument("--all", action="store_true", help="show every setting, not the best")
+    compare.add_argument("--reference", metavar="MODEL", help="show each row's difference from it")
+
+    inspect = command("inspect", "audit the data: classes, lengths, repeats and leaks")
 
     show = command("show", "show a run, or what differs between two")
     show.add_argument("run", metavar="HASH", help=_RUN)
@@ -59,13 +63,18 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     ui = command("ui", "open the MLflow UI on 127.0.0.1")
     ui.add_argument("--port", type=int, help="by default 5000, or any free one")
 
-    for each in (train, sweep):
+    for each in (sweep, compare):
+        each.add_argument("--html", metavar="FILE", help="write the report")
+        each.add_argument("--no-rows", action="store_true", help="keep texts out of the report")
+        for kind in ("Markdown", "LaTeX", "CSV"):
+            each.add_argument(f"--{kind.lower()}", metavar="FILE", help=f"write a {kind} table")
+    for each in (train, sweep, inspect):
         each.add_argument(
             "-cd", "--config-dir", type=Path, help="your own configs; by default ./conf"
         )
     for each in (reproduce, predict):
         each.add_argument("--trust", action="store_true", help="allow classes from outside duibi")
-    for each in (train, sweep, reproduce, predict):
+    for each in (train, sweep, inspect, reproduce, predict):
         each.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
 
     # argparse cannot mix options and positionals under a subcommand, so that is parsed apart.

@@ -10,20 +10,22 @@ import yaml
 from rich.cells import cell_len, set_cell_size
 
 from duibi import api
+from duibi.analysis import Comparison
 from duibi.cli import tables
-from duibi.cli.tally import duration
-from duibi.cli.terminal import Terminal, printable
+from duibi.cli.terminal import Terminal
 from duibi.errors import StoreError, UserError
-from duibi.runs import launch
+from duibi.runs import comparing, inspection, launch
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import quote_override
 from duibi.runs.record import Result
 from duibi.runs.sweep import Forecast, Sweep
 from duibi.runs.ui import serve
+from duibi.wording import duration, printable
 
 
 def run_command(arguments: Namespace) -> int:
-    commands = {c.__name__: c for c in (train, sweep, compare, show, reproduce, predict, ui)}
+    every = (train, sweep, compare, inspect, show, reproduce, predict, ui)
+    commands = {command.__name__: command for command in every}
     with Terminal(arguments.json, arguments.debug) as terminal:
         try:
             return commands[arguments.command](arguments, terminal)
@@ -61,23 +63,28 @@ def sweep(arguments: Namespace, terminal: Terminal) -> int:
     study = Sweep(arguments.study, arguments.overrides, arguments.config_dir)
     if arguments.dry_run:
         return _dry_run(study.forecast(), terminal)
-    outcome = study.run(terminal)
+    outcome = study.run(_outputs(arguments), terminal)
     terminal.hide_progress()
     if not arguments.json:
         terminal.out.print(tables.results_table(outcome.results))
-    if outcome.comparison and arguments.json:
-        terminal.json(outcome.comparison)
-    elif outcome.comparison:
-        terminal.out.print(*tables.comparison_tables(outcome.comparison))
+    if outcome.comparison:
+        _show_comparison(outcome.comparison, terminal)
+        terminal.note(f"The report: {outcome.report}", "dim")
     return _close(outcome.results, terminal)
 
 
 def compare(arguments: Namespace, terminal: Terminal) -> int:
-    comparison = api.compare(arguments.experiment, arguments.metric, arguments.all)
+    choices = arguments.experiment, arguments.metric, arguments.all, arguments.reference
+    _show_comparison(comparing.compare(*choices, _outputs(arguments)), terminal)
+    return 0
+
+
+def inspect(arguments: Namespace, terminal: Terminal) -> int:
+    audit = inspection.inspect(arguments.overrides, arguments.config_dir)
     if arguments.json:
-        terminal.json(comparison)
+        terminal.json(audit)
     else:
-        terminal.out.print(*tables.comparison_tables(comparison))
+        terminal.out.print(*tables.audit_parts(audit), sep="\n")
     return 0
 
 
@@ -151,6 +158,20 @@ def ui(arguments: Namespace, terminal: Terminal) -> int:
         terminal.out.file.flush()
         wait()
     return 0
+
+
+def _outputs(arguments: Namespace) -> comparing.Outputs:
+    files = arguments.html, arguments.markdown, arguments.latex, arguments.csv
+    return comparing.Outputs(*files, rows=not arguments.no_rows)
+
+
+def _show_comparison(comparison: Comparison, terminal: Terminal) -> None:
+    if terminal.as_json:
+        terminal.json(comparison)
+        return
+    terminal.out.print(*tables.comparison_parts(comparison), sep="\n")
+    if comparison.next_steps:  # not through rich, whose line breaks would be pasted too
+        terminal.write("\n  ".join(["To add seeds:", *map(printable, comparison.next_steps)]))
 
 
 def _dry_run(forecast: Forecast, terminal: Terminal) -> int:

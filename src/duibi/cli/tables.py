@@ -4,16 +4,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.table import Table
+from rich.text import Text
 
-from duibi.analysis import Comparison, Group
-from duibi.cli.tally import duration
-from duibi.cli.terminal import printable
-from duibi.runs.config.settings import flatten, short_key
+from duibi.analysis import Audit, Comparison, audit_text, verdict
+from duibi.analysis import tables as plain
+from duibi.runs.config.settings import flatten
 from duibi.runs.record import Record, Result
 from duibi.runs.sweep import Forecast, Planned
+from duibi.wording import duration, percent, printable
 
-SHORT_HASH = 8
+SHORT_HASH = plain.SHORT_HASH
+_MAY_WRAP = ("95% interval", "unseen", "tuning budget")
 
 
 def results_table(results: Sequence[Result]) -> Table:
@@ -26,7 +29,7 @@ def results_table(results: Sequence[Result]) -> Table:
             result.hash[:SHORT_HASH],
             f"{result.experiment}: {result.name}" if several else result.name,
             result.status,
-            *(_percent(result.metrics.get(name)) for name in shown),
+            *(percent(result.metrics.get(name)) for name in shown),
             duration(result.cost.train_seconds) if result.cost else "",
         ]
         for result in results
@@ -36,43 +39,23 @@ def results_table(results: Sequence[Result]) -> Table:
     return _table(["hash", "run", "status", *scores, "time"], rows, words=3)
 
 
-def comparison_tables(comparison: Comparison) -> list[Table | str]:
-    title = f"{comparison.experiment}: {comparison.metric}, mean ± SD over seeds"
-    tables = _groups_table(comparison.models, title)
-    if comparison.apart:
-        title = "Not comparable with those above: scored on other dev or test rows"
-        tables.extend(_groups_table(comparison.apart, title))
-    return tables
-
-
-def _groups_table(groups: Sequence[Group], title: str) -> list[Table | str]:
-    leaks = any(group.unseen is not None for group in groups)
-    rows = [
-        [
-            " ".join([group.model, *(f"{short_key(k)}={v}" for k, v in group.settings.items())])
-            + (" *" if group.mixed_environments else ""),
-            group.hashes[0][:SHORT_HASH],
-            "-" if group.seeds == [None] else len(group.seeds),
-            _percent(group.dev),
-            _percent(group.mean) + ("" if group.sd is None else f" ± {_percent(group.sd)}"),
-            *([_percent(group.unseen)] if leaks else []),
-            duration(group.train_seconds),
-            f"{group.peak_memory_mb:,.0f} MB",
-        ]
-        for group in groups
+def comparison_parts(comparison: Comparison) -> list[Table | Text]:
+    first, *rest = map(printable, comparison.verdict)
+    return [
+        Text(first, "bold"),
+        *map(Text, rest),
+        *(Text(printable(caution), "yellow") for caution in comparison.cautions),
+        Text(f"{printable(verdict.basis(comparison))}\n", "dim"),
+        *map(_from_plain, plain.comparison_tables(comparison)),
     ]
-    header = ["model", "hash", "seeds", "dev", "test", *(["unseen"] if leaks else [])]
-    table = _table([*header, "time", "memory"], rows, words=2, title=title)
-    table.columns[4].justify = "left"
-    notes = [_budgets(groups)]
-    if len({group.train_rows for group in groups}) > 1:
-        sizes = dict.fromkeys(f"{group.model} {group.train_rows:,}" for group in groups)
-        notes.append(printable(f"The training rows differ: {'; '.join(sizes)}"))
-    if leaks:
-        notes.append("unseen: the test rows whose text is not in train")
-    if any(group.mixed_environments for group in groups):
-        notes.append("* its seeds were trained with different code, libraries or precision")
-    return [table, "\n".join(notes)]
+
+
+def audit_parts(audit: Audit) -> list[Table | Text]:
+    findings = audit_text.findings(audit)
+    return [
+        *map(_from_plain, audit_text.audit_tables(audit)),
+        *(Text(printable(text), "yellow" if is_warning else "") for text, is_warning in findings),
+    ]
 
 
 def record_tables(record: Record) -> list[Table]:
@@ -80,7 +63,7 @@ def record_tables(record: Record) -> list[Table]:
         s for s in ("dev", "test", "test_unseen") if f"{s}/{record.config.metric}" in record.metrics
     ]
     names = dict.fromkeys(name.partition("/")[2] for name in record.metrics)
-    scores = [[n, *(_percent(record.metrics.get(f"{s}/{n}")) for s in splits)] for n in names]
+    scores = [[n, *(percent(record.metrics.get(f"{s}/{n}")) for s in splits)] for n in names]
     counts = [
         [name, record.rows[name], s.skipped, s.truncated] for name, s in record.splits.items()
     ]
@@ -112,45 +95,36 @@ def forecast_table(forecast: Forecast) -> Table:
     return _table(["hash", "run", "status", "time"], rows, words=3)
 
 
-def _budgets(groups: Sequence[Group]) -> str:
-    each = {
-        f"{group.model} {group.settings_tried} setting{'s' * (group.settings_tried > 1)}"
-        f" in {duration(group.total_seconds)}": None
-        for group in groups
-    }
-    return printable(f"Tuning budget, with all seeds: {'; '.join(each)}")
-
-
 def _pairs(title: str, values: Mapping[str, Any]) -> Table:
     rows = [[key, _value(value)] for key, value in values.items() if value is not None]
     return _table([printable(title), ""], rows, words=2)
 
 
-def _table(
-    header: Sequence[str], rows: Iterable[Sequence[Any]], words: int, title: str = ""
-) -> Table:
+def _table(header: list[str], rows: Iterable[Sequence[Any]], words: int) -> Table:
     """The first `words` columns hold words; the rest hold numbers."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    return _from_plain(plain.Table("", header, cells, frozenset(header[:words])))
+
+
+def _from_plain(source: plain.Table) -> Table:
     table = Table(
-        title=printable(title) or None,
+        title=source.title or None,
         box=box.SIMPLE_HEAD,
         title_justify="left",
+        min_width=cell_len(source.title),
         pad_edge=False,
         collapse_padding=True,
     )
-    for index, name in enumerate(header):
-        is_number = index >= words
-        whole = is_number or name in ("hash", "status")
+    for name in source.header:
+        is_number = name not in source.words
+        whole = (is_number and name not in _MAY_WRAP) or name in ("hash", "status")
         table.add_column(
             name, justify="right" if is_number else "left", no_wrap=whole, overflow="fold"
         )
-    for row in rows:
-        table.add_row(*map(printable, row))
+    for row in source.rows:
+        table.add_row(*row)
     return table
 
 
 def _value(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else "" if value is None else str(value)
-
-
-def _percent(score: float | None) -> str:
-    return "" if score is None else f"{100 * score:.1f}"

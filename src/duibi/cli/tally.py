@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from duibi.runs.record import Result
+from duibi.wording import duration
 
 
 @dataclass
@@ -58,9 +59,3 @@ class Tally:
         if not (samples := self.seconds[model] or wholes):
             return None
         return sum(lefts) + fmean(samples) * (count - len(timed))
-
-
-def duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
-    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

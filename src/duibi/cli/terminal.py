@@ -17,13 +17,9 @@ from rich.text import Text
 from duibi.cli.tally import Running, Tally
 from duibi.runs.execution.progress import Progress
 from duibi.runs.record import Result
+from duibi.wording import printable
 
 _UNWRAPPED = 1000  # columns; a table in a file or pipe need not fit a screen
-
-
-def printable(text: object) -> str:
-    """Users' text must not move the cursor or recolour the terminal."""
-    return "".join(c if c.isprintable() else " " for c in str(text))
 
 
 class _RunTimeLeft(bars.TimeRemainingColumn):

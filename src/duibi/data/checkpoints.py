@@ -57,6 +57,10 @@ def fetch_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
     return Checkpoint(folder, revision)
 
 
+def is_at_hand(hub_name: str) -> bool:
+    return _cached(hub_name, None) is not None
+
+
 def _matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
     return sorted(name for name in names if any(fnmatch(name, pattern) for pattern in patterns))
 

@@ -16,9 +16,11 @@ from duibi.data.reading import Reading, blaming, labelled_examples, merge_whole_
 from duibi.data.splits import SHARES, complete_splits, subset
 from duibi.data.table import read_table
 from duibi.errors import UserError
+from duibi.wording import at_lines
 
 log = logging.getLogger(__name__)
 
+FRAME = "dataframe"  # the name of the file that a DataFrame goes through
 _MOST_CLASSES_UNCHECKED = 50
 
 
@@ -44,6 +46,15 @@ class DataSettings(BaseModel):
         """The user's own files, by split."""
         return {s: Path(path).expanduser() for s in SHARES if (path := getattr(self, s))}
 
+    @property
+    def name(self) -> str:
+        own = self.files.get("train")
+        return own.stem if own else self.public.name if self.public else ""
+
+    @property
+    def is_from_frame(self) -> bool:
+        return bool(self.keep_rows) and self.name == FRAME
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -60,10 +71,15 @@ class Dataset:
         return sorted({example.label for example in self.splits["train"] if example.label})
 
     @cached_property
+    def keys(self) -> dict[str, list[str]]:
+        """Equal for rows that repeat each other."""
+        return {split: [repeat_key(e.text) for e in rows] for split, rows in self.splits.items()}
+
+    @cached_property
     def leaked(self) -> dict[str, list[bool]]:
         """For each dev and test row, whether training holds the same text."""
-        seen = {repeat_key(example.text) for example in self.splits["train"]}
-        return {s: [repeat_key(e.text) in seen for e in self.splits[s]] for s in ("dev", "test")}
+        seen = set(self.keys["train"])
+        return {split: [key in seen for key in self.keys[split]] for split in ("dev", "test")}
 
     @property
     def rows(self) -> dict[str, int]:
@@ -89,11 +105,10 @@ def load_dataset(settings: DataSettings, cache: dict[str, Reading] | None = None
     for split in ("dev", "test"):
         splits[split] = subset(splits[split], settings.seed, settings.eval_limit)
 
-    own = settings.files.get("train")
-    name = own.stem if own else settings.public.name if settings.public else ""
-    dataset = Dataset(name, splits, readings)
+    dataset = Dataset(settings.name, splits, readings)
     _check_splits(dataset, settings)
-    _report(dataset)
+    sizes = ", ".join(f"{count:,} {split}" for split, count in dataset.rows.items())
+    log.info("%s: %s rows; %d classes", dataset.name, sizes, len(dataset.labels))
     return dataset
 
 
@@ -130,7 +145,7 @@ def _read(settings: DataSettings, split: str, train: Reading | None) -> Reading:
         reading.columns.text,
         reading.columns.label,
         f"{len(skipped):,}",
-        f" with no text or no label ({_lines(skipped)})" if skipped else "",
+        f" with no text or no label ({at_lines(skipped)})" if skipped else "",
     )
     return reading
 
@@ -160,22 +175,3 @@ def _check_splits(dataset: Dataset, settings: DataSettings) -> None:
             f"Only the class {dataset.labels[0]!r} is left among the training rows. "
             "Raise data.limit, or add different texts of the other classes."
         )
-
-
-def _report(dataset: Dataset) -> None:
-    sizes = ", ".join(f"{count:,} {split}" for split, count in dataset.rows.items())
-    log.info("%s: %s rows; %d classes", dataset.name, sizes, len(dataset.labels))
-    for split, leaked in dataset.leaked.items():
-        rows = dataset.splits[split]
-        if lines := [e.line or 0 for e, seen in zip(rows, leaked, strict=True) if seen]:
-            remedy = "; test_unseen scores the others" if split == "test" else ""
-            share = f"{len(lines):,} of the {len(rows):,} {split} texts"
-            log.warning("%s are also in train (%s)%s", share, _lines(lines), remedy)
-        if unknown := sorted({str(e.label) for e in rows} - set(dataset.labels)):
-            named = ", ".join(map(repr, unknown[:10]))
-            log.warning("Labels in %s that training lacks, scored as wrong: %s", split, named)
-
-
-def _lines(numbers: list[int]) -> str:
-    listed = ", ".join(map(str, numbers[:5])) + (", …" if len(numbers) > 5 else "")
-    return f"line{'s' if len(numbers) > 1 else ''} {listed}"

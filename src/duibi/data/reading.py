@@ -9,10 +9,13 @@ from pathlib import Path
 from duibi.data.columns import Column, Columns, Sheet, is_usual_name
 from duibi.data.delimited import single_column
 from duibi.data.example import Example
+from duibi.data.giveaways import gives_away
 from duibi.data.table import Table, parse_table, read_lines
 from duibi.errors import UserError
 
 __all__ = ["Columns", "Reading", "blaming", "labelled_examples", "read_texts"]
+
+_GIVEAWAY_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Reading:
     examples: list[Example]
     columns: Columns = field(default_factory=Columns)
     skipped: list[int] = field(default_factory=list)
+    giveaways: list[str] = field(default_factory=list)
 
 
 @contextmanager
@@ -59,7 +63,19 @@ def labelled_examples(table: Table, wanted: Columns, like: Columns | None = None
             f"has no row with both a text (column {sheet.name(text)}) "
             f"and a label (column {sheet.name(label)})."
         )
-    return Reading(examples, Columns(sheet.name(text), sheet.name(label)), skipped)
+    columns = Columns(sheet.name(text), sheet.name(label))
+    return Reading(examples, columns, skipped, _giveaways(sheet, text, label))
+
+
+def _giveaways(sheet: Sheet, text: int, label: int) -> list[str]:
+    rows = [cells for _, cells in sheet.records if cells[label].strip()]
+    rows = rows[:: -(-len(rows) // _GIVEAWAY_ROWS)]
+    labels = [cells[label].strip() for cells in rows]
+    return [
+        str(sheet.name(index))
+        for index in range(sheet.width)
+        if index != label and gives_away([cells[index] for cells in rows], labels, index == text)
+    ]
 
 
 def read_texts(path: Path, wanted: Columns, like: Columns) -> list[Example]:

@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 from torch import Tensor, nn
 
 from duibi.data import Example
 from duibi.layers.features import Features
+from duibi.text import COVERED_PERCENT
 
 
 class Featurizer(ABC):
@@ -26,6 +28,11 @@ class Featurizer(ABC):
 
     @abstractmethod
     def __call__(self, examples: Sequence[Example]) -> Features: ...
+
+    def covering(self, lengths: np.ndarray) -> int:
+        """What `max_len=auto` means for training rows of these lengths."""
+        covering = int(np.percentile(lengths, COVERED_PERCENT, method="higher"))
+        return min(max(covering, self.shortest), self.longest)
 
     @abstractmethod
     def state(self) -> dict[str, Any]: ...

@@ -1,5 +1,5 @@
 """Scores as per-row counts and reducers of their sums, so that any set of rows can be scored."""
 
-from duibi.metrics.classification import Confusion, confusion, label_scores, score_names
+from duibi.metrics.classification import Confusion, LabelScorer, confusion, label_scores
 
-__all__ = ["Confusion", "confusion", "label_scores", "score_names"]
+__all__ = ["Confusion", "LabelScorer", "confusion", "label_scores"]

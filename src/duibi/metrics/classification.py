@@ -1,59 +1,70 @@
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-OVERALL = ("accuracy", "macro_f1", "weighted_f1")
-PER_CLASS = ("precision", "recall", "f1")
+_OVERALL = ("accuracy", "macro_f1", "weighted_f1")
+_PER_CLASS = ("precision", "recall", "f1")
 
 
-class Confusion(NamedTuple):
-    labels: list[str]
-    counts: Counter[tuple[str, str]]  # by (gold, predicted)
+class LabelScorer:
+    """`counts` says what each row adds; `reduce` makes scores of the sum over any rows."""
 
+    def __init__(self, labels: Iterable[str]) -> None:
+        self.index = {label: i for i, label in enumerate(sorted(set(labels)))}
 
-def score_names(labels: Sequence[str]) -> list[str]:
-    return [*OVERALL, *(f"{name}/{label}" for label in labels for name in PER_CLASS)]
+    @property
+    def names(self) -> list[str]:
+        return [*_OVERALL, *(f"{name}/{label}" for label in self.index for name in _PER_CLASS)]
 
+    def counts(self, gold: Sequence[str], predicted: Sequence[str]) -> sparse.csr_array:
+        """(rows, 3 * classes): each row's hit, prediction and gold label, marked at their class."""
+        wanted, given = self._marks(gold), self._marks(predicted)
+        return sparse.hstack([wanted * given, given, wanted], format="csr")
 
-def row_counts(gold: np.ndarray, predicted: np.ndarray, classes: int) -> sparse.csr_array:
-    """(rows, 3 * classes): each row's hit, prediction and gold label, marked at their class."""
-    columns = np.stack([gold, classes + predicted, 2 * classes + gold], axis=1)
-    values = np.ones(columns.shape)
-    values[:, 0] = gold == predicted
-    starts = 3 * np.arange(len(gold) + 1)
-    return sparse.csr_array((values.ravel(), columns.ravel(), starts), (len(gold), 3 * classes))
+    def reduce(self, totals: np.ndarray) -> dict[str, np.ndarray]:
+        """Scores from summed counts, (..., columns). Per-class scores keep a last axis."""
+        hits, predicted, gold = np.split(totals, 3, axis=-1)
+        f1 = _ratio(2 * hits, predicted + gold)
+        return {
+            "accuracy": _ratio(hits.sum(-1), gold.sum(-1)),
+            # As in scikit-learn, a class that is neither present nor predicted does not count.
+            "macro_f1": _ratio(f1.sum(-1), (predicted + gold > 0).sum(-1)),
+            "weighted_f1": _ratio((f1 * gold).sum(-1), gold.sum(-1)),
+            "precision": _ratio(hits, predicted),
+            "recall": _ratio(hits, gold),
+            "f1": f1,
+            "rows": gold,
+        }
 
+    def score(self, name: str, totals: np.ndarray) -> np.ndarray:
+        return self.pick(name, self.reduce(totals))
 
-def reduce_counts(totals: np.ndarray) -> dict[str, np.ndarray]:
-    """Scores from summed counts, (..., 3 * classes). Per-class scores keep a last axis."""
-    hits, predicted, gold = np.split(totals, 3, axis=-1)
-    f1 = _ratio(2 * hits, predicted + gold)
-    return {
-        "accuracy": _ratio(hits.sum(-1), gold.sum(-1)),
-        # As in scikit-learn, a class that is neither present nor predicted does not count.
-        "macro_f1": _ratio(f1.sum(-1), (predicted + gold > 0).sum(-1)),
-        "weighted_f1": _ratio((f1 * gold).sum(-1), gold.sum(-1)),
-        "precision": _ratio(hits, predicted),
-        "recall": _ratio(hits, gold),
-        "f1": f1,
-    }
+    def pick(self, name: str, reduced: dict[str, np.ndarray]) -> np.ndarray:
+        kind, _, label = name.partition("/")
+        return reduced[kind][..., self.index[label]] if label else reduced[kind]
+
+    def _marks(self, labels: Sequence[str]) -> sparse.csr_array:
+        columns = np.fromiter(map(self.index.__getitem__, labels), np.int32, len(labels))
+        starts = np.arange(len(labels) + 1)
+        shape = len(labels), len(self.index)
+        return sparse.csr_array((np.ones(len(columns)), columns, starts), shape)
 
 
 def label_scores(
     gold: Sequence[str], predicted: Sequence[str], labels: Sequence[str]
 ) -> dict[str, float]:
-    """Every score in `score_names`, for `labels` and any further gold ones."""
-    index = {label: i for i, label in enumerate(sorted({*labels, *gold}))}
-    gold_ids, predicted_ids = (np.array([index[x] for x in side]) for side in (gold, predicted))
-    scores = reduce_counts(row_counts(gold_ids, predicted_ids, len(index)).sum(axis=0))
-    return {name: float(scores[name]) for name in OVERALL} | {
-        f"{name}/{label}": float(scores[name][i])
-        for label, i in index.items()
-        for name in PER_CLASS
-    }
+    """Every score, for `labels` and any further gold ones."""
+    scorer = LabelScorer([*labels, *gold])
+    reduced = scorer.reduce(scorer.counts(gold, predicted).sum(axis=0))
+    return {name: float(scorer.pick(name, reduced)) for name in scorer.names}
+
+
+class Confusion(NamedTuple):
+    labels: list[str]
+    counts: Counter[tuple[str, str]]  # by (gold, predicted)
 
 
 def confusion(gold: Sequence[str], predicted: Sequence[str]) -> Confusion:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from duibi.data.dataset import FRAME
 from duibi.errors import UserError
 from duibi.runs.config.overrides import quote_text
 from duibi.runs.scratch import shared_scratch
@@ -25,7 +26,7 @@ def as_overrides(overrides: Sequence[str], data: Any) -> Iterator[list[str]]:
         for split, frame in frames.items():
             if split not in ("train", "dev", "test") or not _is_frame(frame):
                 raise UserError("data takes a DataFrame, or a dict of train, dev and test ones.")
-            path = _write(frame, Path(folder, "dataframe.jsonl" if split == "train" else split))
+            path = _write(frame, Path(folder, f"{FRAME}.jsonl" if split == "train" else split))
             given.append(f"data.{split}={quote_text(str(path))}")
         yield [*given, *overrides]
 
@@ -35,7 +36,7 @@ def as_input(texts: Any) -> Iterator[Iterable[str] | Path]:
     """What to predict on. A missing value, None or NaN, is a blank text."""
     if _is_frame(texts):
         with tempfile.TemporaryDirectory() as folder:
-            yield _write(texts, Path(folder, "dataframe.jsonl")) if len(texts) else []
+            yield _write(texts, Path(folder, f"{FRAME}.jsonl")) if len(texts) else []
     elif isinstance(texts, Path):
         yield texts
     else:

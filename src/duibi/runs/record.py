@@ -11,8 +11,12 @@ from duibi.runs.config.plan import Job
 from duibi.runs.config.settings import Settings, flatten
 from duibi.runs.environment import Environment
 
-RECORD = "run.json"
+RECORD, AUDIT, REPORT = "run.json", "audit.json", "report.html"
 FORMAT = 1
+
+
+def predictions_file(split: str) -> str:
+    return f"predictions_{split}.jsonl"
 
 
 def rows_file(split: str) -> str:

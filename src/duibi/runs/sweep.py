@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from duibi.analysis import Comparison, compare_runs
+from mlflow.entities import Run
+
+from duibi.analysis import Comparison, judge
 from duibi.digests import digest_data
 from duibi.errors import UserError
+from duibi.runs.comparing import Outputs, log_report, stored_files
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import is_for_hydra, quote_override
 from duibi.runs.config.plan import Job
@@ -17,13 +20,14 @@ from duibi.runs.execution.progress import Progress
 from duibi.runs.launch import make_launcher
 from duibi.runs.record import Result
 from duibi.runs.tracking import database
-from duibi.runs.tracking.store import scored
+from duibi.runs.tracking.store import REFERENCE, Store
 
 
 @dataclass(frozen=True)
 class Outcome:
     results: list[Result]
     comparison: Comparison | None  # None if every run failed
+    report: str | None = None  # where it is in the store
 
 
 @dataclass(frozen=True)
@@ -57,25 +61,35 @@ class Sweep:
             raise UserError("A study is its own sweeper. For hydra/sweeper use duibi train -m.")
         self.contests = self.study.contests(overrides, self.composer)
 
-    def run(self, progress: Progress | None = None) -> Outcome:
+    def run(self, outputs: Outputs, progress: Progress | None = None) -> Outcome:
+        outputs.check(f for job in self._every_job() for f in job.settings.data.files.values())
         with make_launcher(self.composer, self.plugins, progress) as launcher:
             likely = [job for contest in self.contests for job in self._jobs(contest, contest[0])]
             # All of them, since any setting may win, and none can be checked once runs are going.
             launcher.check(self._every_job(), more_to_come=len(likely) > 1)
             launcher.check_room(launcher.check(likely))
-            launcher.progress.planned([job.settings.model.name for job in likely])
+            launcher.progress.planned(
+                list({j.hash: j.settings.model.name for j in likely}.values())
+            )
             launcher.submit([job for contest in self.contests for job in self._jobs(contest)])
             results: dict[Job, Result] = {}
+            shown: dict[Job, Run] = {}
             undecided = list(self.contests) if self.study.repeat == "winners" else []
             for job, result in launcher.results():
                 results[job] = result
                 launcher.progress.report(result)
+                if not result.error:
+                    run = launcher.store.shown(job.hash, job.experiment)
+                    shown[job] = launcher.store.name_variants(run, job)
                 for contest in [c for c in undecided if all(point[0] in results for point in c)]:
                     undecided.remove(contest)
                     if tuned := [point for point in contest if not results[point[0]].error]:
                         launcher.submit(max(tuned, key=lambda p: results[p[0]].objective)[1:])
             ordered = [results[job] for job in self._every_job() if job in results]
-            return Outcome(ordered, self._compare(launcher, ordered))
+            if not (good := [job for job in reversed(self._every_job()) if job in shown]):
+                return Outcome(ordered, None)
+            runs = [shown[job] for job in good]
+            return Outcome(ordered, *self._compare(launcher.store, good[0], runs, outputs))
 
     def forecast(self) -> Forecast:
         """Checks every config, and times a few steps of each that differs in cost."""
@@ -114,12 +128,20 @@ class Sweep:
         every_seed = self.study.repeat == "all"
         return [j for p in contest for j in (p if every_seed or p is winner else p[:1])]
 
-    def _compare(self, launcher: Launcher, results: list[Result]) -> Comparison | None:
+    def _compare(
+        self, store: Store, job: Job, runs: list[Run], outputs: Outputs
+    ) -> tuple[Comparison, str]:
         """Of these runs alone: the experiment may hold others, from other studies."""
-        if not (good := [result for result in reversed(results) if not result.error]):
-            return None
-        runs = [scored(launcher.store.shown(result.hash, result.experiment)) for result in good]
-        return compare_runs(good[0].experiment, runs, good[0].metric, self.study.repeat == "all")
+        reference, experiment = self.study.reference, job.experiment
+        store.client.set_experiment_tag(
+            store.use_experiment(experiment), REFERENCE, reference or ""
+        )
+        scored = [each.scored() for each in stored_files(store, runs, experiment, self.composer)]
+        every_group = self.study.repeat == "all"
+        findings = judge(experiment, scored, job.settings.metric, every_group, reference)
+        report = log_report(store, runs, findings, outputs.rows)
+        outputs.write(findings)
+        return findings.comparison, report
 
 
 def _estimates(launcher: Launcher, jobs: list[Job]) -> dict[Job, Estimate | str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 UNKNOWN = 0
+COVERED_PERCENT = 95  # of the training rows, by max_len=auto
 
 
 class Ragged(NamedTuple):

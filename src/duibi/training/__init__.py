@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 __all__ = ["BertModule", "LstmModule", "TfidfModule"]
 
-WEIGHTS = "weights.safetensors"  # in a model's folder
+WEIGHTS, STATE = "weights.safetensors", "state.json"  # in a model's folder
 
 
 def __getattr__(name: str) -> Any:

@@ -15,8 +15,6 @@ from duibi.layers import Features, Featurizer
 from duibi.tasks import Task
 from duibi.training.hardware import Hardware
 
-_COVERED_PERCENT = 95
-
 
 @dataclass(frozen=True)
 class Corpus:
@@ -40,9 +38,7 @@ class Corpus:
     def settle_max_len(self, max_len: int | Literal["auto"] | None) -> int | None:
         shortest, longest = self.featurizer.shortest, self.featurizer.longest
         if max_len == "auto":
-            lengths = self.features["train"].lengths
-            covering = int(np.percentile(lengths, _COVERED_PERCENT, method="higher"))
-            return min(max(covering, shortest), longest)
+            return self.featurizer.covering(self.features["train"].lengths)
         if max_len is not None and not shortest <= max_len <= longest:
             raise UserError(
                 f"max_len={max_len} is outside what this model takes. "

@@ -18,10 +18,8 @@ from duibi.data import Checkpoint, Example
 from duibi.errors import DivergedError, UserError
 from duibi.layers import Encoder, Featurizer
 from duibi.tasks import Head, Rows, Task
-from duibi.training import WEIGHTS
+from duibi.training import STATE, WEIGHTS
 from duibi.training.hardware import Hardware
-
-_STATE = "state.json"
 
 
 @dataclass(frozen=True)
@@ -101,14 +99,14 @@ class Model:
             "task": self.task.state(),
             "featurizer": self.featurizer.state(),
         }
-        (folder / _STATE).write_text(json.dumps(state, ensure_ascii=False), encoding="utf-8")
+        (folder / STATE).write_text(json.dumps(state, ensure_ascii=False), encoding="utf-8")
         if self.pretrained:
             shutil.copyfile(self.pretrained.folder / "config.json", folder / "config.json")
 
     @classmethod
     def load(cls, blueprint: Blueprint, folder: Path, hardware: Hardware) -> Self:
         try:
-            state = json.loads((folder / _STATE).read_text(encoding="utf-8"))
+            state = json.loads((folder / STATE).read_text(encoding="utf-8"))
             task, featurizer = blueprint.task(), blueprint.featurizer()
             task.restore(state["task"])
             featurizer.restore(state["featurizer"])

@@ -3,7 +3,7 @@
 import os
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
@@ -13,9 +13,10 @@ from duibi.data import Checkpoint, Dataset, fetch_checkpoint, load_dataset
 from duibi.data.reading import Reading
 from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
-from duibi.metrics import score_names
+from duibi.metrics import LabelScorer
 from duibi.runs.config.overrides import split_override
-from duibi.runs.config.settings import AXES, Settings, short_key
+from duibi.runs.config.settings import AXES, Settings
+from duibi.wording import short_key
 
 _NOT_IN_A_NAME = ("name", "model", "data", "task", "seed", "runtime", "hydra")
 _DATA_IN_A_NAME = ("data.limit", "data.shots", "data.seed")
@@ -29,6 +30,7 @@ class Job:
     overrides: tuple[str, ...]
     request: str  # the same request gets the same precision, with no need to ask torch
     unnamed: frozenset[str] = frozenset()  # keys that are alike in all its fellows of a sweep
+    variants: tuple[str, ...] = ()  # the rows of the comparison that a study wants it for
 
     @property
     def overridden(self) -> list[str]:
@@ -74,6 +76,11 @@ class Job:
         return digest_data(self.dataset.digests | {"train": None})
 
     @property
+    def contest(self) -> Hashable:
+        """Equal for settings of which only the best is worth keeping."""
+        return self.variants or self.settings.model.name, self.scored_on, self.dataset.rows["train"]
+
+    @property
     def experiment(self) -> str:
         return self.settings.name or self.dataset.name
 
@@ -111,7 +118,7 @@ class Planner:
         if (key := settings.data.model_dump_json()) not in self._datasets:
             self._datasets[key] = load_dataset(settings.data, self._readings)
         dataset = self._datasets[key]
-        if settings.metric not in (known := score_names(dataset.labels)):
+        if settings.metric not in (known := LabelScorer(dataset.labels).names):
             hint = suggest(settings.metric, known)
             raise UserError(f"There is no metric={settings.metric}. {hint}")
         if (pretrained := settings.model.pretrained) and pretrained not in self._checkpoints:

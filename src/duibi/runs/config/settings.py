@@ -88,11 +88,6 @@ class Settings(Checked):
         return {key: value for key, value in flat.items() if value is not None}
 
 
-def short_key(key: str) -> str:
-    """`model.encoder.hidden` is clear as `hidden`; `data.seed` is not `seed`."""
-    return key.rpartition(".")[2] if key.startswith("model.") else key
-
-
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in nested.items():

@@ -1,10 +1,14 @@
 """A study file, and the jobs that it stands for."""
 
 import json
-from collections.abc import Sequence
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib.resources import files
+from itertools import combinations
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -17,51 +21,104 @@ from duibi.runs.config.overrides import quote_text, split_override
 from duibi.runs.config.plan import Job, Planner, named_apart
 from duibi.runs.config.settings import Checked, flatten
 
+log = logging.getLogger(__name__)
+
 Grid = dict[str, Any]  # a list among its values is an axis
 Point = list[Job]  # one setting: the job that tunes, then one for each further seed
-Contest = list[Point]  # one model's settings, scored on the same rows
+Contest = list[Point]  # the settings of one model or variant, on the same rows
 
 _FILE_KEYS = ("data.train", "data.dev", "data.test", "data.text", "data.label")
+
+
+class _Entry(NamedTuple):
+    """A row of the comparison: a model, or a variant of one."""
+
+    name: str
+    model: str
+    grids: list[Grid]
 
 
 class Study(Checked):
     settings: Grid = Field(default_factory=dict)  # for every model
     seeds: list[NonNegativeInt] = Field(default=[0, 1, 2, 3, 4], min_length=1)
     repeat: Literal["winners", "all"] = "winners"  # which settings get every seed
-    models: dict[str, Grid | list[Grid] | None] = Field(min_length=1)
+    models: dict[str, Grid | list[Grid] | None] = Field(default_factory=dict)
+    variants: dict[str, Grid | None] = Field(default_factory=dict)
+    reference: str | None = None
+
+    def check(self) -> None:
+        names = [*self.models, *self.variants]
+        if not names:
+            raise UserError("models is missing.")
+        if both := self.models.keys() & self.variants.keys():
+            raise UserError(f"{min(both)} is both a model and a variant. Rename the variant.")
+        if self.reference and self.reference not in names:
+            hint = suggest(self.reference, names)
+            raise UserError(f"reference: {self.reference} is no model or variant of it. {hint}")
 
     def contests(self, overrides: Sequence[str], composer: Composer) -> list[Contest]:
         """An override replaces the study's value, or its whole axis, for every model."""
         given = {split_override(override)[0]: override for override in overrides}
-        chosen = composer.expand([given.pop("model", _override("model", list(self.models)))])
+        picked = composer.expand([given.pop("model")]) if "model" in given else []
         seeds = composer.expand([given.pop("seed", _override("seed", self.seeds))])
-        planner, contests = Planner(), dict[tuple[str, str], dict[str, Point]]()
-        for [model] in chosen:
-            grids = self._grids(split_override(model)[1].strip("'"), given)
-            runs = [
-                run for axes in grids for run in composer.expand([model, *(axes | given).values()])
+        planner, names, jobs = Planner(), list[str](), list[Job]()
+        for entry in self._entries([split_override(model)[1].strip("'") for [model] in picked]):
+            for grid in entry.grids:
+                axes = [_override("model", entry.model), *(_axes(grid, given) | given).values()]
+                for run in composer.expand(axes):
+                    names.append(entry.name)
+                    jobs += [planner.plan(composer.settings(run + s), run + s) for s in seeds]
+        jobs = named_apart(jobs)
+        points = [jobs[start : start + len(seeds)] for start in range(0, len(jobs), len(seeds))]
+        return self._contests(names, points)
+
+    def _entries(self, picked: list[str]) -> Iterator[_Entry]:
+        common = flatten(self.settings)
+        default = common.pop("model", None)
+        models = picked or list(self.models)
+
+        def grids(model: str, changes: Grid) -> list[Grid]:
+            own = self.models.get(model) or {}
+            return [
+                common | flatten(g) | changes for g in (own if isinstance(own, list) else [own])
             ]
-            seeded = [run + seed for run in runs for seed in seeds]
-            jobs = named_apart([planner.plan(composer.settings(run), run) for run in seeded])
-            for start in range(0, len(jobs), len(seeds)):
-                point = list({job.hash: job for job in jobs[start : start + len(seeds)]}.values())
-                rivals = contests.setdefault((model, point[0].scored_on), {})
-                rivals.setdefault(point[0].hash, point)
+
+        yield from (_Entry(model, model, grids(model, {})) for model in models if self.models)
+        for name, grid in self.variants.items():
+            changes = flatten(grid or {})
+            model = changes.pop("model", models[0] if len(models) == 1 else default)
+            if not isinstance(model, str):
+                raise UserError(f"The variant {name} needs one model. Give it model: NAME.")
+            if model in picked or not picked:
+                yield _Entry(name, model, grids(model, changes))
+
+    def _contests(self, names: list[str], points: list[Point]) -> list[Contest]:
+        """Each model or variant is tuned on its own, and anew for each number of training rows."""
+        groups: dict[str, set[str]] = defaultdict(set)
+        for name, point in zip(names, points, strict=True):
+            groups[name].add(point[0].group)
+        if not groups:
+            raise UserError("model= picks none of the study's variants.")
+        for first, second in combinations(groups, 2):
+            if groups[first] == groups[second]:
+                log.warning(
+                    "%s and %s are the same runs: no setting tells them apart", first, second
+                )
+        contests: dict[tuple[str, str, int], dict[str, Point]] = defaultdict(dict)
+        for name, point in zip(names, points, strict=True):
+            rows = tuple(n for n in groups if self.variants and point[0].group in groups[n])
+            seeds = list({job.hash: replace(job, variants=rows) for job in point}.values())
+            rivals = contests[name, point[0].scored_on, point[0].dataset.rows["train"]]
+            rivals.setdefault(seeds[0].hash, seeds)
         return [list(contest.values()) for contest in contests.values()]
 
-    def _grids(self, model: str, given: dict[str, str]) -> list[dict[str, str]]:
-        own = self.models.get(model) or {}
-        grids = [
-            flatten(self.settings) | flatten(g) for g in (own if isinstance(own, list) else [own])
-        ]
-        if any("seed" in grid for grid in grids):
-            raise UserError("The study has seed in a grid. List the seeds under seeds: instead.")
-        # The user's rows must not meet the study's own dev or test split, nor its columns.
-        replaced = ("data", *_FILE_KEYS) if given.keys() & {"data", "data.train"} else ()
-        return [
-            {key.lstrip("+"): _override(key, v) for key, v in grid.items() if key not in replaced}
-            for grid in grids
-        ]
+
+def _axes(grid: Grid, given: dict[str, str]) -> dict[str, str]:
+    if "seed" in grid:
+        raise UserError("The study has seed in a grid. List the seeds under seeds: instead.")
+    # The user's rows must not meet the study's own dev or test split, nor its columns.
+    replaced = ("data", *_FILE_KEYS) if given.keys() & {"data", "data.train"} else ()
+    return {key.lstrip("+"): _override(key, v) for key, v in grid.items() if key not in replaced}
 
 
 def _override(key: str, value: Any) -> str:
@@ -86,10 +143,11 @@ def read_study(name: str) -> Study:
         raise UserError(f"{name} is neither a file nor a shipped study. {suggest(name, shipped)}")
     try:
         with source.open("rb") as file:
-            values = OmegaConf.to_container(OmegaConf.load(file))
-        return Study.checked(values)
+            study = Study.checked(OmegaConf.to_container(OmegaConf.load(file)))
+        study.check()
     except (OSError, YAMLError, OmegaConfBaseException, UserError) as error:
         raise UserError(
-            f"The study {name} cannot be read: {error} "
-            "A study has models:, and may have settings:, seeds: and repeat:."
+            f"The study {name} cannot be read: {error} A study has models: or variants:, "
+            "and may have settings:, seeds:, repeat: and reference:."
         ) from error
+    return study

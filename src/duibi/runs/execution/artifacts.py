@@ -13,7 +13,16 @@ from duibi.digests import digest_file
 from duibi.metrics import confusion
 from duibi.runs.config.plan import Job
 from duibi.runs.environment import Environment
-from duibi.runs.record import RECORD, Cost, Pretrained, Record, Split, Training, rows_file
+from duibi.runs.record import (
+    RECORD,
+    Cost,
+    Pretrained,
+    Record,
+    Split,
+    Training,
+    predictions_file,
+    rows_file,
+)
 from duibi.runs.saved_model import MODEL, SavedModel
 from duibi.training import WEIGHTS
 from duibi.training.datamodule import Corpus
@@ -107,7 +116,7 @@ def _write_rows(folder: Path, job: Job, fitted: Fitted) -> None:
     for split, predictions in fitted.predictions.items():
         rows = zip(dataset.splits[split], predictions, dataset.leaked[split], strict=True)
         _write_lines(
-            folder / f"predictions_{split}.jsonl",
+            folder / predictions_file(split),
             (
                 {"line": gold.line, "gold": gold.label, "in_train": seen, **predicted.content()}
                 for gold, predicted, seen in rows

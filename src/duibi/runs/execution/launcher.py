@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import Self
@@ -12,6 +12,7 @@ from duibi.runs.config.plan import Job
 from duibi.runs.config.settings import Runtime
 from duibi.runs.config.user_code import project_on_path
 from duibi.runs.environment import Software
+from duibi.runs.execution.auditor import Auditor
 from duibi.runs.execution.executor import Estimate, Executor
 from duibi.runs.execution.gpus import visible_gpus
 from duibi.runs.execution.pool import Pool
@@ -43,6 +44,7 @@ class Launcher:
         self._under_way: dict[str, list[Job]] = {}  # by hash: the other jobs that have it
         self._failed: dict[str, Result] = {}
         self._found: dict[str, dict[str, Reusable | None]] = defaultdict(dict)  # hash, request
+        self._auditor = Auditor()
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
@@ -77,6 +79,7 @@ class Launcher:
         unused = {(job.settings.model.name, ", ".join(job.ignored)) for job in jobs if job.ignored}
         for model, keys in sorted(unused):
             log.warning("%s has no use for %s", model, keys)
+        self._auditor.check(jobs)
         pending = list({job.hash: job for job in jobs if not self.reusable(job)}.values())
         for job in pending:
             self._executor(job, alone=len(pending) == 1 and not more_to_come).check(job)
@@ -149,6 +152,8 @@ class Launcher:
         self._queue.extend(self._under_way.pop(job.hash))
         if result.error:
             self._failed[job.hash] = result
+        elif result.status == "trained":
+            self._auditor.store(self.store, job, result.run_id)
         del self._found[job.hash]
         return job, result
 
@@ -173,11 +178,11 @@ def local_executor(runner: Runner, runtime: Runtime, alone: bool) -> Executor:
 
 def disk_bytes(sizes: Sequence[tuple[Job, int]]) -> int:
     """With `keep_weights=best`, a model holds its leading setting and one challenger at a time."""
-    groups: dict[str, Counter[str]] = {}
+    groups: dict[Hashable, Counter[str]] = {}
     total = 0
     for job, size in sizes:
         if job.settings.runtime.keep_weights == "all":
             total += size
         else:
-            groups.setdefault(job.settings.model.name, Counter())[job.group] += size
+            groups.setdefault(job.contest, Counter())[job.group] += size
     return total + sum(size for each in groups.values() for _, size in each.most_common(2))

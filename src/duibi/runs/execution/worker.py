@@ -115,9 +115,9 @@ class Worker:
             )
         with team(job, self.hardware(job), checkpointing) as hardware:
             corpus = self._corpus(job, hardware)
+            _report_cuts(job, corpus)
             fitted = self.fit(job, hardware, observer, checkpointing)
         record = write_run(folder, job, run_id, corpus, fitted, environment)
-        _report_cuts(record)
         if len(answers := {example.label for example in fitted.predictions["dev"]}) == 1:
             log.warning("%s predicts %r for every dev row: it has not learnt", job.name, *answers)
         return record
@@ -151,11 +151,10 @@ def _recipe(job: Job) -> Recipe:
     )
 
 
-def _report_cuts(record: Record) -> None:
-    training = record.training
-    if training.max_len is not None:
-        cuts = ", ".join(f"{split.truncated:,} {name}" for name, split in record.splits.items())
-        note = f"{record.config.model.name}: max_len={training.max_len} truncated {cuts} rows"
-        if training.unknown_share is not None:
-            note += f"; {training.unknown_share:.1%} of dev tokens are unknown"
+def _report_cuts(job: Job, corpus: Corpus) -> None:
+    if (max_len := corpus.settle_max_len(job.settings.max_len)) is not None:
+        cuts = (f"{(f.lengths > max_len).sum():,} {split}" for split, f in corpus.features.items())
+        note = f"{job.settings.model.name}: max_len={max_len} truncated {', '.join(cuts)} rows"
+        if (share := corpus.features["dev"].unknown_share) is not None:
+            note += f"; {share:.1%} of dev tokens are unknown"
         log.info("%s", note)

@@ -1,5 +1,6 @@
 """Finds things in the MLflow store, which is the only database of runs."""
 
+import json
 import re
 import sqlite3
 import tempfile
@@ -18,20 +19,20 @@ from mlflow.exceptions import MlflowException
 from mlflow.utils.file_utils import local_file_uri_to_path
 from sqlalchemy.exc import SQLAlchemyError
 
-from duibi.analysis import Comparison, ScoredRun, compare_runs
 from duibi.errors import UserError, suggest
+from duibi.runs.config.plan import Job
 from duibi.runs.record import RECORD, Record
 from duibi.runs.tracking import database
-from duibi.runs.tracking.metric_names import unescape_name
 
 HASH, GROUP, SCORED_ON = "duibi.hash", "duibi.group", "duibi.scored_on"
 ENVIRONMENT, ERROR = "duibi.environment", "duibi.error"
 OWNER, HEARTBEAT = "duibi.owner", "duibi.heartbeat"
 PRUNABLE = "duibi.keep_weights_if_best"
 SOURCE = "duibi.source_run"  # marks a copy that shows another experiment's run
+VARIANTS = "duibi.variants"
+REFERENCE = "duibi.reference"  # an experiment's tag
 _KNOCK_SECONDS = 15
 _LAST_USED = "duibi.last_used"
-_NOT_SETTINGS = re.compile(r"metric$|data\.(dev|test|text|label|header|keep_rows)$")
 DISK_FULL = re.compile("disk is full|No space left|not enough space|quota exceeded")
 FAULTS = (MlflowException, SQLAlchemyError, sqlite3.Error, OSError)
 
@@ -154,13 +155,13 @@ class Store:
                 ) from error
             yield path
 
-    def compare(self, name: str | None, metric: str | None, every_group: bool) -> Comparison:
-        experiment = self.experiment(name)
-        runs = self.runs(f"tags.`{HASH}` != '' AND status = 'FINISHED'", experiment.experiment_id)
-        if not runs:
-            raise UserError(f"{experiment.name} has no finished runs. duibi ui shows failed ones.")
-        metric = metric or runs[0].data.params["metric"]
-        return compare_runs(experiment.name, [scored(run) for run in runs], metric, every_group)
+    def name_variants(self, run: Run, job: Job) -> Run:
+        """Notes which rows of the comparison a study wants this run in, for `compare` to follow."""
+        names = json.dumps(job.variants or [job.settings.model.name], ensure_ascii=False)
+        if run.data.tags.get(VARIANTS, None if job.variants else names) == names:
+            return run
+        self.client.set_tag(run.info.run_id, VARIANTS, names)
+        return self.client.get_run(run.info.run_id)
 
     def _experiments(self) -> list[Experiment]:
         return list(_pages(self.client.search_experiments))
@@ -202,20 +203,6 @@ def describe_fault(error: BaseException) -> str:
 def _knock(uri: str) -> None:
     with suppress(requests.exceptions.SSLError):  # certificates are for MLflow's client to judge
         requests.head(f"{uri.rstrip('/')}/health", timeout=_KNOCK_SECONDS)
-
-
-def scored(run: Run) -> ScoredRun:
-    tags, params = run.data.tags, run.data.params
-    return ScoredRun(
-        hash=tags[HASH],
-        model=params["model"],
-        group=tags[GROUP],
-        scored_on=tags[SCORED_ON],
-        environment=tags[ENVIRONMENT],
-        seed=int(params["seed"]) if "seed" in params else None,
-        settings={key: value for key, value in params.items() if not _NOT_SETTINGS.match(key)},
-        metrics={unescape_name(name): value for name, value in run.data.metrics.items()},
-    )
 
 
 def _pages(search: Callable[..., Any]) -> Iterator[Any]:

@@ -13,7 +13,7 @@ from mlflow.entities import Metric, Param, Run, RunTag
 
 from duibi.digests import digest_data
 from duibi.runs.config.plan import Job
-from duibi.runs.record import Record
+from duibi.runs.record import REPORT, Record
 from duibi.runs.saved_model import MODEL
 from duibi.runs.tracking import owners
 from duibi.runs.tracking.metric_names import escape_name
@@ -106,14 +106,14 @@ class Tracker:
         self.client.delete_run(self.run_id)
 
     def copy(self, source: Run, record: Record) -> None:
-        """Shows a finished run here too: everything but its model, which stays where it is."""
+        """Shows a finished run here too: all but its model, and the report on other runs."""
         source_id = source.info.run_id
         for key in source.data.metrics:
             if key.startswith(_CURVES):
                 self._pending += self.client.get_metric_history(source_id, key)
         with tempfile.TemporaryDirectory() as folder:
             for file in self.client.list_artifacts(source_id):
-                if file.path != MODEL:
+                if file.path not in (MODEL, REPORT):
                     self.client.download_artifacts(source_id, file.path, folder)
             self.publish(Path(folder))
         self.finish(record)

@@ -2,7 +2,7 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from pathlib import Path
 from statistics import fmean
 
@@ -47,7 +47,7 @@ class Pruner:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.awaited: dict[str, set[str]] = defaultdict(set)  # hashes, by group
-        self.groups: dict[tuple[str, str], dict[str, dict[str, Result]]] = defaultdict(dict)
+        self.groups: dict[Hashable, dict[str, dict[str, Result]]] = defaultdict(dict)
 
     def expect(self, jobs: Iterable[Job]) -> None:
         for job in jobs:
@@ -57,7 +57,7 @@ class Pruner:
         if job.settings.runtime.keep_weights == "all" or job.hash not in self.awaited[job.group]:
             return
         self.awaited[job.group].remove(job.hash)
-        rivals = self.groups[result.model, job.scored_on]
+        rivals = self.groups[job.contest]
         if not result.error:
             rivals.setdefault(job.group, {})[job.hash] = result  # a search may repeat a hash
         settled = [group for group in self.awaited if group in rivals and not self.awaited[group]]

@@ -1,0 +1,147 @@
+"""What is known of the data before any training. It holds labels and line numbers, and no text."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from duibi.analysis.near_repeats import nearest
+from duibi.data import Dataset, Example, labels_of
+from duibi.text import COVERED_PERCENT
+
+_BERT_POSITIONS, _BERT_MARKS = 512, 2
+
+
+class Lengths(BaseModel):
+    min: int
+    median: int
+    mean: float
+    p95: int
+    p99: int
+    max: int
+
+    @classmethod
+    def of(cls, lengths: np.ndarray) -> Self:
+        least, median, p95, p99, most = np.percentile(
+            lengths, [0, 50, COVERED_PERCENT, 99, 100], method="higher"
+        ).tolist()
+        mean = round(float(lengths.mean()), 1)
+        return cls(min=least, median=median, mean=mean, p95=p95, p99=p99, max=most)
+
+
+class Tokens(BaseModel):
+    """The training rows as one model's tokenizer sees them. The unknown share is dev's."""
+
+    tokenizer: str
+    lengths: Lengths
+    unknown_share: float | None
+
+
+class Found(BaseModel):
+    """`lines` has an entry for each case, unless the audit was abridged."""
+
+    count: int
+    lines: list[list[int | None]]
+
+    @classmethod
+    def of(cls, cases: Sequence[Sequence[Example]]) -> Self:
+        lines = [[example.line for example in case] for case in cases]
+        return cls.model_construct(count=len(cases), lines=lines)
+
+
+class Leaks(BaseModel):
+    """Each case is a line of this split, and the line in train. A row is of one kind only."""
+
+    exact: Found
+    reformatted: Found  # the same but for case, width, spaces or punctuation
+    near: Found
+
+
+class Audit(BaseModel):
+    name: str
+    rows: dict[str, int]
+    skipped: dict[str, int]
+    labels: dict[str, int]  # over all splits, commonest first
+    labels_by_split: dict[str, dict[str, int]]
+    missing_labels: dict[str, list[str]]
+    lengths: Lengths  # of the training texts, in characters
+    tokens: Tokens | None = None
+    suggested_max_len: int
+    repeats: dict[str, int]  # rows that repeat an earlier one of their split
+    conflicts: dict[str, Found]  # a case is one text's first line under each of its labels
+    leaks: dict[str, int]  # exact and reformatted
+    leak_lines: dict[str, Leaks]
+    giveaways: list[str]  # columns from which the label can be read off
+
+    def abridged(self, most: int = 100) -> Self:
+        """Small enough to store with every run."""
+
+        def cut(found: Found) -> Found:
+            return Found(count=found.count, lines=found.lines[:most])
+
+        leaks = {s: Leaks(**{k: cut(f) for k, f in each}) for s, each in self.leak_lines.items()}
+        conflicts = {split: cut(found) for split, found in self.conflicts.items()}
+        return self.model_copy(update={"leak_lines": leaks, "conflicts": conflicts})
+
+
+def audit_dataset(dataset: Dataset) -> Audit:
+    by_split = {split: Counter(labels_of(rows)) for split, rows in dataset.splits.items()}
+    labels = dict(sum(by_split.values(), Counter()).most_common())
+    lengths = Lengths.of(np.array([len(example.text) for example in dataset.splits["train"]]))
+    leak_lines = _leaks(dataset)
+    return Audit(
+        name=dataset.name,
+        rows=dataset.rows,
+        skipped={split: len(reading.skipped) for split, reading in dataset.readings.items()},
+        labels=labels,
+        labels_by_split={s: {label: c[label] for label in labels} for s, c in by_split.items()},
+        missing_labels={
+            s: [label for label in labels if not c[label]] for s, c in by_split.items()
+        },
+        lengths=lengths,
+        suggested_max_len=min(lengths.p95 + _BERT_MARKS, _BERT_POSITIONS),
+        repeats={split: len(keys) - len(set(keys)) for split, keys in dataset.keys.items()},
+        conflicts={s: _conflicts(rows, dataset.keys[s]) for s, rows in dataset.splits.items()},
+        leaks={s: each.exact.count + each.reformatted.count for s, each in leak_lines.items()},
+        leak_lines=leak_lines,
+        giveaways=dataset.readings["train"].giveaways,
+    )
+
+
+def _conflicts(rows: Sequence[Example], keys: Sequence[str]) -> Found:
+    first: dict[str, Example] = {}
+    cases: dict[str, dict[object, Example]] = {}
+    for key, row in zip(keys, rows, strict=True):
+        if (earlier := first.setdefault(key, row)).label != row.label:
+            cases.setdefault(key, {earlier.label: earlier}).setdefault(row.label, row)
+    return Found.of([list(case.values()) for case in cases.values()])
+
+
+def _leaks(dataset: Dataset) -> dict[str, Leaks]:
+    train = dataset.splits["train"]
+    by_key = dict(zip(reversed(dataset.keys["train"]), reversed(train), strict=True))
+    held_out = {
+        s: list(zip(dataset.keys[s], dataset.splits[s], strict=True)) for s in dataset.leaked
+    }
+    leaked = {row.text for rows in held_out.values() for key, row in rows if key in by_key}
+    by_text = {row.text: row for row in reversed(train) if row.text in leaked}
+    known, new = list(by_key), [k for rows in held_out.values() for k, _ in rows if k not in by_key]
+    near = {
+        key: known[i] for key, i in zip(new, nearest(new, known).tolist(), strict=True) if i >= 0
+    }
+    return {
+        split: Leaks(
+            exact=Found.of([(row, by_text[row.text]) for _, row in rows if row.text in by_text]),
+            reformatted=Found.of(
+                [
+                    (row, by_key[key])
+                    for key, row in rows
+                    if key in by_key and row.text not in by_text
+                ]
+            ),
+            near=Found.of([(row, by_key[near[key]]) for key, row in rows if key in near]),
+        )
+        for split, rows in held_out.items()
+    }

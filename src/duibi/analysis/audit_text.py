@@ -1,0 +1,119 @@
+"""The audit in sentences and tables, for the terminal, the start of a training and the report."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from duibi.analysis.audit import Audit, Found
+from duibi.analysis.tables import Table, table
+from duibi.text import COVERED_PERCENT
+from duibi.wording import counted, listed
+
+_SKEWED = 10  # times as many rows in the largest class as in the smallest
+_MOST_LABELS, _MOST_CASES = 50, 5
+
+
+class Finding(NamedTuple):
+    text: str
+    is_warning: bool = False
+
+
+def findings(audit: Audit) -> list[Finding]:
+    found = [*_classes(audit), *_lengths(audit), *_repeats(audit), *_leaks(audit)]
+    return found + [
+        Finding(
+            f"The column {name} gives the label away. A model that reads it will score well "
+            "here and fail on new text.",
+            is_warning=True,
+        )
+        for name in audit.giveaways
+    ]
+
+
+def audit_tables(audit: Audit) -> list[Table]:
+    total, splits = sum(audit.labels.values()), audit.labels_by_split
+    labels = [
+        [label, *(f"{counts[label]:,}" for counts in splits.values()), f"{count / total:.1%}"]
+        for label, count in list(audit.labels.items())[:_MOST_LABELS]
+    ]
+    title = "Classes" if len(labels) == len(audit.labels) else f"The {len(labels)} largest classes"
+    units = {"characters": audit.lengths} | (
+        {"tokens": audit.tokens.lengths} if audit.tokens else {}
+    )
+    lengths = [[unit, *(f"{value:,}" for _, value in each)] for unit, each in units.items()]
+    leaks = [
+        [split, kind, f"{found.count:,}", _cases(found, " = ")]
+        for split, kinds in audit.leak_lines.items()
+        for kind, found in kinds
+        if found.count
+    ]
+    where = "line = line in train"
+    tables = [
+        table(title, ["label", *splits, "share"], labels, "label"),
+        table("Lengths of the training texts", ["unit", *dict(audit.lengths)], lengths, "unit"),
+        table("Leaks", ["split", "kind", "rows", where], leaks, "split", "kind", where),
+    ]
+    return [each for each in tables if each.rows]
+
+
+def _classes(audit: Audit) -> Iterator[Finding]:
+    train = {label: count for label, count in audit.labels_by_split["train"].items() if count}
+    most, fewest = max(train, key=train.__getitem__), min(reversed(train), key=train.__getitem__)
+    yield Finding(
+        f"The largest class, {most!r}, has {train[most] / audit.rows['train']:.0%} of the training "
+        f"rows; the smallest, {fewest!r}, has {counted(train[fewest], 'row')}.",
+        is_warning=train[most] >= _SKEWED * train[fewest],
+    )
+    unknown = audit.missing_labels["train"]
+    for split in ("dev", "test"):
+        if strange := [label for label in unknown if audit.labels_by_split[split][label]]:
+            named = listed(map(repr, strange), 10)
+            yield Finding(f"Labels in {split} that training lacks, scored as wrong: {named}.", True)
+        if absent := [label for label in audit.missing_labels[split] if label in train]:
+            named = listed(map(repr, absent), 10)
+            yield Finding(f"Labels that {split} lacks, so it cannot score them: {named}.", True)
+
+
+def _lengths(audit: Audit) -> Iterator[Finding]:
+    lengths = audit.lengths
+    yield Finding(
+        f"Half of the training texts have up to {counted(lengths.median, 'character')}, and "
+        f"{COVERED_PERCENT}% up to {lengths.p95:,}; the longest has {lengths.max:,}. "
+        f"Suggested: max_len={audit.suggested_max_len}."
+    )
+    if audit.tokens and (share := audit.tokens.unknown_share) is not None:
+        text = f"{share:.2%} of the dev tokens are [UNK] to {audit.tokens.tokenizer}."
+        yield Finding(text, is_warning=share > 0.05)
+
+
+def _repeats(audit: Audit) -> Iterator[Finding]:
+    if repeats := [f"{count:,} in {split}" for split, count in audit.repeats.items() if count]:
+        yield Finding(f"Rows that repeat an earlier text: {', '.join(repeats)}.")
+    for split, found in audit.conflicts.items():
+        if found.count:
+            stand = counted(found.count, f"{split} text stands", f"{split} texts stand")
+            yield Finding(f"{stand} under two labels (lines {_cases(found, ' and ', '; ')}).", True)
+
+
+def _leaks(audit: Audit) -> Iterator[Finding]:
+    for split, leaks in audit.leak_lines.items():
+        if count := audit.leaks[split]:
+            lines = sorted(line or 0 for line, _ in [*leaks.exact.lines, *leaks.reformatted.lines])
+            remedy = "; test_unseen scores the others" if split == "test" else ""
+            yield Finding(
+                f"{count:,} of the {audit.rows[split]:,} {split} texts are also in train "
+                f"(line{'s' * (count > 1)} {listed(lines)}), {leaks.exact.count:,} of them "
+                f"unchanged{remedy}.",
+                is_warning=True,
+            )
+        if near := leaks.near.count:
+            are = counted(near, f"{split} text is", f"{split} texts are")
+            yield Finding(
+                f"{are} nearly the same as one in train (line{'s' * (near > 1)} "
+                f"{_cases(leaks.near, ' like ')}).",
+                is_warning=near > audit.rows[split] / 20,
+            )
+
+
+def _cases(found: Found, within: str, between: str = ", ") -> str:
+    cases = [within.join(map(str, case)) for case in found.lines[:_MOST_CASES]]
+    return between.join([*cases, "…"] if found.count > len(cases) else cases)

@@ -1,0 +1,86 @@
+"""What a sceptical reader should know before trusting the verdict."""
+
+from collections.abc import Iterator
+from itertools import compress
+
+import numpy as np
+
+from duibi.analysis.comparison import Comparison, Group
+from duibi.analysis.evidence import Evidence
+from duibi.analysis.verdict import main_pairs, title
+from duibi.wording import counted, listed, percent
+
+_TINY_CLASS_ROWS = 20
+
+
+def sentences(comparison: Comparison, evidence: Evidence) -> list[str]:
+    said, groups = [*_leaks(evidence)], {group.name: group for group in comparison.models}
+    for pair in main_pairs(comparison):
+        a, b = groups[pair.a_name], groups[pair.b_name]
+        ours, theirs = (evidence.scorer.reduce(evidence.totals(group)) for group in (a, b))
+        gaps = {name: ours[name].mean(axis=0) - theirs[name].mean(axis=0) for name in ours}
+        said += _disagreement(a, b, gaps)
+        if comparison.metric == "macro_f1":
+            said += _tiny_classes(a, b, gaps, ours["rows"][0], list(evidence.scorer.index))
+    for group in comparison.models:
+        said += _runs(group)
+    said += _unequal_terms(comparison.models)
+    return list(dict.fromkeys(said))
+
+
+def _leaks(evidence: Evidence) -> Iterator[str]:
+    rows, unseen = len(evidence.rows), len(evidence.unseen)
+    if evidence.leaks:
+        yield (
+            f"{rows - unseen:,} of the {rows:,} test texts are also in train, which flatters the "
+            f"test scores. The verdict rests on the other {unseen:,}, shown as unseen."
+        )
+    elif rows and not unseen:
+        yield "Every test text is also in train, so these scores say nothing of new text."
+
+
+def _disagreement(a: Group, b: Group, gaps: dict[str, np.ndarray]) -> Iterator[str]:
+    accuracy, macro = float(gaps["accuracy"]), float(gaps["macro_f1"])
+    if accuracy * macro < 0 and max(abs(accuracy), abs(macro)) >= 0.001:
+        common, rare = (a, b) if accuracy > 0 else (b, a)
+        yield (
+            f"Accuracy and macro-F1 disagree: {title(common.name)} is {percent(abs(accuracy))} "
+            f"points ahead in accuracy, and {title(rare.name)} {percent(abs(macro))} in macro-F1, "
+            "which gives rare classes as much weight as common ones."
+        )
+
+
+def _tiny_classes(
+    a: Group, b: Group, gaps: dict[str, np.ndarray], rows: np.ndarray, labels: list[str]
+) -> Iterator[str]:
+    tiny = rows < _TINY_CLASS_ROWS
+    whole, their_part = gaps["f1"].sum(), gaps["f1"][tiny].sum()
+    is_minor = rows[tiny].sum() < rows.sum() / 4
+    if is_minor and abs(gaps["macro_f1"]) >= 0.005 and their_part * whole > whole**2 / 2:
+        names = listed(compress(labels, tiny & (gaps["f1"] != 0)))
+        yield (
+            f"Tiny classes make most of the gap between {title(a.name)} and {title(b.name)}: "
+            f"without those of under {_TINY_CLASS_ROWS} test rows ({names}) it is "
+            f"{percent(float(gaps['f1'][~tiny].mean()))} points, "
+            f"not {percent(float(gaps['macro_f1']))}."
+        )
+
+
+def _runs(group: Group) -> Iterator[str]:
+    name = title(group.name)
+    if group.collapsed:
+        seeds = [s for s, h in zip(group.seeds, group.hashes, strict=True) if h in group.collapsed]
+        which = "" if None in seeds else f" with seed{'s' * (len(seeds) > 1)} {listed(seeds)}"
+        yield f"{name}{which} is no better than always answering the majority class."
+    if group.mixed_environments:
+        yield f"The seeds of {name} were trained with different code, libraries or precision."
+    if group.reason:
+        yield f"{name} has no part in the verdict. {group.reason}"
+
+
+def _unequal_terms(groups: list[Group]) -> Iterator[str]:
+    if len({group.train_rows for group in groups}) > 1:
+        sizes = dict.fromkeys(f"{title(g.model)} {g.train_rows:,}" for g in groups)
+        yield f"The training rows differ: {'; '.join(sizes)}."
+    if len(machines := {group.hardware for group in groups if group.hardware}) > 1:
+        yield f"Costs were measured on {counted(len(machines), 'kind')} of hardware."

@@ -1,0 +1,74 @@
+"""The saved predictions of several runs on the same rows, and the scores that follow from them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from duibi.analysis.comparison import Group
+from duibi.analysis.saved import Row, ScoredRun
+from duibi.analysis.significance import Sample, Seeds, resample
+from duibi.data import repeat_key
+from duibi.errors import UserError
+from duibi.metrics import LabelScorer
+
+
+class Evidence:
+    def __init__(self, runs: Iterable[ScoredRun], metric: str) -> None:
+        self.metric = metric
+        self.rows: list[Row] = []
+        self.predicted: dict[str, list[str]] = {}  # by hash
+        self.lost: dict[str, str] = {}  # why, by hash
+        seen: set[int] = set()
+        for run in runs:
+            try:
+                rows = run.files.predictions("test")
+                if len(rows) != run.metrics["rows/test"]:
+                    raise UserError(f"The predictions of {run.hash[:12]} are cut short.")
+            except UserError as error:
+                self.lost[run.hash] = str(error)
+                continue
+            self.rows = self.rows or rows
+            self.predicted[run.hash] = [row.label for row in rows]
+            seen.update(number for number, row in enumerate(rows) if row.in_train)
+        # Runs may have trained on different rows; one that any of them saw is fair to none.
+        self.every = np.arange(len(self.rows))
+        self.unseen = np.setdiff1d(self.every, list(seen))
+        self.gold = [row.gold for row in self.rows]
+        own_class = filter(None, [metric.partition("/")[2]])
+        self.scorer = LabelScorer(chain(self.gold, own_class, *self.predicted.values()))
+
+    @property
+    def leaks(self) -> bool:
+        return 0 < len(self.unseen) < len(self.rows)
+
+    @property
+    def judged(self) -> np.ndarray:
+        """The rows that a verdict rests on."""
+        return self.unseen if self.leaks else self.every
+
+    def samples(self, groups: Sequence[Group], rows: np.ndarray) -> list[Sample]:
+        models = [
+            Seeds(
+                [self.scorer.counts(self.gold, self.predicted[h])[rows] for h in group.hashes],
+                is_random=group.seeds != [None],
+            )
+            for group in groups
+        ]
+        # Copies of one text are no more evidence than one, so they count as a group too.
+        units = [self.rows[i].group or repeat_key(self.rows[i].text) for i in rows]
+        return resample(models, partial(self.scorer.score, self.metric), units)
+
+    def totals(self, group: Group) -> np.ndarray:
+        """(seeds, columns), over the judged rows."""
+        counts = (self.scorer.counts(self.gold, self.predicted[h]) for h in group.hashes)
+        return np.stack([each[self.judged].sum(axis=0) for each in counts])
+
+    def collapsed(self, group: Group, sample: Sample) -> list[str]:
+        """The runs that are right no more often than a constant answer would be."""
+        [(_, commonest)] = Counter(self.gold[i] for i in self.judged).most_common(1)
+        accuracies = self.scorer.score("accuracy", sample.totals)
+        pairs = zip(group.hashes, accuracies, strict=True)
+        return [run for run, accuracy in pairs if accuracy <= commonest / len(self.judged)]

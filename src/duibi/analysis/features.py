@@ -1,0 +1,36 @@
+"""The words and n-grams that weigh most in a saved linear model."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from duibi.errors import UserError
+
+_SHOWN = 12
+
+
+class Feature(NamedTuple):
+    token: str
+    weight: float
+
+
+def strongest_features(state_file: Path, weights_file: Path) -> dict[str, list[Feature]]:
+    """By label. A token that is both a word and an n-gram has the sum of its weights."""
+    try:
+        state, weights = json.loads(state_file.read_bytes()), load_file(weights_file)["head.weight"]
+    except (OSError, ValueError, SafetensorError) as error:
+        raise UserError(f"The model in {state_file.parent} is damaged ({error}).") from error
+    index: dict[str, int] = {}
+    blocks = state["featurizer"]["tokens"]
+    numbers = np.array([index.setdefault(t.strip(), len(index)) for b in blocks for t in b])
+    tokens, strongest = list(index), {}
+    for label, column in zip(state["task"]["labels"], weights.T, strict=True):
+        summed = np.bincount(numbers, column)
+        best = np.argpartition(-summed, min(_SHOWN, len(summed) - 1))[: _SHOWN + 1]
+        found = [Feature(tokens[i], float(summed[i])) for i in best if tokens[i] and summed[i] > 0]
+        strongest[label] = sorted(found, key=lambda each: (-each.weight, each.token))[:_SHOWN]
+    return strongest

@@ -1,0 +1,141 @@
+"""Gathers what the template shows. The template escapes every value but the confusion pictures."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from duibi import wording
+from duibi.analysis import audit_text, tables, verdict
+from duibi.analysis.audit import Audit
+from duibi.analysis.comparison import Group
+from duibi.analysis.confusion import confusion_svg
+from duibi.analysis.evidence import Evidence
+from duibi.analysis.features import Feature
+from duibi.analysis.groups import described
+from duibi.analysis.judging import Findings
+from duibi.analysis.report import charts, figures
+from duibi.analysis.saved import Row
+from duibi.errors import UserError
+from duibi.metrics import confusion
+
+_MOST_MODELS, _MOST_CLASSES, _MOST_ROWS = 8, 100, 2000
+
+
+class Disagreement(NamedTuple):
+    row: Row
+    answers: list[str]
+
+
+def html_report(findings: Findings, with_rows: bool = True) -> str:
+    """Without rows it holds no text from the data: labels, counts and line numbers only."""
+    comparison, evidence = findings.comparison, findings.evidence
+    tested = [group for group in comparison.models if not group.reason]
+    groups = tested[:_MOST_MODELS]
+    colours = {group.model: colour for colour, group in reversed(list(enumerate(groups)))}
+    disagreements = _disagreements(groups, evidence) if with_rows else []
+    audit = _audit(groups, findings)
+    return _template().render(
+        comparison=comparison,
+        with_rows=with_rows,
+        version=version("duibi"),
+        groups=groups,
+        is_abridged=len(groups) < len(tested),
+        scale=_scale(groups),
+        tables=tables.comparison_tables(comparison),
+        cost_charts=list(figures.cost_charts(groups, comparison.metric)),
+        size_chart=figures.size_chart(comparison, colours) if comparison.sizes else None,
+        axis_charts=list(figures.axis_charts(findings, colours)),
+        learning_charts=list(figures.learning_charts(groups, findings)),
+        classes=_classes(groups, evidence),
+        confusions=[_confusion(group, evidence) for group in groups],
+        disagreements=disagreements[:_MOST_ROWS],
+        disagreement_count=len(disagreements),
+        features=_features(groups, findings) if with_rows else None,
+        audit_findings=audit_text.findings(audit) if audit else [],
+        audit_tables=[*(audit_text.audit_tables(audit) if audit else []), _cuts(groups, findings)],
+    )
+
+
+def _template() -> Any:
+    environment = Environment(
+        loader=PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda v: wording.printable(v) if type(v) is str else v,
+    )
+    environment.globals |= {"frame": charts, "basis": verdict.basis, "described": described}
+    environment.filters |= {
+        "percent": wording.percent,
+        "shorten": wording.shorten,
+        "title": verdict.title,
+        "metric_title": verdict.metric_title,
+    }
+    return environment.get_template("report.html")
+
+
+def _scale(groups: Sequence[Group]) -> charts.Axis | None:
+    """From scores in points to a share of the width, in per cent."""
+    scores = [s for g in groups for s in (*g.judged, *(g.unseen_scores or g.scores))]
+    return charts.Axis([100 * s for s in scores if s is not None], 0, 100) if groups else None
+
+
+def _classes(groups: Sequence[Group], evidence: Evidence) -> tables.Table:
+    scores = [evidence.scorer.reduce(evidence.totals(group)) for group in groups]
+    sizes = scores[0]["rows"][0] if scores else np.zeros(0)
+    labels, rows = list(evidence.scorer.index), []
+    for i in np.argsort(-sizes, kind="stable")[:_MOST_CLASSES]:
+        means = [[each[n][:, i].mean() for n in ("f1", "precision", "recall")] for each in scores]
+        cells = ["{} ({} / {})".format(*map(wording.percent, three)) for three in means]
+        rows.append([labels[i], f"{sizes[i]:,.0f}", *cells])
+    header = ["label", "rows", *(verdict.title(group.name) for group in groups)]
+    largest = f", for the {len(rows)} largest classes" * (len(rows) < len(labels))
+    return tables.table(f"F1 (precision / recall), mean over seeds{largest}", header, rows, "label")
+
+
+def _confusion(group: Group, evidence: Evidence) -> Markup:
+    gold, predicted = (
+        [side[i] for i in evidence.judged]
+        for side in (evidence.gold, evidence.predicted[group.hashes[0]])
+    )
+    return Markup(confusion_svg(confusion(gold, predicted), verdict.title(group.name)))
+
+
+def _disagreements(groups: Sequence[Group], evidence: Evidence) -> list[Disagreement]:
+    answers = zip(*(evidence.predicted[group.hashes[0]] for group in groups), strict=True)
+    rows = zip(evidence.rows, answers, strict=False)  # no answers without groups
+    return [Disagreement(row, list(given)) for row, given in rows if len(set(given)) > 1]
+
+
+def _features(
+    groups: Sequence[Group], findings: Findings
+) -> tuple[Group, list[tuple[str, list[Feature]]]] | None:
+    for group in groups:
+        with suppress(UserError):  # its weights may not have been kept
+            if found := findings.runs[group.hashes[0]].files.features():
+                return group, list(found.items())[:_MOST_CLASSES]
+    return None
+
+
+def _audit(groups: Sequence[Group], findings: Findings) -> Audit | None:
+    for group in sorted(groups, key=lambda group: -group.train_rows):
+        with suppress(UserError):
+            return findings.runs[group.hashes[0]].files.audit()
+    return None
+
+
+def _cuts(groups: Sequence[Group], findings: Findings) -> tables.Table:
+    rows = []
+    for group in groups:
+        with suppress(UserError):
+            facts = findings.runs[group.hashes[0]].files.facts()
+            unknown = "" if facts.unknown_share is None else f"{facts.unknown_share:.2%}"
+            rows.append([group.name, facts.max_len or "none", f"{facts.truncated:,}", unknown])
+    header = ["model", "max_len", "training rows cut", "[UNK] in dev"]
+    return tables.table("What each model saw", header, rows, "model")

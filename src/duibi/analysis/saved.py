@@ -1,0 +1,78 @@
+"""What the analysis is told of a finished run. `runs` fills it in from the store."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from pydantic import TypeAdapter
+
+from duibi.analysis.audit import Audit
+from duibi.analysis.features import Feature
+from duibi.errors import UserError
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A line of a run's predictions file."""
+
+    text: str
+    gold: str
+    label: str
+    in_train: bool
+    line: int | None = None
+    group: str | None = None
+
+
+_ROW = TypeAdapter(Row).validator
+
+
+def read_rows(path: Path) -> list[Row]:
+    try:
+        with path.open("rb") as file:
+            return list(map(_ROW.validate_json, file))
+    except (OSError, ValueError) as error:
+        raise UserError(f"{path} is damaged. Delete its run, and train it again.") from error
+
+
+@dataclass(frozen=True)
+class Facts:
+    """From the run's record."""
+
+    parameters: int
+    hardware: str
+    test_digest: str
+    max_len: int | None
+    truncated: int  # training rows
+    unknown_share: float | None
+    overrides: list[str]  # that train this run's setting again, with any seed
+    is_from_frame: bool
+
+
+class RunFiles(Protocol):
+    """Read on demand, since most runs of a sweep are never shown. Each may raise UserError."""
+
+    def facts(self) -> Facts: ...
+
+    def predictions(self, split: str) -> list[Row]: ...
+
+    def curve(self, name: str) -> list[tuple[int, float]]: ...
+
+    def audit(self) -> Audit: ...
+
+    def features(self) -> dict[str, list[Feature]]:
+        """A linear model's strongest, by label; nothing for another model."""
+
+
+@dataclass(frozen=True)
+class ScoredRun:
+    hash: str
+    model: str
+    group: str  # the hash without the seed
+    scored_on: str  # a digest of the dev and test rows
+    environment: str
+    seed: int | None
+    settings: Mapping[str, str]
+    metrics: Mapping[str, float]
+    files: RunFiles
+    variants: tuple[str, ...] = ()  # the rows that a study named it for

@@ -1,0 +1,132 @@
+"""The comparison as rows of text, which the terminal, the report and each file format share."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from duibi.analysis.comparison import Comparison, Group, Pair
+from duibi.analysis.groups import described
+from duibi.analysis.verdict import advice, metric_title
+from duibi.wording import counted, duration, percent, printable, roughly, span
+
+SHORT_HASH = 8
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    words: frozenset[str]  # the columns that are not numbers
+
+
+def table(
+    title: str, header: Sequence[str], rows: Sequence[Sequence[object]], *words: str
+) -> Table:
+    """Without the columns that are empty throughout."""
+    cells = [[printable("" if cell is None else cell) for cell in row] for row in rows]
+    kept = [i for i in range(len(header)) if any(row[i] for row in cells)]
+    cells = [[row[i] for i in kept] for row in cells]
+    return Table(printable(title), [printable(header[i]) for i in kept], cells, frozenset(words))
+
+
+def comparison_tables(comparison: Comparison) -> list[Table]:
+    models, metric = comparison.models, metric_title(comparison.metric)
+    scores = ["hash", "seeds", "dev", "test", "95% interval", "unseen", "vs reference"]
+    cost = ["training", "memory", "parameters", "rows/s", "tuning budget", "hardware"]
+    tables = [
+        groups_table(f"{comparison.experiment}: {metric}, mean ± SD over seeds", models, scores),
+        groups_table("Each seed", [g for g in models if len(g.seeds) > 1], ["each seed"]),
+        pairs_table(comparison.pairs),
+        groups_table("Cost of one run, and of all that were tried", models, cost),
+        sizes_table(comparison),
+        groups_table(
+            "Not comparable with those above",
+            comparison.apart,
+            ["hash", "seeds", "dev", "test", "reason"],
+        ),
+    ]
+    return [each for each in tables if each.rows]
+
+
+def groups_table(title: str, groups: Sequence[Group], columns: Sequence[str]) -> Table:
+    rows = [[described(group), *(_CELLS[name](group) for name in columns)] for group in groups]
+    words = ("model", "hash", "each seed", "vs reference", "hardware", "reason")
+    return table(title, ["model", *columns], rows, *words)
+
+
+def pairs_table(pairs: Sequence[Pair]) -> Table:
+    header = ["a", "b", "a - b", "95% interval", "p", "verdict on a", "would settle it"]
+    rows = [
+        [
+            pair.a_name,
+            pair.b_name,
+            _signed(pair.difference),
+            span(pair.low, pair.high),
+            "" if pair.p is None else "<0.001" if pair.p < 0.001 else f"{pair.p:.3f}",
+            pair.verdict,
+            advice(pair),
+        ]
+        for pair in pairs
+    ]
+    title = "Differences; the verdicts allow for the number of pairs"
+    return table(title, header, rows, "a", "b", *header[-2:])
+
+
+def sizes_table(comparison: Comparison) -> Table:
+    models = list(dict.fromkeys(g.model for size in comparison.sizes[::-1] for g in size.models))
+    costly = next((size.pair.a for size in comparison.sizes if size.pair), "")
+    rows = []
+    for size in comparison.sizes:
+        scores = {group.model: percent(group.judged[0]) for group in size.models}
+        rows.append([f"{size.train_rows:,}", *map(scores.get, models), _against(size.pair)])
+    versus = f"{costly} vs the best other"
+    return table("By size of the training set", ["rows", *models, versus], rows, versus)
+
+
+def _signed(difference: float) -> str:
+    return f"{100 * difference:+z.1f}"
+
+
+def _against(pair: Pair | None) -> str:
+    return (
+        f"{_signed(pair.difference)} ({span(pair.low, pair.high)}) {pair.verdict}" if pair else ""
+    )
+
+
+def _each_seed(group: Group) -> str:
+    seeds = zip(group.seeds, group.hashes, group.scores, strict=True)
+    return ", ".join(
+        f"{seed}: {percent(score)}{' (!)' * (run in group.collapsed)}" for seed, run, score in seeds
+    )
+
+
+def _unseen(group: Group) -> str:
+    interval = span(group.unseen_low, group.unseen_high)
+    return percent(group.unseen) + (f" ({interval})" if interval else "")
+
+
+def _amount(count: int) -> str:
+    size, unit = next(
+        pair for pair in ((1e9, " B"), (1e6, " M"), (1e3, " k"), (0, "")) if count >= pair[0]
+    )
+    return f"{count / (size or 1):.3g}{unit}"
+
+
+_CELLS: dict[str, Callable[[Group], object]] = {
+    "hash": lambda g: g.hashes[0][:SHORT_HASH],
+    "seeds": lambda g: "-" if g.seeds == [None] else len(g.seeds),
+    "dev": lambda g: percent(g.dev),
+    "test": lambda g: percent(g.mean) + ("" if g.sd is None else f" ± {percent(g.sd)}"),
+    "95% interval": lambda g: span(g.low, g.high),
+    "unseen": _unseen,
+    "vs reference": lambda g: _against(g.from_reference),
+    "each seed": _each_seed,
+    "training": lambda g: duration(g.train_seconds),
+    "memory": lambda g: f"{g.peak_memory_mb:,.0f} MB",
+    "parameters": lambda g: g.parameters and _amount(g.parameters),
+    "rows/s": lambda g: g.rows_per_second and roughly(g.rows_per_second),
+    "tuning budget": lambda g: (
+        f"{counted(g.settings_tried, 'setting')} in {duration(g.total_seconds)}"
+    ),
+    "hardware": lambda g: g.hardware,
+    "reason": lambda g: g.reason,
+}

@@ -1,0 +1,136 @@
+"""The comparison in words. The first sentence is for someone who reads no further."""
+
+from collections.abc import Iterator, Sequence
+
+from duibi.analysis.comparison import Comparison, Group, Pair, Size
+from duibi.wording import counted, duration, listed, percent, roughly, span
+
+_TITLES = {"tfidf_lr": "TF-IDF/LR", "lstm": "LSTM", "bert": "BERT"}
+_METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1", "weighted_f1": "weighted F1"}
+_MOST_PAIRS = 8
+
+
+def title(name: str) -> str:
+    return _TITLES.get(name, name)
+
+
+def metric_title(metric: str) -> str:
+    kind, _, label = metric.partition("/")
+    return f"{kind.replace('f1', 'F1')} of {label}" if label else _METRICS.get(metric, metric)
+
+
+def main_pairs(comparison: Comparison) -> list[Pair]:
+    """Each variant against the reference; or the leader against the others, the nearest first."""
+    if comparison.reference:
+        pairs = [group.from_reference for group in comparison.models if group.from_reference]
+        return sorted(pairs, key=lambda pair: -abs(pair.difference))[:_MOST_PAIRS]
+    tested = [group for group in comparison.models if not group.reason]
+    if len(comparison.pairs) == len(tested) * (len(tested) - 1) / 2:  # else the best on dev met all
+        tested.sort(key=lambda group: -group.judged[0])
+    leader = tested[0].name if tested else None
+    own = [pair for pair in comparison.pairs if pair.a_name == leader]
+    own += [pair.reversed() for pair in comparison.pairs if pair.b_name == leader]
+    return sorted(own, key=lambda pair: pair.difference)[:_MOST_PAIRS]
+
+
+def sentences(comparison: Comparison) -> list[str]:
+    groups = {group.name: group for group in comparison.models}
+    said = [_pair(p, groups[p.a_name], groups[p.b_name]) for p in main_pairs(comparison)]
+    said = said or [_alone(comparison)]
+    if cheapest := comparison.cheapest:
+        is_tested = all(pair.p is not None for pair in main_pairs(comparison))
+        said.append(
+            f"The cheapest model that is not measurably worse is {title(cheapest.name)} "
+            f"({duration(groups[cheapest.name].train_seconds)} to train)"
+            + ("" if is_tested else ", so far")
+            + (
+                f": it could be up to {percent(cheapest.worse_by_up_to)} points behind "
+                f"{title(cheapest.than)}."
+                if cheapest.worse_by_up_to
+                else "."
+            )
+        )
+    return [*_sizes(comparison.sizes), *said]
+
+
+def basis(comparison: Comparison) -> str:
+    unseen = " whose text is not in train" * (comparison.split == "test_unseen")
+    return (
+        f"Points are of {metric_title(comparison.metric)}, on {comparison.rows:,} test rows"
+        f"{unseen}. Ranges are 95% intervals over rows and seeds."
+    )
+
+
+def advice(pair: Pair) -> str:
+    """What would turn "cannot tell" into a verdict, in a few words."""
+    more = [f"{pair.seeds_needed} seeds"] if pair.seeds_needed else []
+    more += [f"{roughly(pair.rows_needed)} test rows"] if pair.rows_needed else []
+    return f"about {' and '.join(more)}" if more else ""
+
+
+def _alone(comparison: Comparison) -> str:
+    group = next((g for g in comparison.models if not g.reason), comparison.models[0])
+    mean, low, high = group.judged
+    interval = f" ({span(low, high)})" if low is not None else ""
+    return (
+        f"{title(group.name)} scores {percent(mean)}{interval}, "
+        "and there is no other model to test it against."
+    )
+
+
+def _pair(pair: Pair, a: Group, b: Group) -> str:
+    first, second, cost = title(a.name), title(b.name), _cost(a, b)
+    points, is_behind = f"{percent(abs(pair.difference))} points", pair.difference < 0
+    interval = span(-pair.high, -pair.low) if is_behind else span(pair.low, pair.high)
+    if pair.verdict != "cannot tell":
+        return f"{first} is {points} {pair.verdict} than {second} ({interval}) and {cost}."
+    opening = (
+        f"We cannot tell {first} from {second}: "
+        f"it is {points} {'behind' if is_behind else 'ahead'} ({interval}) and {cost}"
+    )
+    if pair.p is None:
+        lone = [title(g.name) for g in (a, b) if len(g.seeds) == 1 and None not in g.seeds]
+        if not lone:
+            return f"{opening}, but on rows that both may have learnt by heart."
+        return f"{opening}, but with one seed of {' and of '.join(lone)} that may be luck."
+    if pair.low > 0 or pair.high < 0:
+        opening += ", which is within chance for so many comparisons or so few rows"
+    if not advice(pair):
+        return f"{opening}. No practical number of seeds or test rows would settle so small a gap."
+    alone = "" if pair.seeds_needed else "; more seeds alone would not"
+    return f"{opening}. If the gap holds, {advice(pair)} would settle it{alone}."
+
+
+def _cost(a: Group, b: Group) -> str:
+    ratio = max(a.train_seconds, 0.001) / max(b.train_seconds, 0.001)
+    if 1 / 1.25 < ratio < 1.25:
+        return "trains about as long"
+    longer, faster = f"{roughly(ratio)} times longer", f"{roughly(1 / ratio)} times faster"
+    return f"trains {longer if ratio > 1 else faster}"
+
+
+def _sizes(sizes: Sequence[Size]) -> Iterator[str]:
+    pairs = {size.train_rows: size.pair for size in sizes if size.pair}
+    if len(pairs) < 2:
+        return
+    model, counts = title(next(iter(pairs.values())).a), list(pairs)
+    wins = [count for count, pair in pairs.items() if pair.verdict == "better"]
+    if not wins:
+        yield (
+            f"{model} is not measurably better than the best cheaper model at any size "
+            f"from {counts[0]:,} to {counted(counts[-1], 'training row')}."
+        )
+    elif wins == counts[-len(wins) :]:
+        pair = pairs[wins[0]]
+        smallest = ", the fewest tried" * (wins == counts)
+        yield (
+            f"{model} pays from {counted(wins[0], 'training row')}{smallest}: there it is "
+            f"{percent(pair.difference)} points better than {title(pair.b)} "
+            f"({span(pair.low, pair.high)})."
+        )
+    else:
+        at, rest = ([f"{c:,}" for c in counts if (c in wins) == won] for won in (True, False))
+        yield (
+            f"{model} is better than the best cheaper model with {listed(at, 12)} training rows, "
+            f"but not measurably with {listed(rest, 12)}."
+        )

@@ -1,0 +1,132 @@
+"""`duibi compare`: the verdict on an experiment's runs, and the files that it can be written to."""
+
+import logging
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+
+from mlflow.entities import Run
+
+from duibi.analysis import Comparison, Findings, formats, judge
+from duibi.digests import digest_data
+from duibi.errors import UserError, suggest
+from duibi.runs.config.compose import Composer
+from duibi.runs.record import REPORT
+from duibi.runs.tracking.run_files import StoredFiles
+from duibi.runs.tracking.store import ERROR, HASH, REFERENCE, Store, local_folder
+from duibi.wording import counted
+
+log = logging.getLogger(__name__)
+
+File = str | PathLike[str] | None
+_REPORTED = "duibi.report"  # a digest of what the run's report shows
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where to write the comparison. Without `rows` the report holds no text of the data."""
+
+    html: File = None
+    markdown: File = None
+    latex: File = None
+    csv: File = None
+    rows: bool = True
+
+    def paths(self) -> dict[str, Path]:
+        named = {kind: getattr(self, kind) for kind in ("html", "markdown", "latex", "csv")}
+        return {kind: Path(file).expanduser() for kind, file in named.items() if file is not None}
+
+    def check(self, data_files: Iterable[Path]) -> None:
+        """`--csv reviews.csv` is an easy slip, and would destroy the data."""
+        taken = {path.resolve() for path in data_files}
+        for kind, path in self.paths().items():
+            if path.is_dir() or path.resolve() in taken:
+                what = "a folder" if path.is_dir() else "the data, or another of the outputs"
+                raise UserError(f"--{kind} {path} is {what}. Name a new file to write.")
+            taken.add(path.resolve())
+
+    def write(self, findings: Findings) -> None:
+        tables = {"markdown": formats.markdown, "latex": formats.latex, "csv": formats.csv_table}
+        for kind, path in self.paths().items():
+            is_table = kind in tables
+            text = tables[kind](findings.comparison) if is_table else _html(findings, self.rows)
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(text, encoding="utf-8", newline="")
+            except OSError as error:
+                raise UserError(f"--{kind} {path} cannot be written: {error.strerror}.") from error
+            log.info(
+                "Wrote %s%s", path, "" if is_table or not self.rows else ", with rows of the data"
+            )
+
+
+def compare(
+    name: str | None, metric: str | None, every_group: bool, reference: str | None, outputs: Outputs
+) -> Comparison:
+    store = Store.open()
+    experiment = store.experiment(name)
+    runs = store.runs(f"tags.`{HASH}` != '' AND status = 'FINISHED'", experiment.experiment_id)
+    if not runs:
+        raise UserError(_nothing_finished(store, experiment.name, experiment.experiment_id))
+    files = stored_files(store, runs, experiment.name, Composer())
+    findings = judge(
+        experiment.name,
+        [each.scored() for each in files],
+        metric or runs[0].data.params["metric"],
+        every_group,
+        reference or experiment.tags.get(REFERENCE),
+    )
+    if reference and not findings.comparison.reference:
+        names = [group.name for group in findings.comparison.models]
+        raise UserError(f"--reference {reference} is not in the table. {suggest(reference, names)}")
+    if outputs.paths():
+        outputs.check(_data_files(runs))
+        outputs.write(findings)
+    return findings.comparison
+
+
+def stored_files(
+    store: Store, runs: Sequence[Run], experiment: str, composer: Composer
+) -> list[StoredFiles]:
+    return [StoredFiles(store, run, experiment, composer) for run in runs]
+
+
+def log_report(store: Store, runs: Sequence[Run], findings: Findings, with_rows: bool) -> str:
+    """Stores the report with the first run of the table, and says where that is."""
+    first = findings.comparison.models[0].hashes[0]
+    run = next(run for run in runs if run.data.tags[HASH] == first)
+    run_ids = sorted(run.info.run_id for run in runs)
+    digest = digest_data([run_ids, asdict(findings.comparison), with_rows])
+    if run.data.tags.get(_REPORTED) != digest:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, REPORT).write_text(_html(findings, with_rows), encoding="utf-8")
+            store.client.log_artifact(run.info.run_id, str(Path(folder, REPORT)))
+        store.client.set_tag(run.info.run_id, _REPORTED, digest)
+    home = local_folder(run)
+    return str(home / REPORT) if home else f"{REPORT} among the artifacts of {run.info.run_name}"
+
+
+def _html(findings: Findings, with_rows: bool) -> str:
+    from duibi.analysis.report import html_report  # Jinja is of no use to the other commands
+
+    return html_report(findings, with_rows)
+
+
+def _data_files(runs: Sequence[Run]) -> Iterator[Path]:
+    named = {run.data.params.get(f"data.{s}") for run in runs for s in ("train", "dev", "test")}
+    return (Path(file).expanduser() for file in named if file)
+
+
+def _nothing_finished(store: Store, name: str, experiment_id: str) -> str:
+    runs = store.runs(f"tags.`{HASH}` != ''", experiment_id)
+    if not runs:
+        return f"{name} has no runs. Train some with: duibi train name={name} data.train=FILE"
+    if failed := [run for run in runs if run.info.status != "RUNNING"]:
+        reason = failed[0].data.tags.get(ERROR, "no reason was recorded").rstrip(".")
+        return (
+            f"{name} has no finished runs: {counted(len(failed), 'run')} failed or stopped. "
+            f"The last: {reason}."
+        )
+    return f"{name} has no finished runs yet: {len(runs):,} still running."

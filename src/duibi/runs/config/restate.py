@@ -1,0 +1,58 @@
+"""From a stored config back to the few overrides that give it."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from duibi.errors import UserError
+from duibi.runs.config.compose import Composer
+from duibi.runs.config.overrides import quote_text
+from duibi.runs.config.settings import Settings, flatten
+
+_NOT_RESTATED = ("seed", "data.public", "data.keep_rows", "model.ignores")
+_NEEDS_QUOTES = set(",'\"[]{}$\\")
+
+
+def restate(settings: Settings, composer: Composer) -> list[str]:
+    """Without the seed. They are as a user would type them, not yet quoted for Hydra."""
+    data = [f"data={settings.data.public.name}"] if settings.data.public else []
+    models = [settings.model.name, *composer.hydra.config_loader.get_group_options("model")]
+    choices, base = [*data, f"model={models[0]}"], {}
+    for model in models:  # model.name may differ from its config's
+        with suppress(UserError):
+            candidate = composer.settings([*data, f"model={model}"])
+            if _kind(candidate) == _kind(settings):
+                choices, base = [*data, f"model={model}"], flatten(candidate.model_dump())
+                break
+    ignored = set(settings.model.ignores) - {"metric"}
+    values = flatten(settings.model_dump())
+    if settings.data.is_from_frame:  # its files are long gone
+        values |= {f"data.{split}": None for split in settings.data.files}
+    changed = [
+        key
+        for key in values | base
+        if values.get(key) != base.get(key)
+        and not key.startswith(_NOT_RESTATED)
+        and key.removeprefix("model.") not in ignored
+    ]
+    return choices + [_override(key, values, base) for key in changed]
+
+
+def _kind(settings: Settings) -> list[Any]:
+    model = settings.model
+    return [part.get("_target_") for part in (model.featurizer, model.encoder, model.module)]
+
+
+def _override(key: str, values: dict[str, Any], base: dict[str, Any]) -> str:
+    if key not in values:
+        return f"~{key}"
+    return f"{'' if key in base else '++'}{key}={_spell(values[key])}"
+
+
+def _spell(value: Any, is_nested: bool = False) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(_spell(item, is_nested=True) for item in value)}]"
+    if not isinstance(value, str):
+        return json.dumps(value)
+    looks_typed = value[:1] in "+-.0123456789" or value.lower() in ("true", "false", "null")
+    return quote_text(value) if is_nested or looks_typed or _NEEDS_QUOTES & set(value) else value

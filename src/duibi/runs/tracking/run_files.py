@@ -1,0 +1,89 @@
+"""A stored run as the analysis sees it."""
+
+import json
+import re
+from functools import cached_property
+
+from mlflow.entities import Run
+
+from duibi.analysis import Audit, ScoredRun
+from duibi.analysis.features import Feature, strongest_features
+from duibi.analysis.saved import Facts, Row, read_rows
+from duibi.errors import UserError
+from duibi.runs.config.compose import Composer
+from duibi.runs.config.restate import restate
+from duibi.runs.record import AUDIT, Record, predictions_file
+from duibi.runs.saved_model import MODEL
+from duibi.runs.tracking.metric_names import escape_name, unescape_name
+from duibi.runs.tracking.store import ENVIRONMENT, GROUP, HASH, SCORED_ON, VARIANTS, Store
+from duibi.training import STATE, WEIGHTS
+from duibi.wording import counted
+
+_NOT_SETTINGS = re.compile(r"metric$|data\.(dev|test|text|label|header|keep_rows)$")
+
+
+class StoredFiles:
+    def __init__(self, store: Store, run: Run, experiment: str, composer: Composer) -> None:
+        self.store, self.run, self.experiment, self.composer = store, run, experiment, composer
+
+    def scored(self) -> ScoredRun:
+        tags, params = self.run.data.tags, self.run.data.params
+        return ScoredRun(
+            hash=tags[HASH],
+            model=params["model"],
+            group=tags[GROUP],
+            scored_on=tags[SCORED_ON],
+            environment=tags[ENVIRONMENT],
+            seed=int(params["seed"]) if "seed" in params else None,
+            settings={key: v for key, v in params.items() if not _NOT_SETTINGS.match(key)},
+            metrics={unescape_name(name): value for name, value in self.run.data.metrics.items()},
+            files=self,
+            variants=tuple(json.loads(tags.get(VARIANTS, "[]"))),
+        )
+
+    @cached_property
+    def record(self) -> Record:
+        return self.store.record(self.run)
+
+    def facts(self) -> Facts:
+        record, environment = self.record, self.record.environment
+        hardware = environment.device_name
+        if environment.device == "cpu":
+            hardware += f", {counted(environment.threads * environment.processes, 'thread')}"
+        elif environment.processes > 1:
+            hardware += f" × {environment.processes}"
+        # A reused run's record names the experiment that first trained it.
+        name = self.experiment if self.experiment != record.config.data.name else None
+        return Facts(
+            parameters=record.training.parameters,
+            hardware=hardware,
+            test_digest=record.splits["test"].digest,
+            max_len=record.training.max_len,
+            truncated=record.splits["train"].truncated,
+            unknown_share=record.training.unknown_share,
+            overrides=restate(record.config.model_copy(update={"name": name}), self.composer),
+            is_from_frame=record.config.data.is_from_frame,
+        )
+
+    def predictions(self, split: str) -> list[Row]:
+        with self.store.artifact(self.run, predictions_file(split)) as path:
+            return read_rows(path)
+
+    def curve(self, name: str) -> list[tuple[int, float]]:
+        history = self.store.client.get_metric_history(self.run.info.run_id, escape_name(name))
+        return sorted({point.step: point.value for point in history}.items())
+
+    def audit(self) -> Audit:
+        with self.store.artifact(self.run, AUDIT) as path:
+            try:
+                return Audit.model_validate_json(path.read_bytes())
+            except ValueError as error:
+                raise UserError(f"{path} is damaged.") from error
+
+    def features(self) -> dict[str, list[Feature]]:
+        model = self.record.config.model
+        parts = model.featurizer["_target_"], model.encoder["_target_"]
+        if parts != ("duibi.encoders.Tfidf", "duibi.encoders.Sparse"):
+            return {}
+        with self.store.artifact(self.store.original(self.run), MODEL) as folder:
+            return strongest_features(folder / STATE, folder / WEIGHTS)
