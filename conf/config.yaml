@@ -3,6 +3,7 @@ defaults:
   - loss: cross_entropy
   - task: classify
   - data: files
+  - clean: none
   - model: tfidf_lr
   - runtime: default
   - override hydra/hydra_logging: none
@@ -19,6 +20,7 @@ batch_size: null
 max_len: null     # tokens; auto covers 95% of the training rows
 epochs: null
 accumulate: 1
+long_text: null   # what of a text over max_len is kept: head (as with null), head_tail or windows
 
 model:
   name: null      # by default the name of the model's config file

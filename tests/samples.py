@@ -12,7 +12,9 @@ import psutil
 import torch
 import transformers
 
-from duibi.data import Example
+from duibi.data import DataSettings, Example
+from duibi.data.formats import Expected, open_table
+from duibi.data.reading import read_examples
 from duibi.runs.config import assemble
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.plan import Planner
@@ -37,6 +39,11 @@ def write_csv(path, examples, header=("text", "label"), **options):
         rows = [(example.text, example.label) for example in examples]
         csv.writer(file, **options).writerows([header, *rows] if header else rows)
     return path
+
+
+def read(path, **settings):
+    table = open_table(path, Expected(sheet=settings.get("sheet")))
+    return read_examples(table, DataSettings(**{"multi_label": "auto"} | settings))
 
 
 def write_bert(folder, model_class=transformers.BertModel, **changes):
@@ -66,7 +73,9 @@ def plan(*overrides):
 def parts(*overrides):
     """The blueprint and the hardware that these overrides describe."""
     job = plan(*overrides)
-    return assemble.blueprint(job.settings, job.checkpoint), assemble.hardware(job.settings)
+    return assemble.blueprint(job.settings, job.checkpoint, job.word_lists), assemble.hardware(
+        job.settings
+    )
 
 
 def start(*arguments, **options):

@@ -19,7 +19,9 @@ class Files:
     test_digest: str
 
     def facts(self):
-        return Facts(1000, "CPU", self.test_digest, 64, 0, 0.01, [f"model={self.model}"], False)
+        return Facts(
+            1000, "CPU", self.test_digest, 64, 0, 0.0, 0.01, [f"model={self.model}"], False
+        )
 
     def predictions(self, split):
         return self.rows

@@ -60,5 +60,5 @@ def test_its_config_spells_out_every_argument(project, tiny_bert, model):
     ).settings
     for part in (settings.model.featurizer, settings.model.encoder, settings.model.module):
         parameters = inspect.signature(get_class(part["_target_"])).parameters.values()
-        assert [p.name for p in parameters if p.default is not p.empty] == []
+        assert [p.name for p in parameters if p.default not in (p.empty, None)] == []
         assert part["_target_"].count(".") == 2  # a package's export, not a file

@@ -38,7 +38,7 @@ def test_an_epoch_of_short_texts_has_few_shapes():
 
 @given(rows, st.integers(2, 40))
 def test_a_cut_keeps_the_head_and_the_closing_token(rows, max_len):
-    cut = TokenRows(Ragged.of(rows), unknown=0, closing=1).cut(max_len).rows
+    cut = TokenRows(Ragged.of(rows), unknown=0, closing=1).cut(max_len).features.rows
     kept = [row.tolist() for row in np.split(cut.ids, cut.starts[1:-1])]
     assert kept == [row[:-1][: max_len - 1] + row[-1:] for row in rows]
 

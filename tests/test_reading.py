@@ -1,22 +1,19 @@
 import csv
+import gzip
 import json
 import zipfile
 
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import reviews, write_csv
+from samples import read, reviews, write_csv
 
-from duibi.data import Columns, DataSettings, Example, load_dataset, read_texts
-from duibi.data.reading import labelled_examples
-from duibi.data.table import read_table
+from duibi.data import Columns, DataSettings, Example, Inputs, limits, load_dataset
+from duibi.data.formats import Expected, open_table
 from duibi.errors import UserError
 
 ROWS = reviews(30)
-
-
-def read(path, **columns):
-    return labelled_examples(read_table(path), Columns(**columns))
 
 
 def written(tmp_path, text, name="rows.csv", encoding="utf-8"):
@@ -38,12 +35,60 @@ def lines(pattern, rows=ROWS):
         lines("to category\t{text}\t{label}\n"),
         lines("{label},{text}\n"),
         lines('{{"id": {n}, "sentence": "{text}", "label": "{label}", "tags": []}}\n'),
+        "外卖评论,,\n导出时间,2024-01-05,张三\n编号,评论,标签\n" + lines("{n},{text},{label}\n"),
+        "text,label\n"
+        + lines("{text},{label}\n", ROWS[:9])
+        + "\ufefftext,label\n"
+        + lines("{text},{label}\n", ROWS[9:]),
+        lines("{label} {text}\n"),
+        lines("{text}  {label}\r"),
+        lines("__label__{label} {text}\n"),
+        lines("{text}\t__label__{label}\n"),
+        lines("{n}_!_{label}_!_{text}\n"),
+        lines("{label}\x01{text}\n"),
+        "["
+        + lines('\n {{"text": "{text}",\n  "meta": {{"label": ["{label}"]}}}},').rstrip(",")
+        + "]",
+        '{"code": 0, "data": {"list": ['
+        + lines('{{"text": "{text}", "label": "{label}"}},').rstrip(",")
+        + "]}}",
     ],
-    ids=["csv", "tsv", "own names", "title", "constant column", "no header", "json lines"],
+    ids=[
+        *("csv", "tsv", "own names", "title", "constant column", "no header", "json lines"),
+        *("title of several cells", "joined files", "label first", "label last", "fasttext"),
+        *("fasttext last", "toutiao", "hive", "json array", "json reply"),
+    ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gb18030", "utf-16"])
 def test_the_same_rows_however_they_are_saved(tmp_path, text, encoding):
     assert read(written(tmp_path, text, "misleading.json", encoding)).examples == ROWS
+
+
+CELLS = st.text("好差a1,\"'\n;|\t =[{", max_size=8)
+WRITERS = {
+    "csv": lambda frame, path: frame.to_csv(path, index=False),
+    "tsv": lambda frame, path: frame.to_csv(path, index=False, sep="\t", encoding="utf-16"),
+    "quoted": lambda frame, path: frame.to_csv(path, index=False, sep=";", quoting=csv.QUOTE_ALL),
+    "gzip": lambda frame, path: frame.to_csv(path, index=False, compression="gzip"),
+    "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
+    "parquet": lambda frame, path: frame.to_parquet(path),
+    **{
+        orient: lambda frame, path, orient=orient: frame.to_json(path, orient=orient)
+        for orient in ("records", "columns", "index", "split")
+    },
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+@given(st.integers(1, 3).flatmap(lambda n: st.lists(st.tuples(*[CELLS] * n), min_size=2)))
+def test_what_pandas_writes_reads_back_cell_for_cell(tmp_path_factory, writer, cells):
+    rows = [[*row, f"类{number % 2}"] for number, row in enumerate(cells)]
+    names = [*(f"列{n}" for n in range(len(cells[0]))), "label"]
+    WRITERS[writer](
+        pandas.DataFrame(rows, columns=names), path := tmp_path_factory.getbasetemp() / "t"
+    )
+    table = open_table(path, Expected())
+    assert [*filter(None, [table.names]), *(r.cells for r in table.records)] == [names, *rows]
 
 
 @given(
@@ -55,6 +100,38 @@ def test_what_the_csv_module_writes_reads_back(tmp_path_factory, texts, delimite
     rows = [Example(text, str(n % 2)) for n, text in enumerate(texts)]
     path = tmp_path_factory.getbasetemp() / "table.csv"
     assert read(write_csv(path, rows, delimiter=delimiter, quoting=quoting)).examples == rows
+
+
+@pytest.mark.parametrize("encoding", ["gb18030", "utf-8", "utf-16"])
+def test_a_file_longer_than_any_sample_reads_whole(tmp_path, encoding):
+    rows = [Example(f"review {n} " * 9 + "ok", "a") for n in range(12_000)]
+    rows += [Example(f"{n}很好吃，上门快，" * 9, "b") for n in range(9000)]
+    objects = json.dumps([example.content() for example in rows], ensure_ascii=False)
+    for text in ("text,label\n" + lines("{text},{label}\n", rows), objects):
+        assert read(written(tmp_path, text, encoding=encoding)).examples == rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
+@pytest.mark.parametrize("count", [1, 30])
+def test_noisy_text_is_still_text(tmp_path, encoding, count):
+    rows = [Example(f"{row.text}~~~★★★@@##^_^", row.label) for row in ROWS[:count]]
+    text = "text,label\n" + lines("{text},{label}\n", rows)
+    assert read(written(tmp_path, text, encoding=encoding)).examples == rows
+
+
+def test_big5(tmp_path):
+    rows = [
+        Example(f"這家飯店的房間很乾淨，第{n}次來", "滿意" if n % 2 else "失望") for n in range(9)
+    ]
+    assert (
+        read(written(tmp_path, lines("{text},{label}\n", rows), encoding="cp950")).examples == rows
+    )
+
+
+@pytest.mark.parametrize("pattern", ["{label},{text}\n", "{text},{label}\n"])
+def test_unquoted_commas_stay_in_the_text_beside_a_label(tmp_path, pattern):
+    rows = [*ROWS, Example("好吃,便宜,快", "好评")]
+    assert read(written(tmp_path, lines(pattern, rows))).examples == rows
 
 
 @pytest.mark.parametrize("delimiter", [",", "\t"])
@@ -102,6 +179,31 @@ def test_columns_by_name_or_index(tmp_path):
     assert read(path, text="正文").examples == read(path, text=1, label=2).examples == ROWS
 
 
+def test_columns_can_be_joined(project, cli):
+    written(project, "标题,正文,类别\n" + lines("标题{n},{text},{label}\n") + ",只有正文,好评\n")
+    examples = read(project / "rows.csv", text=["标题", 1]).examples
+    assert (examples[0].text, examples[-1].text) == (f"标题0\n{ROWS[0].text}", "只有正文")
+    run = cli("train", "data.train=rows.csv", "data.text=[标题,正文]", "--json").json
+    assert cli("predict", run["hash"], "rows.csv", "--json").lines[0]["text"] == examples[0].text
+
+
+@pytest.mark.parametrize(
+    ("header", "pattern"),
+    [
+        ("text\n", "{text}\n"),
+        ("", "{text}\n"),
+        ("id,text\n", "{n},{text}\n"),
+        ("text,label\n", "{text},\n"),
+        ("text,店\n", "{text},甲\n"),
+    ],
+)
+def test_a_test_file_may_have_no_labels(tmp_path, header, pattern):
+    train = write_csv(tmp_path / "train.csv", reviews(60, seed=1))
+    test = written(tmp_path, header + lines(pattern))
+    dataset = load_dataset(DataSettings(train=str(train), test=str(test)))
+    assert dataset.splits["test"] == [Example(row.text) for row in ROWS]
+
+
 def test_dev_is_read_by_the_training_files_column_names(tmp_path):
     train = written(tmp_path, "意见,结果\n" + lines("{text},{label}\n", reviews(60, seed=1)))
     dev = written(tmp_path, "结果,备注,意见\n" + lines("{label},备注{n},{text}\n"), "dev.csv")
@@ -115,13 +217,24 @@ def test_dev_is_read_by_the_training_files_column_names(tmp_path):
         ("text,label\n", "no rows"),
         (lines("{text}\n"), "has one column"),
         ("标题,正文,类别\n" + lines("标题{n},{text},{label}\n"), "0: 标题, 1: 正文, 2: 类别"),
-        ("text,label\n" + lines("{text},{label}\n") + "好,很好,好评\n", "3 cells on line 32"),
+        ("text,label\n" + lines("{text},{label}\n") + "好,很好,好\n", "3 cells on line 32"),
         ("text,label\n" + lines("{text},好评\n"), "one class only"),
         ("text,label\n" + lines("{text},{n}\n", reviews(80)), "looks like an ID"),
         ("text,label\n好,1\n差,0\n", "too few"),
         ('{"text": "好", "label": 1}\n{"text": \n', "line 2"),
         ('{"text": ' + "[" * 100_000, "nested too deeply"),
-        (json.dumps([{"text": "好", "label": 1}], indent=2), "one JSON array"),
+        ("[" * 100_000 + "]" * 100_000, "nested too deeply"),
+        ('{"text": "好", "label": ' + "[" * 200 + "]" * 200 + "}", "nested too deeply"),
+        ('[{"text": "好", "label": 1},\n', "ends too soon"),
+        ("text,label\n" + lines("{text},{n}\n"), "looks like an ID"),
+        ("text,用户ID\n" + "".join(f"文{n},{n // 3}\n" for n in range(300)), "looks like an ID"),
+        ("text,label\n" + "".join(f"文{n},{n // 2}\n" for n in range(10_002)), "limit is 5,000"),
+        (
+            "text,label\n好,1\n" + "长" * 1_000_001 + ",0\n",
+            "1,000,000 characters, the limit, on line 3",
+        ),
+        ('{"label": 1, "text": "' + "长" * 1_000_001 + '"}', "1,000,000 characters"),
+        ("<html><body><table><tr><td>好</td></tr></table>", "web page"),
     ],
     ids=lambda value: value[:20],
 )
@@ -133,8 +246,19 @@ def test_bad_files_name_the_cause(tmp_path, text, message):
 def test_a_binary_file_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "rows.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", lines("{text},{label}\n"))
-    with pytest.raises(UserError, match="not a text file"):
+    with pytest.raises(UserError, match="not a workbook"):
         read(tmp_path / "rows.xlsx")
+
+
+def test_a_damaged_or_oversized_archive_is_refused(tmp_path, monkeypatch):
+    packed = gzip.compress(lines("{text},{label}\n").encode())
+    (tmp_path / "cut.gz").write_bytes(packed[:-20])
+    with pytest.raises(UserError, match="damaged gzip"):
+        read(tmp_path / "cut.gz")
+    monkeypatch.setattr(limits, "FILE_BYTES", len(packed) + 1)
+    (tmp_path / "large.gz").write_bytes(packed)
+    with pytest.raises(UserError, match="the limit"):
+        read(tmp_path / "large.gz")
 
 
 @pytest.mark.parametrize(
@@ -153,8 +277,17 @@ def test_a_binary_file_is_refused(tmp_path):
             ["好吃极了", "难吃死了", "一般般吧", "还行吧"],
         ),
         ("new.csv", "编号,备注,意见\n1,甲,好吃\n2,乙,\n", ["好吃", ""]),
+        ("new.txt", "编号,意见\n1,好吃\n", ["好吃"]),
+        ("new.txt", "好评 很 好\n差评 很 差\n", ["很 好", "很 差"]),
+        (
+            "new.txt",
+            "the food\nthe rider\nthe box\nthe soup\n",
+            ["the food", "the rider", "the box", "the soup"],
+        ),
+        ("new.json", '["好吃", "", "太慢"]', ["好吃", "", "太慢"]),
     ],
 )
 def test_every_row_of_a_file_to_predict_on_is_kept(tmp_path, name, text, expected):
-    examples = read_texts(written(tmp_path, text, name), Columns(), like=Columns("意见"))
-    assert [example.text for example in examples] == expected
+    path = written(tmp_path, text, name)
+    inputs = Inputs(path, name, DataSettings(), Columns("意见"), labels=["好评", "差评"])
+    assert [example.text for example, _ in inputs] == expected

@@ -1,11 +1,15 @@
 from collections import Counter
+from datetime import datetime, timedelta
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import reviews
 
 from duibi.data import Example, repeat_key
+from duibi.data.dates import read_dates
 from duibi.data.splits import complete_splits, subset
+from duibi.errors import UserError
 
 examples = st.lists(
     st.builds(Example, st.text("好差慢aAａ ！!", min_size=1, max_size=4), st.sampled_from("xyz")),
@@ -81,3 +85,93 @@ def test_a_subset_is_stratified_or_capped_by_class():
     rows = [Example(str(n), "rare" if n < 100 else "common") for n in range(1000)]
     assert Counter(e.label for e in subset(rows, 0, 100)) == {"rare": 10, "common": 90}
     assert Counter(e.label for e in subset(rows, 0, None, shots=5)) == {"rare": 5, "common": 5}
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from("xyz"), st.integers(0, 30)), min_size=1), st.integers(0, 5)
+)
+def test_no_group_straddles_a_cut_and_three_groups_are_enough(cells, seed):
+    rows = [Example(str(n), label, group=str(group)) for n, (label, group) in enumerate(cells)]
+    splits = complete_splits({"train": rows}, seed, "group")
+    groups = [{row.group for row in part} for part in splits.values()]
+    assert Counter(row for part in splits.values() for row in part) == Counter(rows)
+    assert sum(map(len, groups)) == len(set.union(*groups))
+    assert all(groups) or len(set.union(*groups)) < 3
+
+
+def test_groups_are_cut_seven_two_one_in_each_class():
+    rows = [Example(str(n), "ab"[n % 5 == 0 or n > 900], group=str(n // 4)) for n in range(1000)]
+    splits, sizes = complete_splits({"train": rows}, 0, "group"), Counter(e.label for e in rows)
+    for part, share in zip(splits.values(), (0.7, 0.2, 0.1), strict=True):
+        for label, count in Counter(e.label for e in part).items():
+            assert count == pytest.approx(share * sizes[label], abs=5)
+
+
+@given(st.lists(st.integers(0, 40), min_size=1))
+def test_a_cut_by_time_puts_the_future_after_the_past(days):
+    rows = [
+        Example(str(n), "a", time=datetime(2024, 1, 1) + timedelta(d)) for n, d in enumerate(days)
+    ]
+    train, dev, test = (
+        [e.time for e in p] for p in complete_splits({"train": rows}, 0, "time").values()
+    )
+    assert len(train + dev + test) == len(rows)
+    if len(set(days)) >= 3:
+        assert max(train) < min(dev) <= max(dev) < min(test)
+
+
+def test_a_cut_by_time_is_seven_two_one(project, cli):
+    rows = (
+        f"{e.text},{e.label},2024年{1 + n // 10}月{1 + n % 10}日"
+        for n, e in enumerate(reviews(100))
+    )
+    (project / "dated.csv").write_text("\n".join(["text,label,日期", *rows]), encoding="utf-8")
+    run = cli("train", "data.train=dated.csv", "data.time=日期", "data.keep_rows=true", "--json")
+    assert (run.json["rows"], "cut by time" in run.err) == (
+        {"train": 70, "dev": 20, "test": 10},
+        True,
+    )
+    (project / "dated.csv").unlink()
+    assert cli("reproduce", run.json["hash"], "--json").json["match"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        *(
+            (c, "2024-01-05")
+            for c in ("2024/1/5", "2024年1月5日", "2024.01.05", "20240105", "45296")
+        ),
+        *(
+            (c, "2024-01-05")
+            for c in ("２０２４年１月５号 星期五", "Jan 5, 2024", "24年1月5日", "1704412800")
+        ),
+        *(
+            (c, "2024-01-05 15:30")
+            for c in ("2024/1/5 15:30", "2024年1月5日 下午3点30分", "2024-01-05T23:30+08:00")
+        ),
+        *(
+            (c, "2024-01-05 15:30")
+            for c in ("2024/1/5 下午 3:30:00", "2024年01月05日15时30分00秒", "1704468600000")
+        ),
+        *((c, "2024-10-01") for c in ("2024.10", "2024年10月", "202410")),
+        ("45296.5", "2024-01-05 12:00"),
+    ],
+)
+def test_dates_as_people_write_them(cell, expected):
+    assert read_dates({cell: 2}, None) == {cell: datetime.fromisoformat(expected)}
+
+
+def test_a_day_and_month_are_told_apart_by_the_column_or_refused():
+    assert read_dates({"01/02/2024": 2, "25/02/2024": 3}, None)["01/02/2024"].month == 2
+    assert read_dates({"01/02/2024": 2, "02/25/2024": 3}, None)["01/02/2024"].month == 1
+    assert read_dates({"01/02/2024": 2, "2024/1/5": 3}, True)["2024/1/5"].month == 1
+    for cells in (["01/02/2024", "03/04/2024"], ["13/02/2024", "02/13/2024"], ["24/1/5"]):
+        with pytest.raises(UserError, match="on line 2, whose day and month are ambiguous"):
+            read_dates(dict.fromkeys(cells, 2), None)
+
+
+@pytest.mark.parametrize("cell", ["", "昨天", "1月5日", "2024/13/5", "10:30", "25/02/2024"])
+def test_what_is_no_whole_date_is_refused(cell):
+    with pytest.raises(UserError, match="on line 7"):
+        read_dates({cell: 7}, False)

@@ -77,7 +77,7 @@ def test_shipped_studies_run_on_a_users_file(project, tiny_bert, name):
     few = ["epochs=1", "seed=0", "data.limit=24", "max_len=16", "lr=1e-3"]
     outcome = duibi.sweep(name, "data.train=reviews.csv", f"model.pretrained={tiny_bert}", *few)
     described = yaml.safe_load((files("duibi.experiments") / f"{name}.yaml").read_bytes())
-    rows = {*described["models"], *described.get("variants", ())}
+    rows = {*described.get("models", ()), *described.get("variants", ())}
     assert {group.model for group in outcome.comparison.models} == rows
     assert not [result.error for result in outcome.results if result.error]
 

@@ -147,7 +147,8 @@ def test_max_len_auto_covers_95_percent_of_the_training_rows(project, small, cli
     splits = given_splits(project, train=rows, dev=[Example("差" * 500, "a")], test=reviews(4))
     ran = cli("train", "--json", *small["bert"], *splits)
     assert duibi.show(ran.json["hash"]).training.max_len == 96 + 2
-    assert "max_len=98 truncated 4 train, 1 dev, 0 test rows; 0.0% of dev tokens" in ran.err
+    assert "max_len=98 truncated 4 train, 1 dev, 0 test rows, and " in ran.err
+    assert "of the training tokens; 0.0% of dev tokens are unknown" in ran.err
 
 
 @pytest.mark.parametrize(("model", "lr"), [("bert", "1e30"), ("lstm", "1e4")])

@@ -1,13 +1,21 @@
-train: null       # CSV, TSV or JSON Lines
-dev: null         # splits that are not given are cut from train
+train: null            # a file, a folder for each class, or hf:NAME
+dev: null              # splits that are not given are cut from train
 test: null
-text: null        # a column's name or 0-based index; found without help where that is safe
-label: null
-header: null      # whether row one names the columns; likewise
-split: random
-seed: 0           # moves the splits and subsets; the training seed never does
-limit: null       # at most this many training rows
-shots: null       # at most this many training rows of each class
-eval_limit: null  # at most this many dev rows, and test rows
-keep_rows: null   # true stores the rows with the run, as is done for a DataFrame
-public: null      # set by the named datasets
+sheet: null            # which of a workbook's sheets, by name or index
+text: null             # a column's name or 0-based index, or a list of them to join
+text_pair: null
+label: null            # columns are found without help where that is safe
+header: null           # whether row one names the columns; likewise
+multi_label: auto      # true also joins the rows of one text; false keeps each cell one label
+label_separator: null
+no_label: null         # values that mean "not labelled", beside an empty cell
+split: auto            # by time or group if that column is named, otherwise random
+group: null
+time: null
+day_first: null        # for dates such as 01/02/2024
+seed: 0                # moves the splits and subsets; the training seed never does
+limit: null            # at most this many training rows
+shots: null            # at most this many training rows of each class
+eval_limit: null       # at most this many dev rows, and test rows
+keep_rows: null        # true stores the rows with the run, as is done for a DataFrame
+public: null           # set by the named datasets

@@ -13,6 +13,9 @@ model:
     unit: characters  # or words
     min_count: 2
     max_size: 100000
+    segmenter: null   # jieba, or the faster rjieba
+    mode: null        # precise, or full or search
+    dictionary: null  # a jieba user dictionary
   encoder:
     _target_: duibi.encoders.Lstm
     embedding: 256

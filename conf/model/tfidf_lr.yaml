@@ -9,6 +9,9 @@ model:
     weighting: log_tfidf  # or tfidf, counts
     min_count: 1
     max_features: 300000  # for words, and again for n-grams
+    segmenter: null       # jieba, or the faster rjieba
+    mode: null            # precise, or full or search
+    dictionary: null      # a jieba user dictionary
   encoder:
     _target_: duibi.encoders.Sparse
   module:

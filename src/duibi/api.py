@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from duibi.runs.reproduction import Reproduction
 
     Frames: TypeAlias = DataFrame | Mapping[str, DataFrame]  # one to cut, or one for each split
+    Texts: TypeAlias = Iterable[str] | Iterable[tuple[str, str]] | DataFrame | Path
 
 # A hash, a unique prefix of one, an MLflow run id, a saved record or model folder, or a result.
 Run: TypeAlias = str | PathLike[str] | Result | Record
@@ -89,16 +90,31 @@ def reproduce(run: Run, *overrides: str, trust: bool = False) -> "Reproduction":
     return reproduction.reproduce(_reference(run), overrides, trust)
 
 
-def predict(
-    run: Run, texts: "Iterable[str] | DataFrame | Path", *overrides: str, trust: bool = False
-) -> list[Example]:
-    """A prediction for each text, or for each row of a DataFrame or of the file at a Path."""
-    from duibi.runs import prediction  # loads torch
+def predict(run: Run, texts: "Texts", *overrides: str, trust: bool = False) -> list[Example]:
+    """A prediction for each text or pair, or for each row of a DataFrame or a Path's file."""
+    from duibi.runs.prediction import Predictor  # loads torch
 
     if isinstance(texts, str):
         raise UserError("texts is one string. Give a list of texts, or a pathlib.Path.")
+    predictor = Predictor(_reference(run), overrides, trust)
     with as_input(texts) as source:
-        return list(prediction.predict(_reference(run), source, overrides, trust))
+        if isinstance(source, Path):
+            return list(predictor.on_file(source, str(source)))
+        return list(predictor.on_examples(source))
+
+
+def predict_file(
+    run: Run,
+    file: str | PathLike[str],
+    output: str | PathLike[str],
+    *overrides: str,
+    trust: bool = False,
+) -> int:
+    """Writes the file's own columns with the prediction added, and returns the number of rows."""
+    from duibi.runs.prediction import Predictor  # loads torch
+
+    predictor = Predictor(_reference(run), overrides, trust)
+    return predictor.write(Path(file).expanduser(), str(file), Path(output).expanduser())
 
 
 def _reference(run: Run) -> str:

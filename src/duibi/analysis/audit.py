@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from duibi.analysis.near_repeats import nearest
-from duibi.data import Dataset, Example, labels_of
+from duibi.data import Dataset, Example
 from duibi.text import COVERED_PERCENT
 
 _BERT_POSITIONS, _BERT_MARKS = 512, 2
@@ -73,6 +73,7 @@ class Audit(BaseModel):
     conflicts: dict[str, Found]  # a case is one text's first line under each of its labels
     leaks: dict[str, int]  # exact and reformatted
     leak_lines: dict[str, Leaks]
+    shared_groups: dict[str, int] = {}  # rows whose group is also in train
     giveaways: list[str]  # columns from which the label can be read off
 
     def abridged(self, most: int = 100) -> Self:
@@ -87,9 +88,12 @@ class Audit(BaseModel):
 
 
 def audit_dataset(dataset: Dataset) -> Audit:
-    by_split = {split: Counter(labels_of(rows)) for split, rows in dataset.splits.items()}
+    by_split = {
+        split: Counter(label for example in dataset.splits[split] for label in example.labels)
+        for split in dataset.labelled
+    }
     labels = dict(sum(by_split.values(), Counter()).most_common())
-    lengths = Lengths.of(np.array([len(example.text) for example in dataset.splits["train"]]))
+    lengths = Lengths.of(np.array([sum(map(len, e.texts)) for e in dataset.splits["train"]]))
     leak_lines = _leaks(dataset)
     return Audit(
         name=dataset.name,
@@ -106,6 +110,7 @@ def audit_dataset(dataset: Dataset) -> Audit:
         conflicts={s: _conflicts(rows, dataset.keys[s]) for s, rows in dataset.splits.items()},
         leaks={s: each.exact.count + each.reformatted.count for s, each in leak_lines.items()},
         leak_lines=leak_lines,
+        shared_groups=_shared_groups(dataset),
         giveaways=dataset.readings["train"].giveaways,
     )
 
@@ -119,26 +124,31 @@ def _conflicts(rows: Sequence[Example], keys: Sequence[str]) -> Found:
     return Found.of([list(case.values()) for case in cases.values()])
 
 
+def _shared_groups(dataset: Dataset) -> dict[str, int]:
+    trained = {example.group for example in dataset.splits["train"]} - {None}
+    return {s: sum(e.group in trained for e in dataset.splits[s]) for s in dataset.leaked}
+
+
 def _leaks(dataset: Dataset) -> dict[str, Leaks]:
     train = dataset.splits["train"]
     by_key = dict(zip(reversed(dataset.keys["train"]), reversed(train), strict=True))
     held_out = {
         s: list(zip(dataset.keys[s], dataset.splits[s], strict=True)) for s in dataset.leaked
     }
-    leaked = {row.text for rows in held_out.values() for key, row in rows if key in by_key}
-    by_text = {row.text: row for row in reversed(train) if row.text in leaked}
+    leaked = {row.texts for rows in held_out.values() for key, row in rows if key in by_key}
+    by_text = {row.texts: row for row in reversed(train) if row.texts in leaked}
     known, new = list(by_key), [k for rows in held_out.values() for k, _ in rows if k not in by_key]
     near = {
         key: known[i] for key, i in zip(new, nearest(new, known).tolist(), strict=True) if i >= 0
     }
     return {
         split: Leaks(
-            exact=Found.of([(row, by_text[row.text]) for _, row in rows if row.text in by_text]),
+            exact=Found.of([(row, by_text[row.texts]) for _, row in rows if row.texts in by_text]),
             reformatted=Found.of(
                 [
                     (row, by_key[key])
                     for key, row in rows
-                    if key in by_key and row.text not in by_text
+                    if key in by_key and row.texts not in by_text
                 ]
             ),
             near=Found.of([(row, by_key[near[key]]) for key, row in rows if key in near]),

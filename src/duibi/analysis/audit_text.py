@@ -64,7 +64,7 @@ def _classes(audit: Audit) -> Iterator[Finding]:
         is_warning=train[most] >= _SKEWED * train[fewest],
     )
     unknown = audit.missing_labels["train"]
-    for split in ("dev", "test"):
+    for split in list(audit.labels_by_split)[1:]:
         if strange := [label for label in unknown if audit.labels_by_split[split][label]]:
             named = listed(map(repr, strange), 10)
             yield Finding(f"Labels in {split} that training lacks, scored as wrong: {named}.", True)
@@ -91,14 +91,23 @@ def _repeats(audit: Audit) -> Iterator[Finding]:
     for split, found in audit.conflicts.items():
         if found.count:
             stand = counted(found.count, f"{split} text stands", f"{split} texts stand")
-            yield Finding(f"{stand} under two labels (lines {_cases(found, ' and ', '; ')}).", True)
+            many = split == "train" and found.count > audit.rows[split] / 20
+            hint = " If a text may have several, give data.multi_label=true." * many
+            lines = _cases(found, " and ", "; ")
+            yield Finding(f"{stand} under two labels (lines {lines}).{hint}", is_warning=True)
 
 
 def _leaks(audit: Audit) -> Iterator[Finding]:
     for split, leaks in audit.leak_lines.items():
+        if shared := audit.shared_groups.get(split):
+            yield Finding(f"{shared:,} {split} rows are of a group that is also in train.", True)
         if count := audit.leaks[split]:
             lines = sorted(line or 0 for line, _ in [*leaks.exact.lines, *leaks.reformatted.lines])
-            remedy = "; test_unseen scores the others" if split == "test" else ""
+            remedy = (
+                "; test_unseen scores the others"
+                if split == "test" in audit.labels_by_split
+                else ""
+            )
             yield Finding(
                 f"{count:,} of the {audit.rows[split]:,} {split} texts are also in train "
                 f"(line{'s' * (count > 1)} {listed(lines)}), {leaks.exact.count:,} of them "

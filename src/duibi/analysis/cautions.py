@@ -24,6 +24,13 @@ def sentences(comparison: Comparison, evidence: Evidence) -> list[str]:
             said += _tiny_classes(a, b, gaps, ours["rows"][0], list(evidence.scorer.index))
     for group in comparison.models:
         said += _runs(group)
+    for size in comparison.sizes:
+        said += (
+            f"With {size.train_rows:,} training rows, {title(group.model)} was at least once no "
+            "better than the majority class."
+            for group in size.models
+            if group.collapsed
+        )
     said += _unequal_terms(comparison.models)
     return list(dict.fromkeys(said))
 
@@ -34,6 +41,11 @@ def _leaks(evidence: Evidence) -> Iterator[str]:
         yield (
             f"{rows - unseen:,} of the {rows:,} test texts are also in train, which flatters the "
             f"test scores. The verdict rests on the other {unseen:,}, shown as unseen."
+        )
+    elif evidence.split == "dev":
+        yield (
+            "The test rows have no labels, so these scores are on dev, which chose the epochs and "
+            "settings and flatters them. For a verdict, give labelled rows as data.test."
         )
     elif rows and not unseen:
         yield "Every test text is also in train, so these scores say nothing of new text."

@@ -66,6 +66,7 @@ class Group:
     from_reference: Pair | None = None
     parameters: int | None = None
     hardware: str | None = None
+    lost_share: float | None = None  # of the training tokens, to max_len
     command: str | None = None  # trains these runs
     reason: str | None = None  # why it has no part in the verdict
 

@@ -10,22 +10,22 @@ import numpy as np
 from duibi.analysis.comparison import Group
 from duibi.analysis.saved import Row, ScoredRun
 from duibi.analysis.significance import Sample, Seeds, resample
-from duibi.data import repeat_key
+from duibi.data import Label, repeat_key
 from duibi.errors import UserError
 from duibi.metrics import LabelScorer
 
 
 class Evidence:
-    def __init__(self, runs: Iterable[ScoredRun], metric: str) -> None:
-        self.metric = metric
+    def __init__(self, runs: Iterable[ScoredRun], metric: str, split: str) -> None:
+        self.metric, self.split = metric, split
         self.rows: list[Row] = []
-        self.predicted: dict[str, list[str]] = {}  # by hash
+        self.predicted: dict[str, list[Label]] = {}  # by hash
         self.lost: dict[str, str] = {}  # why, by hash
         seen: set[int] = set()
         for run in runs:
             try:
-                rows = run.files.predictions("test")
-                if len(rows) != run.metrics["rows/test"]:
+                rows = run.files.predictions(split)
+                if len(rows) != run.metrics[f"rows/{split}"]:
                     raise UserError(f"The predictions of {run.hash[:12]} are cut short.")
             except UserError as error:
                 self.lost[run.hash] = str(error)
@@ -42,7 +42,12 @@ class Evidence:
 
     @property
     def leaks(self) -> bool:
-        return 0 < len(self.unseen) < len(self.rows)
+        return self.split == "test" and 0 < len(self.unseen) < len(self.rows)
+
+    @property
+    def is_fair(self) -> bool:
+        """Not where the rows were learnt, or chose the epochs and the settings."""
+        return self.split == "test" and len(self.unseen) > 0
 
     @property
     def judged(self) -> np.ndarray:
@@ -58,7 +63,9 @@ class Evidence:
             for group in groups
         ]
         # Copies of one text are no more evidence than one, so they count as a group too.
-        units = [self.rows[i].group or repeat_key(self.rows[i].text) for i in rows]
+        units = [
+            r.group or repeat_key(r.text, r.text_pair) for r in map(self.rows.__getitem__, rows)
+        ]
         return resample(models, partial(self.scorer.score, self.metric), units)
 
     def totals(self, group: Group) -> np.ndarray:

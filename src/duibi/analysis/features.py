@@ -11,6 +11,7 @@ from safetensors.numpy import load_file
 from duibi.errors import UserError
 
 _SHOWN = 12
+_PARTS = ("first only", "second only", "both")  # of a pair, in the order of its features
 
 
 class Feature(NamedTuple):
@@ -25,8 +26,11 @@ def strongest_features(state_file: Path, weights_file: Path) -> dict[str, list[F
     except (OSError, ValueError, SafetensorError) as error:
         raise UserError(f"The model in {state_file.parent} is damaged ({error}).") from error
     index: dict[str, int] = {}
-    blocks = state["featurizer"]["tokens"]
-    numbers = np.array([index.setdefault(t.strip(), len(index)) for b in blocks for t in b])
+    names = [token.strip() for block in state["featurizer"]["tokens"] for token in block]
+    if state["featurizer"].get("paired"):
+        names = [name and f"{name} ({part})" for part in _PARTS for name in names]
+        names += [f"(how much is in {part})" for part in _PARTS]
+    numbers = np.array([index.setdefault(name, len(index)) for name in names])
     tokens, strongest = list(index), {}
     for label, column in zip(state["task"]["labels"], weights.T, strict=True):
         summed = np.bincount(numbers, column)

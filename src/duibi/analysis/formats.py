@@ -53,7 +53,8 @@ def latex(comparison: Comparison) -> str:
     title = f"{comparison.experiment}: {metric_title(comparison.metric)}, mean ± SD over seeds."
     if comparison.reference:
         title += f" The reference is {comparison.reference}."
-    columns = ["seeds", "test", "95% interval", "unseen", "vs reference", "training", "parameters"]
+    score = "dev ± SD" if comparison.split == "dev" else "test"
+    columns = ["seeds", score, "95% interval", "unseen", "vs reference", "training", "parameters"]
     caption = " ".join([title, comparison.verdict[0], basis(comparison)])
     tables = [groups_table(caption, comparison.models, columns), sizes_table(comparison)]
     lines = [r"% Needs \usepackage{booktabs,graphicx}, and for Chinese names ctex with xelatex."]

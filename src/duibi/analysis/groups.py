@@ -25,7 +25,9 @@ def distinct_runs(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
 
 def ranked_groups(runs: Sequence[ScoredRun], metric: str) -> list[Group]:
     """Each model's groups, those with the most seeds first, and of them the best on dev."""
-    scored = [run for run in runs if {f"dev/{metric}", f"test/{metric}"} <= run.metrics.keys()]
+    scored = [
+        run for run in runs if {f"dev/{metric}", f"{run.split}/{metric}"} <= run.metrics.keys()
+    ]
     ranked = []
     for of_model in bundled(scored, lambda run: run.model):
         keys = sorted({key for run in of_model for key in run.settings} - {"seed"})
@@ -70,7 +72,7 @@ def _group(
     def values(name: str) -> list[float]:
         return [run.metrics[name] for run in runs if name in run.metrics]
 
-    scores, unseen = values(f"test/{metric}"), values(f"test_unseen/{metric}")
+    scores, unseen = values(f"{runs[0].split}/{metric}"), values(f"test_unseen/{metric}")
     speeds = values("cost/rows_per_second")
     return Group(
         model=runs[0].model,

@@ -40,7 +40,7 @@ def judge(
     current, *others = bundled(runs, lambda run: run.scored_on)
     if not (ranked := ranked_groups(current, metric)):
         known = [name[4:] for name in current[0].metrics if name.startswith("dev/")]
-        known = [name for name in known if f"test/{name}" in current[0].metrics]
+        known = [name for name in known if f"{current[0].split}/{name}" in current[0].metrics]
         raise UserError(f"{experiment} has no metric {metric}. {suggest(metric, sorted(known))}")
     models, by_size = shown_groups(ranked, every_group), _by_size(ranked)
     apart = [g for rows in others for g in shown_groups(ranked_groups(rows, metric), every_group)]
@@ -49,11 +49,13 @@ def judge(
     _add_facts(comparison, by_hash)
 
     wanted = [*models, *(group for groups in by_size for group in groups)]
-    evidence = Evidence({h: by_hash[h] for g in wanted for h in g.hashes}.values(), metric)
+    evidence = Evidence(
+        {h: by_hash[h] for g in wanted for h in g.hashes}.values(), metric, current[0].split
+    )
     for group in wanted:
         group.reason = next((evidence.lost[h] for h in group.hashes if h in evidence.lost), None)
     bench = _Bench(evidence, [group for group in wanted if not group.reason])
-    comparison.split = "test_unseen" if evidence.leaks else "test"
+    comparison.split = "test_unseen" if evidence.leaks else evidence.split
     comparison.rows = len(evidence.judged)
 
     tested = [group for group in models if not group.reason]
@@ -68,7 +70,7 @@ def judge(
     comparison.sizes = _sizes([[g for g in groups if not g.reason] for groups in by_size], bench)
     comparison.verdict = verdict.sentences(comparison)
     comparison.cautions = cautions.sentences(comparison, evidence)
-    comparison.next_steps = _next_steps(comparison, by_hash)
+    comparison.next_steps = _next_steps(comparison, by_hash) if evidence.is_fair else []
     return Findings(comparison, ranked, by_hash, evidence)
 
 
@@ -92,8 +94,7 @@ class _Bench:
     def pairs(self, matches: Sequence[tuple[Group, Group]]) -> list[Pair]:
         """One family of tests, for Holm's correction."""
         estimates = [Estimate(*(self.samples[g.hashes[0]] for g in match)) for match in matches]
-        is_fair = len(self.evidence.unseen) > 0
-        p_values = [estimate.p if is_fair else None for estimate in estimates]
+        p_values = [estimate.p if self.evidence.is_fair else None for estimate in estimates]
         tests = zip(matches, estimates, p_values, holm(p_values), strict=True)
         return [self._pair(*match, estimate, p, level) for match, estimate, p, level in tests]
 
@@ -180,6 +181,7 @@ def _describe(group: Group, run: ScoredRun) -> str | None:
     with suppress(UserError):  # the store's own scores are still worth showing
         facts = run.files.facts()
         group.parameters, group.hardware = facts.parameters, facts.hardware
+        group.lost_share = facts.lost_share
         group.command = _command(facts, group.seeds)
         return facts.test_digest
     return None

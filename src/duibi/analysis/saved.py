@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from duibi.analysis.audit import Audit
 from duibi.analysis.features import Feature
+from duibi.data import Label
 from duibi.errors import UserError
 
 
@@ -17,11 +18,12 @@ class Row:
     """A line of a run's predictions file."""
 
     text: str
-    gold: str
-    label: str
+    gold: Label
+    label: Label
     in_train: bool
     line: int | None = None
     group: str | None = None
+    text_pair: str | None = None
 
 
 _ROW = TypeAdapter(Row).validator
@@ -44,6 +46,7 @@ class Facts:
     test_digest: str
     max_len: int | None
     truncated: int  # training rows
+    lost_share: float | None  # of their tokens
     unknown_share: float | None
     overrides: list[str]  # that train this run's setting again, with any seed
     is_from_frame: bool
@@ -76,3 +79,8 @@ class ScoredRun:
     metrics: Mapping[str, float]
     files: RunFiles
     variants: tuple[str, ...] = ()  # the rows that a study named it for
+
+    @property
+    def split(self) -> str:
+        """The last one that has labels."""
+        return "test" if any(name.startswith("test/") for name in self.metrics) else "dev"

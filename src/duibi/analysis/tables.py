@@ -30,7 +30,9 @@ def table(
 
 def comparison_tables(comparison: Comparison) -> list[Table]:
     models, metric = comparison.models, metric_title(comparison.metric)
-    scores = ["hash", "seeds", "dev", "test", "95% interval", "unseen", "vs reference"]
+    scores = ["hash", "seeds", "dev", "test", "95% interval", "unseen", "text cut", "vs reference"]
+    if comparison.split == "dev":
+        scores[2:4] = ["dev ± SD"]
     cost = ["training", "memory", "parameters", "rows/s", "tuning budget", "hardware"]
     tables = [
         groups_table(f"{comparison.experiment}: {metric}, mean ± SD over seeds", models, scores),
@@ -99,6 +101,10 @@ def _each_seed(group: Group) -> str:
     )
 
 
+def _mean(group: Group) -> str:
+    return percent(group.mean) + ("" if group.sd is None else f" ± {percent(group.sd)}")
+
+
 def _unseen(group: Group) -> str:
     interval = span(group.unseen_low, group.unseen_high)
     return percent(group.unseen) + (f" ({interval})" if interval else "")
@@ -115,7 +121,9 @@ _CELLS: dict[str, Callable[[Group], object]] = {
     "hash": lambda g: g.hashes[0][:SHORT_HASH],
     "seeds": lambda g: "-" if g.seeds == [None] else len(g.seeds),
     "dev": lambda g: percent(g.dev),
-    "test": lambda g: percent(g.mean) + ("" if g.sd is None else f" ± {percent(g.sd)}"),
+    "test": _mean,
+    "dev ± SD": _mean,
+    "text cut": lambda g: f"{g.lost_share:.0%}" if g.lost_share else None,
     "95% interval": lambda g: span(g.low, g.high),
     "unseen": _unseen,
     "vs reference": lambda g: _against(g.from_reference),

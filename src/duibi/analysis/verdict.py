@@ -56,7 +56,8 @@ def sentences(comparison: Comparison) -> list[str]:
 def basis(comparison: Comparison) -> str:
     unseen = " whose text is not in train" * (comparison.split == "test_unseen")
     return (
-        f"Points are of {metric_title(comparison.metric)}, on {comparison.rows:,} test rows"
+        f"Points are of {metric_title(comparison.metric)}, on {comparison.rows:,} "
+        f"{comparison.split.removesuffix('_unseen')} rows"
         f"{unseen}. Ranges are 95% intervals over rows and seeds."
     )
 
@@ -91,7 +92,7 @@ def _pair(pair: Pair, a: Group, b: Group) -> str:
     if pair.p is None:
         lone = [title(g.name) for g in (a, b) if len(g.seeds) == 1 and None not in g.seeds]
         if not lone:
-            return f"{opening}, but on rows that both may have learnt by heart."
+            return f"{opening}, but on rows that are no fair test."
         return f"{opening}, but with one seed of {' and of '.join(lone)} that may be luck."
     if pair.low > 0 or pair.high < 0:
         opening += ", which is within chance for so many comparisons or so few rows"

@@ -57,8 +57,18 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
 
     predict = command("predict", "label new texts with a trained run")
     predict.add_argument("run", metavar="HASH", help=f"{_RUN}; or a run's model folder")
-    predict.add_argument("file", nargs="?", help="CSV, TSV, JSON Lines, or a text on each line")
+    predict.add_argument(
+        "file", nargs="?", help="a table, or a text on each line; - for standard input"
+    )
     predict.add_argument("--text", action="append", help="a text to label; may be repeated")
+    predict.add_argument("--text-pair", action="append", help="the second text, for each --text")
+    predict.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="write the file's columns with the prediction: .xlsx, .csv, .tsv or .jsonl",
+    )
 
     ui = command("ui", "open the MLflow UI on 127.0.0.1")
     ui.add_argument("--port", type=int, help="by default 5000, or any free one")

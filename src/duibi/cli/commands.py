@@ -4,14 +4,13 @@ import signal
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import yaml
-from rich.cells import cell_len, set_cell_size
 
 from duibi import api
 from duibi.analysis import Comparison
 from duibi.cli import tables
+from duibi.cli.predict import predict
 from duibi.cli.terminal import Terminal
 from duibi.errors import StoreError, UserError
 from duibi.runs import comparing, inspection, launch
@@ -123,29 +122,6 @@ def reproduce(arguments: Namespace, terminal: Terminal) -> int:
     if outcome.install:
         terminal.write(f"To get the recorded libraries: {printable(outcome.install)}")
     return 0 if outcome.match else 1
-
-
-def predict(arguments: Namespace, terminal: Terminal) -> int:
-    file, overrides = arguments.file, arguments.overrides
-    if file and "=" in file and not Path(file).exists():  # an override, in the file's place
-        file, overrides = None, [file, *overrides]
-    if bool(file) == bool(arguments.text):
-        raise UserError("Give either a file or --text TEXT, with --text before each text.")
-    if file and not Path(file).expanduser().exists():
-        raise UserError(f"There is no file {file}. To predict on a text, put --text before it.")
-    from duibi.runs import prediction  # loads torch
-
-    texts = arguments.text or Path(file).expanduser()
-    for example in prediction.predict(arguments.run, texts, overrides, arguments.trust):
-        chances = example.probabilities or {}
-        if arguments.json:
-            terminal.json({"label": None, "probabilities": None} | example.content())
-        else:
-            width = max(map(cell_len, chances), default=0)
-            label = set_cell_size(printable(example.label or ""), width)
-            chance = f"{max(chances.values()):.3f}" if chances else ""
-            terminal.write(f"{label}\t{chance}\t{printable(example.text)}")
-    return 0
 
 
 def ui(arguments: Namespace, terminal: Terminal) -> int:

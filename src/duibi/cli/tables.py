@@ -65,13 +65,14 @@ def record_tables(record: Record) -> list[Table]:
     names = dict.fromkeys(name.partition("/")[2] for name in record.metrics)
     scores = [[n, *(percent(record.metrics.get(f"{s}/{n}")) for s in splits)] for n in names]
     counts = [
-        [name, record.rows[name], s.skipped, s.truncated] for name, s in record.splits.items()
+        [name, record.rows[name], s.skipped, s.truncated, percent(s.lost_share)]
+        for name, s in record.splits.items()
     ]
     about = record.model_dump(include={"hash", "run_id", "weights_sha256"})
     return [
         _pairs(record.name, about | dict(record.training) | dict(record.cost)),
         _pairs("config", record.config.params()),
-        _table(["split", "rows", "skipped", "truncated"], counts, words=1),
+        _table(["split", "rows", "skipped", "truncated", "% of tokens cut"], counts, words=1),
         _table(["score", *splits], scores, words=1),
         _pairs("environment", flatten(record.environment.model_dump(exclude={"request"}))),
     ]

@@ -1,19 +1,19 @@
-"""Files to Examples."""
+"""A table's rows as labelled Examples."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from functools import cached_property
 
-from duibi.data.columns import Column, Columns, Sheet, is_usual_name
-from duibi.data.delimited import single_column
-from duibi.data.example import Example
+from duibi.data.columns import Columns, Sheet
+from duibi.data.dates import read_dates
+from duibi.data.example import Example, each_of
+from duibi.data.formats import Record, Table
 from duibi.data.giveaways import gives_away
-from duibi.data.table import Table, parse_table, read_lines
+from duibi.data.labels import LabelForm, merge_rows
+from duibi.data.names import is_usual_name
+from duibi.data.settings import DataSettings
 from duibi.errors import UserError
-
-__all__ = ["Columns", "Reading", "blaming", "labelled_examples", "read_texts"]
 
 _GIVEAWAY_ROWS = 5000
 
@@ -26,6 +26,34 @@ class Reading:
     columns: Columns = field(default_factory=Columns)
     skipped: list[int] = field(default_factory=list)
     giveaways: list[str] = field(default_factory=list)
+    form: LabelForm = field(default_factory=LabelForm)
+    merged: int = 0  # rows that only added a label to an earlier one
+
+    @cached_property
+    def labels(self) -> set[str]:
+        return {label for example in self.examples for label in example.labels}
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The index of each column that is read."""
+
+    texts: Sequence[int]
+    text_pair: int | None
+    label: int | None = None
+    group: int | None = None
+    time: int | None = None
+
+    def text(self, cells: list[str]) -> str:
+        if len(self.texts) == 1:
+            return cells[self.texts[0]]
+        return "\n".join(filter(None, (cells[index].strip() for index in self.texts)))
+
+    def named(self, sheet: Sheet) -> Columns:
+        texts = [sheet.name(index) for index in self.texts]
+        rest = {role: getattr(self, role) for role in ("text_pair", "label", "group", "time")}
+        names = {role: sheet.name(index) for role, index in rest.items() if index is not None}
+        return Columns(texts[0] if len(texts) == 1 else texts, header=None, **names)
 
 
 @contextmanager
@@ -37,70 +65,121 @@ def blaming(origin: str) -> Iterator[None]:
         raise UserError(f"{origin} {error}") from error
 
 
-def labelled_examples(table: Table, wanted: Columns, like: Columns | None = None) -> Reading:
-    """`like` holds the training file's columns, which serve wherever this file has them too."""
-    if table.width < 2:
+def read_examples(
+    table: Table, settings: DataSettings, split: str = "train", train: Reading | None = None
+) -> Reading:
+    """The training file's columns serve wherever this file has them too."""
+    sheet = Sheet(table, settings.columns, train.columns if train else Columns())
+    roles = _roles(sheet, settings.columns, split, train)
+    rows, skipped = _usable(sheet, roles, settings.no_label or ())
+    columns = roles.named(sheet)
+    if not rows:
         raise UserError(
-            "has one column. It needs a text and a label on each row, as CSV, TSV or JSON Lines."
+            f"has no row with both a text (column {columns.text}) "
+            f"and a label (column {columns.label})."
         )
-    sheet = Sheet(table, wanted)
-    like = like or Columns()
-    given_label = _or_same(wanted.label, like.label, sheet)
-    given_text = _or_same(wanted.text, like.text, sheet)
-    taken = None if given_label is None else sheet.find("label", given_label)
-    text = sheet.find("text", given_text, taken)
-    label = sheet.find("label", given_label, text)
-    if text == label:
-        raise UserError(f"would use column {sheet.name(text)} as data.text and as data.label.")
-    examples, skipped = [], []
-    for line, cells in (record for record in sheet.records if not record.is_blank):
-        if cells[text].strip() and cells[label].strip():
-            examples.append(Example(cells[text].strip(), cells[label].strip(), line=line))
-        else:
-            skipped.append(line)
-    if not examples:
-        raise UserError(
-            f"has no row with both a text (column {sheet.name(text)}) "
-            f"and a label (column {sheet.name(label)})."
+    labels, groups, times = (
+        _cells(rows, index) for index in (roles.label, roles.group, roles.time)
+    )
+    distinct = set(labels) - {""}
+    form = (
+        train.form
+        if train
+        else LabelForm.of(distinct, settings.multi_label, settings.label_separator)
+    )
+    parsed = {cell: form.read(cell) for cell in distinct}
+    first_lines = {cell: row.line for cell, row in zip(times[::-1], rows[::-1], strict=True)}
+    is_dated = roles.time is not None
+    dates = read_dates(dict(reversed(first_lines.items())), settings.day_first) if is_dated else {}
+    examples = [
+        Example(
+            roles.text(cells).strip(),
+            parsed.get(label),
+            line=line,
+            text_pair=None if roles.text_pair is None else cells[roles.text_pair].strip(),
+            group=group or None,
+            time=dates.get(time),
         )
-    columns = Columns(sheet.name(text), sheet.name(label))
-    return Reading(examples, columns, skipped, _giveaways(sheet, text, label))
+        for (line, cells), label, group, time in zip(rows, labels, groups, times, strict=True)
+    ]
+    if settings.multi_label is True and roles.label is not None:
+        examples = merge_rows(examples)
+    giveaways = [] if train else _giveaways(sheet, roles, rows, labels)
+    return Reading(examples, columns, skipped, giveaways, form, len(rows) - len(examples))
 
 
-def _giveaways(sheet: Sheet, text: int, label: int) -> list[str]:
-    rows = [cells for _, cells in sheet.records if cells[label].strip()]
-    rows = rows[:: -(-len(rows) // _GIVEAWAY_ROWS)]
-    labels = [cells[label].strip() for cells in rows]
+def _roles(sheet: Sheet, wanted: Columns, split: str, train: Reading | None) -> Roles:
+    like = train.columns if train else Columns()
+    if sheet.width < 2 and split != "test":
+        raise UserError("has one column. It needs a text and a label on each row.")
+    if sheet.width < 2:  # an index that counted on the label's column would now miss
+        wanted = replace(wanted, text=None)
+    label = wanted.label
+    if label is None and isinstance(like.label, str) and sheet.has(like.label):
+        label = like.label
+    given = {"label": label, "group": wanted.group, "time": None if train else wanted.time}
+    may_lack = {"label": split == "test", "group": train is not None}
+    known = {
+        role: sheet.look_up(role, column)
+        for role, column in given.items()
+        if column is not None and (sheet.has(column) or not may_lack.get(role))
+    }
+    if split == "test" and train and not _holds_labels(sheet, known.get("label"), train):
+        known.pop("label", None)
+    texts, pair = sheet.find_texts(wanted, like, known.values())
+    taken = [*texts, pair, *known.values()]
+    if "label" not in known and split == "test" and train:
+        found = [i for i in sheet.candidates("label", taken) if _holds_labels(sheet, i, train)]
+        known |= (
+            {"label": sheet.find("label", taken) if len(found) > 1 else found[0]} if found else {}
+        )
+    elif "label" not in known:
+        known["label"] = sheet.find("label", taken)
+    if known.get("label") in texts or (pair is not None and pair in (*texts, known.get("label"))):
+        raise UserError(
+            f"would use one column twice among data.text, data.text_pair and data.label. "
+            f"Its text is {sheet.name(texts[0])}."
+        )
+    return Roles(texts, pair, **known)
+
+
+def _holds_labels(sheet: Sheet, index: int | None, train: Reading) -> bool:
+    """A test file may have no labels, and then no other column must be taken for them."""
+    if index is None or not (cells := sheet.values(index)):
+        return False
+    name = str(sheet.name(index))
+    if sheet.names and (name == train.columns.label or is_usual_name("label", name)):
+        return True
+    known = {label.removesuffix(".0") for label in train.labels}
+    labels = [each_of(train.form.read(cell)) for cell in cells[:: len(cells) // 1000 + 1]]
+    shared = sum(any(label.removesuffix(".0") in known for label in each) for each in labels)
+    return shared >= len(labels) / 2
+
+
+def _usable(sheet: Sheet, roles: Roles, no_label: Sequence[str]) -> tuple[list[Record], list[int]]:
+    rows, skipped, unlabelled = [], [], {"", *no_label}
+    for record in sheet:
+        cells = record.cells
+        has_label = roles.label is None or cells[roles.label].strip() not in unlabelled
+        has_pair = roles.text_pair is None or cells[roles.text_pair].strip()
+        # Files that were joined repeat their header.
+        if has_label and has_pair and roles.text(cells).strip() and cells != sheet.names:
+            rows.append(record)
+        elif not record.is_blank:
+            skipped.append(record.line)
+    return rows, skipped
+
+
+def _cells(rows: Sequence[Record], index: int | None) -> list[str]:
+    return [""] * len(rows) if index is None else [row.cells[index].strip() for row in rows]
+
+
+def _giveaways(sheet: Sheet, roles: Roles, rows: list[Record], labels: list[str]) -> list[str]:
+    step = -(-len(rows) // _GIVEAWAY_ROWS)
+    is_text = {*roles.texts, roles.text_pair}.__contains__
     return [
         str(sheet.name(index))
         for index in range(sheet.width)
-        if index != label and gives_away([cells[index] for cells in rows], labels, index == text)
+        if index != roles.label
+        and gives_away(_cells(rows[::step], index), labels[::step], is_text(index))
     ]
-
-
-def read_texts(path: Path, wanted: Columns, like: Columns) -> list[Example]:
-    """Every row of a file to predict on, blank ones too, so that outputs line up with inputs."""
-    with blaming(str(path)):
-        lines, plain = read_lines(path), path.suffix.lower() == ".txt"  # where a comma is text
-        if lines[0].strip() in (wanted.text, like.text) or is_usual_name("text", lines[0]):
-            table = Table(single_column(lines, quoted=not plain))
-        else:
-            table = parse_table(lines, "\t") if plain else parse_table(lines)
-        if wanted.header is None and like.text in table.records[0].cells:
-            wanted = replace(wanted, header=True)
-        sheet = Sheet(table, wanted)
-        text = sheet.find("text", _or_same(wanted.text, like.text, sheet))
-    return [Example(cells[text], line=line) for line, cells in sheet.records]
-
-
-def merge_whole_numbers(examples: list[Example], labels: set[str | None]) -> list[Example]:
-    """Where both `1` and a spreadsheet's `1.0` occur among `labels`, they are one class."""
-    wholes = {label: re.sub(r"^(-?\d+)\.0+$", r"\1", label) for label in labels if label}
-    merged = {old: new for old, new in wholes.items() if new != old and new in labels}
-    return [replace(e, label=merged[e.label]) if e.label in merged else e for e in examples]
-
-
-def _or_same(given: Column | None, earlier: Column | None, sheet: Sheet) -> Column | None:
-    if given is None and earlier in (sheet.names or ()):
-        return earlier
-    return given

@@ -1,39 +1,57 @@
-"""Stratified splits and subsets.
+"""Splits at random, by group and by time, and stratified subsets.
 
 Rows are ordered by a digest of their text, not by a random generator, so a split depends on
 neither a library's version nor the order of the file.
 """
 
 import hashlib
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime
+from itertools import accumulate
 
-from duibi.data.example import Example, repeat_key
+from duibi.data.example import Example, each_of, repeat_key
 
 SHARES = {"train": 7, "dev": 2, "test": 1}
 
 
-def complete_splits(given: Mapping[str, list[Example]], seed: int) -> dict[str, list[Example]]:
-    """Cuts the missing splits from `given["train"]`. Repeats of one text stay together."""
+def complete_splits(
+    given: Mapping[str, list[Example]], seed: int, by: str = "random"
+) -> dict[str, list[Example]]:
+    """Cuts the missing splits from `given["train"]`."""
     missing = [split for split in ("test", "dev") if split not in given]
     if not missing:
         return dict(given)
     rows = given["train"]
-    keys = [repeat_key(example.text) for example in rows]
-    elsewhere = {repeat_key(e.text) for split in given if split != "train" for e in given[split]}
+    if by == "time":
+        places = _by_time(rows, missing)
+    elif by == "group":
+        places = _by_group(rows, missing, seed)
+    else:
+        others = [example for split in given if split != "train" for example in given[split]]
+        places = _at_random(rows, missing, seed, others)
+    cut: dict[str, list[Example]] = {split: [] for split in ("train", *missing)}
+    for place, example in zip(places, rows, strict=True):
+        cut[place].append(example)
+    return {split: cut[split] if split in cut else given[split] for split in SHARES}
+
+
+def _at_random(
+    rows: list[Example], missing: list[str], seed: int, others: list[Example]
+) -> list[str]:
+    """Repeats of one text stay together."""
+    keys = [repeat_key(*example.texts) for example in rows]
+    elsewhere = {repeat_key(*example.texts) for example in others}
     labels_of: dict[str, list[str]] = defaultdict(list)
-    for key, example in zip(keys, rows, strict=True):
+    for key, stratum in zip(keys, _strata(rows), strict=True):
         if key not in elsewhere:
-            labels_of[key].append(example.label or "")
+            labels_of[key].append(stratum)
     classes: dict[str, list[tuple[str, int]]] = defaultdict(list)
     for key in sorted(labels_of, key=lambda key: _draw(seed, "split", key)):
         classes[min(labels_of[key])].append((key, len(labels_of[key])))
-
     split_of = _deal(classes, missing)
-    cut: dict[str, list[Example]] = {split: [] for split in ("train", *missing)}
-    for key, example in zip(keys, rows, strict=True):
-        cut[split_of.get(key, "train")].append(example)
-    return {split: cut[split] if split in cut else given[split] for split in SHARES}
+    return [split_of.get(key, "train") for key in keys]
 
 
 def _deal(classes: Mapping[str, list[tuple[str, int]]], missing: list[str]) -> dict[str, str]:
@@ -54,22 +72,75 @@ def _deal(classes: Mapping[str, list[tuple[str, int]]], missing: list[str]) -> d
     return split_of
 
 
+def _by_group(rows: list[Example], missing: list[str], seed: int) -> list[str]:
+    """Each group in turn goes to the split that is shortest of its classes."""
+    keys = [f"group {e.group}" if e.group else repeat_key(*e.texts) for e in rows]
+    groups: dict[str, Counter[str]] = defaultdict(Counter)
+    for key, stratum in zip(keys, _strata(rows), strict=True):
+        groups[key][stratum] += 1
+    splits = ["train", *missing]
+    shares = {split: SHARES[split] / sum(SHARES[each] for each in splits) for split in splits}
+    dealt, held = Counter[str](), {split: Counter[str]() for split in splits}
+    split_of = {}
+    for key in sorted(groups, key=lambda key: _draw(seed, "split", key)):
+        dealt.update(sizes := groups[key])
+        wants = {
+            split: sum(n * (shares[split] * dealt[c] - held[split][c]) for c, n in sizes.items())
+            for split in splits
+        }
+        is_new = any(not held["train"][stratum] for stratum in sizes)
+        split_of[key] = "train" if is_new else max(wants, key=wants.__getitem__)
+        held[split_of[key]].update(sizes)
+    for split in missing:  # among a few large groups, a small split may never be shortest
+        if not held[split] and len(spare := [k for k in split_of if split_of[k] == "train"]) > 1:
+            split_of[min(reversed(spare), key=lambda key: groups[key].total())] = split
+    return [split_of[key] for key in keys]
+
+
+def _by_time(rows: list[Example], missing: list[str]) -> list[str]:
+    """The latest rows are test, and those before them dev. Rows of one time stay together."""
+    sizes = Counter(example.time or datetime.min for example in rows)
+    times = sorted(sizes, reverse=True)
+    later = [0, *accumulate(sizes[time] for time in times)]
+    total = SHARES["train"] + sum(SHARES[split] for split in missing)
+    split_of, start, wanted = dict[datetime, str](), 0, 0.0
+    for number, split in enumerate(missing):
+        wanted += len(rows) * SHARES[split] / total
+        end = bisect_left(later, wanted)
+        end -= wanted - later[end - 1] < later[end] - wanted
+        end = min(max(end, start + 1), len(times) - len(missing) + number)
+        split_of |= dict.fromkeys(times[start : max(end, 0)], split)
+        start = max(end, 0)
+    return [split_of.get(example.time or datetime.min, "train") for example in rows]
+
+
 def subset(
     examples: Sequence[Example], seed: int, limit: int | None, shots: int | None = None
 ) -> list[Example]:
     """At most `limit` rows and `shots` a class. Smaller subsets lie within larger ones."""
     if shots is None and (limit is None or limit >= len(examples)):
         return list(examples)
-    sizes = Counter(example.label for example in examples)
-    taken: Counter[str | None] = Counter()
+    sizes = Counter(strata := _strata(examples))
+    taken: Counter[str] = Counter()
     ranked = []
-    for draw, index in sorted((_draw(seed, "subset", e.text), i) for i, e in enumerate(examples)):
-        label = examples[index].label
+    draws = (_draw(seed, "subset", "\t".join(example.texts)) for example in examples)
+    for draw, index in sorted(zip(draws, range(len(examples)), strict=True)):
+        label = strata[index]
         quota = min(sizes[label], shots or sizes[label])
         if taken[label] < quota:
             ranked.append((taken[label] / quota, draw, index))
         taken[label] += 1
     return [examples[index] for index in sorted(index for *_, index in sorted(ranked)[:limit])]
+
+
+def _strata(examples: Sequence[Example]) -> list[str]:
+    """Each row's label; of several, the rarest, which a split is likeliest to miss."""
+    rows = Counter(example.label for example in examples)
+    sizes: Counter[str] = Counter()
+    for label, count in rows.items():
+        sizes.update(dict.fromkeys(each_of(label), count))
+    rarest = {label: min(each_of(label), key=sizes.__getitem__, default="") for label in rows}
+    return [rarest[example.label] for example in examples]
 
 
 def _draw(seed: int, purpose: str, text: str) -> bytes:

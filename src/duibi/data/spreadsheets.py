@@ -1,8 +1,89 @@
-"""Cells for a file that a spreadsheet will open."""
+"""Writes rows to a file that a spreadsheet will open. Nothing in it can act as a formula."""
+
+import csv
+import json
+import logging
+import re
+import tempfile
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+
+from duibi.errors import UserError
+
+log = logging.getLogger(__name__)
+
+Row = Sequence[str | float | None]
 
 _FORMULA_OPENINGS = ("=", "+", "-", "@")
+# What Excel shows as it was written: no leading zero, and too short for it to round or abridge.
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,10})(\.[0-9]{0,3}[1-9])?")
+_NUMBER, _ID = re.compile(r"[-+]?[0-9.]+"), re.compile(r"[0-9]{12,}|0[0-9]+")
+_EXCEL_ROWS, _EXCEL_CELL = 1_048_576, 32_767
 
 
 def as_spreadsheet_text(cell: str) -> str:
     """For CSV, which has no types: an apostrophe keeps a cell from being run as a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_OPENINGS) else cell
+    is_formula = cell.lstrip().startswith(_FORMULA_OPENINGS) and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell
+
+
+def check_output(path: Path) -> None:
+    if path.suffix.lower() not in _WRITERS or path.is_dir():
+        raise UserError(f"--output {path} should be a file ending in {', '.join(_WRITERS)}.")
+
+
+def write_rows(path: Path, names: Sequence[str], rows: Iterable[Row]) -> None:
+    """In flat memory, and whole or not at all."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".duibi") as folder:
+            _WRITERS[path.suffix.lower()](partial := Path(folder, path.name), names, rows)
+            partial.replace(path)
+    except OSError as error:
+        raise UserError(
+            f"--output {path} cannot be written: {error.strerror}. If it is open, close it."
+        ) from error
+
+
+def _xlsx(path: Path, names: Sequence[str], rows: Iterable[Row]) -> None:
+    import xlsxwriter
+
+    options = {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}
+    with path.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
+        for number, row in enumerate(rows):
+            if (place := number % (_EXCEL_ROWS - 1)) == 0:
+                sheet = book.add_worksheet()
+                sheet.freeze_panes(1, 0)
+                for column, name in enumerate(names):
+                    sheet.write_string(0, column, name)
+            for column, cell in enumerate(row):
+                if isinstance(cell, float) or (cell and _PLAIN_NUMBER.fullmatch(cell)):
+                    sheet.write_number(place + 1, column, float(cell))
+                elif cell and len(cell) > _EXCEL_CELL:
+                    raise UserError(
+                        f"Row {number + 1:,} has a cell of {len(cell):,} characters, and Excel "
+                        f"holds {_EXCEL_CELL:,}. Give --output a name ending in .csv or .jsonl."
+                    )
+                elif cell:
+                    sheet.write_string(place + 1, column, cell)
+
+
+def _csv(path: Path, names: Sequence[str], rows: Iterable[Row]) -> None:
+    has_ids = False
+    with path.open("w", encoding="utf-8-sig", newline="") as file:  # the mark is for Excel
+        writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
+        for row in chain([names], rows):
+            has_ids = has_ids or any(isinstance(c, str) and _ID.fullmatch(c) for c in row)
+            writer.writerow([as_spreadsheet_text(c) if isinstance(c, str) else c for c in row])
+    if has_ids:
+        log.warning("Excel alters long IDs and leading zeros in a CSV file. For Excel, write .xlsx")
+
+
+def _json_lines(path: Path, names: Sequence[str], rows: Iterable[Row]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        for row in rows:
+            file.write(json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False) + "\n")
+
+
+_WRITERS = {".xlsx": _xlsx, ".csv": _csv, ".tsv": _csv, ".jsonl": _json_lines}

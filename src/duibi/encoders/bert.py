@@ -46,6 +46,7 @@ class Bert(Encoder):
                 f"the model {config.vocab_size:,}. Use the tokenizer that it was trained with."
             )
         self.width = config.hidden_size
+        self.has_types = getattr(config, "type_vocab_size", 0) > 1
         self.capturable = self.packed = config.model_type == "bert" and not config.is_decoder
         self.dropout = nn.Dropout(getattr(config, "hidden_dropout_prob", 0.1))
         for name, module in list(self.named_modules()):
@@ -62,9 +63,11 @@ class Bert(Encoder):
         return self._summarise(batch.first(self._padded(batch)))
 
     def _packed(self, batch: Batch, first_only: bool = False) -> Tensor:
-        ids = batch.ids[None]
+        types = batch.segments if self.has_types else torch.zeros_like(batch.ids)
         states: Tensor = self.model.embeddings(
-            input_ids=ids, position_ids=batch.positions[None], token_type_ids=torch.zeros_like(ids)
+            input_ids=batch.ids[None],
+            position_ids=batch.positions[None],
+            token_type_ids=types[None],
         )[0]  # (tokens, width)
         layers = self.model.encoder.layer
         for layer in layers:
@@ -79,7 +82,10 @@ class Bert(Encoder):
         grid = batch.grid()
         ids = grid.pad(batch.ids).masked_fill(~grid.mask, self.model.config.pad_token_id or 0)
         longest = int(batch.lengths.max())  # the rounded width may exceed the model's positions
-        output = self.model(ids[:, :longest], attention_mask=grid.mask[:, :longest].long())
+        inputs = {"input_ids": ids, "attention_mask": grid.mask.long()}
+        if self.has_types and batch.seconds is not None:
+            inputs["token_type_ids"] = grid.pad(batch.segments)
+        output = self.model(**{name: tensor[:, :longest] for name, tensor in inputs.items()})
         return batch._replace(width=longest).unpad(output.last_hidden_state)
 
     def _summarise(self, first: Tensor) -> Tensor:

@@ -41,6 +41,9 @@ class Lstm(Encoder):
         self.backwards = nn.ModuleList(nn.LSTM(n, hidden, batch_first=True) for n in widths)
         self.dropout = Dropout(dropout)
 
+    def expect_pairs(self) -> None:
+        self.match = nn.Linear(4 * self.width, self.width)
+
     def forward(self, batch: Batch) -> Encoding:
         ids = batch.ids
         if self.training and self.token_dropout:
@@ -55,7 +58,15 @@ class Lstm(Encoder):
             ahead = _run(forward, states, grids, False).index_select(0, offsets + batch.positions)
             behind = _run(backward, states, grids, True).index_select(0, offsets + from_end)
             states = torch.cat([ahead, behind], dim=1)  # (tokens, 2 * hidden)
-        return Encoding(states, self.dropout(max_pool(states, batch)))
+        return Encoding(states, self.dropout(self._pool(states, batch)))
+
+    def _pool(self, states: Tensor, batch: Batch) -> Tensor:
+        if batch.seconds is None:
+            return max_pool(states, batch.grid())
+        # One maximum over both texts could not tell what they share from what one of them says.
+        first, second = (max_pool(states, grid) for grid in batch.halves())
+        compared = torch.cat([first, second, (first - second).abs(), first * second], dim=1)
+        return self.match(self.dropout(compared)).tanh()
 
 
 def _run(lstm: nn.Module, states: Tensor, grids: list[Grid], reverse: bool) -> Tensor:

@@ -5,40 +5,55 @@ from pydantic import PositiveInt
 
 from duibi import text
 from duibi.data import Example
-from duibi.layers import Featurizer, TokenRows
-from duibi.text import UNKNOWN, Vocabulary
+from duibi.layers import Featurizer, TokenRows, stops
+from duibi.text import UNKNOWN, Ragged, Vocabulary
 
 
 class Tokens(Featurizer):
-    """Characters or jieba words, numbered by a vocabulary of the training rows."""
+    """Characters or jieba words, numbered by a vocabulary of the training rows.
+
+    One further token stands between the two texts of a pair.
+    """
 
     def __init__(
         self,
         unit: Literal["characters", "words"],
         min_count: PositiveInt,
         max_size: PositiveInt | None,
+        segmenter: text.Library | None = None,
+        mode: text.Mode | None = None,
+        dictionary: Sequence[str] | None = None,
     ) -> None:
-        self.unit, self.min_count, self.max_size = unit, min_count, max_size
+        self.split = (
+            text.Segmenter(segmenter, mode, dictionary) if unit == "words" else text.characters
+        )
+        self.min_count, self.max_size = min_count, max_size
         self.vocabulary = Vocabulary([])
 
     @property
     def size(self) -> int:
-        return len(self.vocabulary)
+        return len(self.vocabulary) + self.paired
 
     def fit(self, examples: Sequence[Example]) -> TokenRows:
+        self.paired = examples[0].text_pair is not None
+        self.shortest = 3 if self.paired else 1
         self.vocabulary, rows = Vocabulary.fit(self._split(examples), self.min_count, self.max_size)
-        return TokenRows(rows, UNKNOWN)
+        return self._rows(rows)
 
     def __call__(self, examples: Sequence[Example]) -> TokenRows:
-        return TokenRows(self.vocabulary.encode(self._split(examples)), UNKNOWN)
+        return self._rows(self.vocabulary.encode(self._split(examples)))
 
     def _split(self, examples: Sequence[Example]) -> Iterator[Iterable[str]]:
-        split = text.words if self.unit == "words" else text.characters
         # A row without tokens would be taken for filler, so it gets one unknown token.
-        return (split(example.text) or [""] for example in examples)
+        return (self.split(each) or [""] for example in examples for each in example.texts)
+
+    def _rows(self, texts: Ragged) -> TokenRows:
+        ends = stops(lambda mark: self.vocabulary.encode([[mark]]).ids.tolist(), UNKNOWN)
+        rows = TokenRows(texts, UNKNOWN, stops=ends)
+        return rows.in_pairs([], [len(self.vocabulary)], []) if self.paired else rows
 
     def state(self) -> dict[str, Any]:
-        return {"tokens": self.vocabulary.tokens}
+        return {"tokens": self.vocabulary.tokens, "paired": self.paired}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.vocabulary = Vocabulary(state["tokens"])
+        self.vocabulary, self.paired = Vocabulary(state["tokens"]), state.get("paired", False)

@@ -1,12 +1,13 @@
 import json
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any, Literal
 
 from tokenizers import Tokenizer, normalizers
 
 from duibi.data import Checkpoint, Example
 from duibi.errors import UserError
-from duibi.layers import Featurizer, TokenRows
+from duibi.layers import Featurizer, TokenRows, stops
 from duibi.text import Ragged
 
 _TEXTS_AT_ONCE = 2048
@@ -45,27 +46,42 @@ class WordPieces(Featurizer):
             tokenizer.normalizer = normalizers.Sequence(list(steps))
         tokenizer.no_padding()
         tokenizer.no_truncation()
-        self._adopt(tokenizer, stock.unk_token_id)
+        self._adopt(tokenizer, stock.unk_token_id, examples[0].text_pair is not None)
         positions = getattr(config, "max_position_embeddings", self.longest)
         self.longest = min(positions, stock.model_max_length)
         return self(examples)
 
     def __call__(self, examples: Sequence[Example]) -> TokenRows:
-        return TokenRows(Ragged.of(self._ids(examples)), self.unknown, self.closing)
+        ids, (opening, middle, closing) = Ragged.of(self._ids(examples)), self.marks
+        rows = TokenRows(ids, self.unknown, len(closing), len(opening), stops=self.stops)
+        return rows.in_pairs(opening, middle, closing) if self.paired else rows
 
     def _ids(self, examples: Sequence[Example]) -> Iterator[list[int]]:
         for start in range(0, len(examples), _TEXTS_AT_ONCE):
-            texts = [example.text for example in examples[start : start + _TEXTS_AT_ONCE]]
-            yield from (encoded.ids for encoded in self.tokenizer.encode_batch_fast(texts))
+            texts = [text for e in examples[start : start + _TEXTS_AT_ONCE] for text in e.texts]
+            encoded = self.tokenizer.encode_batch_fast(texts, add_special_tokens=not self.paired)
+            yield from (each.ids for each in encoded)
 
-    def _adopt(self, tokenizer: Tokenizer, unknown: int | None) -> None:
-        self.tokenizer, self.unknown = tokenizer, unknown
+    def _adopt(self, tokenizer: Tokenizer, unknown: int | None, paired: bool) -> None:
+        self.tokenizer, self.unknown, self.paired = tokenizer, unknown, paired
         tokenizer.encode_special_tokens = True  # "[SEP]" in a user's text stays text
-        added = tokenizer.encode("a").special_tokens_mask
-        self.closing, self.shortest = added[::-1].index(0), sum(added) + 1
+        probe = tokenizer.encode("a", "b" if paired else None)
+        self.marks = _marks(probe.ids, probe.special_tokens_mask)
+        self.shortest = sum(map(len, self.marks)) + 1 + paired
+        self.stops = stops(
+            lambda mark: tokenizer.encode(mark, add_special_tokens=False).ids, unknown
+        )
 
     def state(self) -> dict[str, Any]:
-        return {"tokenizer": json.loads(self.tokenizer.to_str()), "unknown": self.unknown}
+        tokenizer = json.loads(self.tokenizer.to_str())
+        return {"tokenizer": tokenizer, "unknown": self.unknown, "paired": self.paired}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._adopt(Tokenizer.from_str(json.dumps(state["tokenizer"])), state["unknown"])
+        tokenizer = Tokenizer.from_str(json.dumps(state["tokenizer"]))
+        self._adopt(tokenizer, state["unknown"], state.get("paired", False))
+
+
+def _marks(ids: list[int], is_mark: list[int]) -> tuple[list[int], list[int], list[int]]:
+    """The special tokens before, between and after the texts of an encoding."""
+    start, end = is_mark.index(0), len(ids) - is_mark[::-1].index(0)
+    return ids[:start], list(compress(ids[start:end], is_mark[start:end])), ids[end:]

@@ -4,21 +4,25 @@ from duibi.layers.attention import attend
 from duibi.layers.batch import Batch, Grid, Rounding
 from duibi.layers.dropout import Dropout
 from duibi.layers.encoder import Encoder, Encoding, Featurizer
-from duibi.layers.features import Features, SparseBatch, SparseRows, TokenRows
+from duibi.layers.features import Cut, Features, LongText, SparseBatch, SparseRows
 from duibi.layers.pooling import max_pool
+from duibi.layers.token_rows import TokenRows, stops
 
 __all__ = [
     "Batch",
+    "Cut",
     "Dropout",
     "Encoder",
     "Encoding",
     "Features",
     "Featurizer",
     "Grid",
+    "LongText",
     "Rounding",
     "SparseBatch",
     "SparseRows",
     "TokenRows",
     "attend",
     "max_pool",
+    "stops",
 ]

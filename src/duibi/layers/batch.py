@@ -29,9 +29,15 @@ class Batch(NamedTuple):
     starts: Tensor  # (rows + 2,) int32: of each row, of the filler, and its end
     width: int  # no real row is longer
     reach: int  # no row is longer, the filler included
+    seconds: Tensor | None = None  # (rows,) where in each row of a pair its second text begins
 
     @classmethod
-    def pack(cls, rows: Sequence[np.ndarray], rounding: Rounding = Rounding()) -> Self:
+    def pack(
+        cls,
+        rows: Sequence[np.ndarray],
+        rounding: Rounding = Rounding(),
+        seconds: np.ndarray | None = None,
+    ) -> Self:
         lengths = np.zeros(max(len(rows), rounding.rows), dtype=np.int64)
         lengths[: len(rows)] = [len(row) for row in rows]
         real = int(lengths.sum())
@@ -45,11 +51,20 @@ class Batch(NamedTuple):
         positions[:real] = np.arange(real) - starts[owners[:real]]
         width = -(-max(int(lengths.max()), 1) // rounding.width) * rounding.width
         tensors = map(torch.from_numpy, (ids, positions, owners, starts.astype(np.int32)))
-        return cls._make([*tensors, width, max(width, bucket)])
+        filled = None if seconds is None else np.pad(seconds, (0, len(lengths) - len(rows)))
+        pairs = None if filled is None else torch.from_numpy(filled)
+        return cls._make([*tensors, width, max(width, bucket), pairs])
 
     @property
     def lengths(self) -> Tensor:
         return self.starts.diff()[:-1]
+
+    @property
+    def segments(self) -> Tensor:
+        """(tokens,): 1 in the second text of a pair, and otherwise 0."""
+        if self.seconds is None:
+            return torch.zeros_like(self.ids)
+        return (self.positions >= self.seconds.index_select(0, self.owners)).long()
 
     def first(self, states: Tensor) -> Tensor:
         """(tokens, ...) -> (rows, ...): each row's first token."""
@@ -57,6 +72,14 @@ class Batch(NamedTuple):
 
     def grid(self) -> "Grid":
         return Grid(self.starts[:-2], self.lengths, self.width)
+
+    def halves(self) -> tuple["Grid", "Grid"]:
+        """A grid for the first text of each pair, and one for the second."""
+        assert self.seconds is not None
+        starts, seconds = self.starts[:-2], self.seconds
+        return Grid(starts, seconds, self.width), Grid(
+            starts + seconds, self.lengths - seconds, self.width
+        )
 
     def unpad(self, padded: Tensor) -> Tensor:
         """(rows, width, ...) -> (tokens, ...)"""

@@ -16,6 +16,7 @@ class Featurizer(ABC):
     """Fitted on the training split alone. Its state is plain data."""
 
     shortest, longest = 1, 1_000_000  # the values of max_len that it can serve
+    paired = False  # `fit` sets it where the examples are pairs, and it reads both their texts
 
     @property
     @abstractmethod
@@ -53,6 +54,9 @@ class Encoder(nn.Module):
     precisions: ClassVar[tuple[str, ...]] = ("fp32",)  # fastest first
     uses_gpu: ClassVar[bool] = True
     capturable = False  # True promises that no step reads a device tensor on the host
+
+    def expect_pairs(self) -> None:
+        """Called once after it is built, if its rows will be pairs."""
 
     def pool(self, batch: Any) -> Any:
         """The pooled vectors alone. Override it where they cost less than the token states."""

@@ -1,15 +1,16 @@
 """A split's texts in numbers, ready to be cut into batches."""
 
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
 
-from duibi.layers.batch import Batch, Rounding
-from duibi.text import Ragged
+from duibi.layers.batch import Rounding
+
+LongText = Literal["head", "head_tail", "windows"]
 
 
 class Features(Protocol):
@@ -21,41 +22,18 @@ class Features(Protocol):
     @property
     def unknown_share(self) -> float | None: ...
 
-    def cut(self, max_len: int | None) -> Self: ...
+    def cut(self, max_len: int | None, long_text: LongText = "head") -> "Cut": ...
 
     def batch(self, indices: np.ndarray, rounding: Rounding) -> Any: ...
 
 
-@dataclass(frozen=True)
-class TokenRows:
-    """`closing` tokens, such as BERT's [SEP], end every row and survive a cut."""
+class Cut(NamedTuple):
+    """Rows that fit `max_len`."""
 
-    rows: Ragged
-    unknown: int | None
-    closing: int = 0
-    rows_at_once: ClassVar[int] = 64
-
-    @property
-    def lengths(self) -> np.ndarray:
-        return np.diff(self.rows.starts)
-
-    @property
-    def unknown_share(self) -> float:
-        return float(np.mean(self.rows.ids == self.unknown))
-
-    def cut(self, max_len: int | None) -> Self:
-        (ids, starts), lengths = self.rows, self.lengths
-        if max_len is None or lengths.max() <= max_len:
-            return self
-        kept = np.ones(len(ids), dtype=bool)
-        for row in np.flatnonzero(lengths > max_len):
-            kept[starts[row] + max_len - self.closing : starts[row + 1] - self.closing] = False
-        starts = np.concatenate([[0], np.minimum(lengths, max_len).cumsum()])
-        return replace(self, rows=Ragged(ids[kept], starts))
-
-    def batch(self, indices: np.ndarray, rounding: Rounding) -> Batch:
-        ids, starts = self.rows
-        return Batch.pack([ids[starts[i] : starts[i + 1]] for i in indices], rounding)
+    features: Features
+    owners: np.ndarray  # the example that each row came from, in order
+    truncated: int = 0  # examples that lost tokens
+    lost_share: float = 0.0  # of all the tokens of text
 
 
 @dataclass(frozen=True)
@@ -68,11 +46,12 @@ class SparseRows:
     def lengths(self) -> np.ndarray:
         return np.diff(self.matrix.indptr)
 
-    def cut(self, max_len: int | None) -> Self:
-        return self
+    def cut(self, max_len: int | None, long_text: LongText = "head") -> Cut:
+        return Cut(self, np.arange(self.matrix.shape[0]))
 
     def batch(self, indices: np.ndarray, rounding: Rounding) -> "SparseBatch":
-        return SparseBatch(self.matrix[indices])
+        is_whole = np.array_equal(indices, np.arange(self.matrix.shape[0]))
+        return SparseBatch(self.matrix if is_whole else self.matrix[indices])
 
 
 @dataclass(frozen=True)

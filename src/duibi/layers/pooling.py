@@ -1,9 +1,9 @@
 from torch import Tensor
 
-from duibi.layers.batch import Batch
+from duibi.layers.batch import Grid
 
 
-def max_pool(states: Tensor, batch: Batch) -> Tensor:
+def max_pool(states: Tensor, grid: Grid) -> Tensor:
     """(tokens, width) -> (rows, width)"""
     # Padding repeats the row's own first token, so it needs no mask to stay out of a maximum.
-    return batch.grid().pad(states).max(dim=1).values
+    return grid.pad(states).max(dim=1).values

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from duibi.data import Label, each_of, label_text
+
 _OVERALL = ("accuracy", "macro_f1", "weighted_f1")
 _PER_CLASS = ("precision", "recall", "f1")
 
@@ -12,26 +14,42 @@ _PER_CLASS = ("precision", "recall", "f1")
 class LabelScorer:
     """`counts` says what each row adds; `reduce` makes scores of the sum over any rows."""
 
-    def __init__(self, labels: Iterable[str]) -> None:
-        self.index = {label: i for i, label in enumerate(sorted(set(labels)))}
+    def __init__(self, labels: Iterable[Label]) -> None:
+        """A tuple among `labels` makes it multi-label, where accuracy asks for all of a row's."""
+        distinct = set(labels)
+        self.is_multi = any(isinstance(label, tuple) for label in distinct)
+        classes = sorted({each for label in distinct for each in each_of(label)})
+        self.index = {label: i for i, label in enumerate(classes)}
 
     @property
     def names(self) -> list[str]:
-        return [*_OVERALL, *(f"{name}/{label}" for label in self.index for name in _PER_CLASS)]
+        each = (f"{name}/{label}" for label in self.index for name in _PER_CLASS)
+        return [*_OVERALL, *["micro_f1"] * self.is_multi, *each]
 
-    def counts(self, gold: Sequence[str], predicted: Sequence[str]) -> sparse.csr_array:
-        """(rows, 3 * classes): each row's hit, prediction and gold label, marked at their class."""
+    def counts(self, gold: Sequence[Label], predicted: Sequence[Label]) -> sparse.csr_array:
+        """(rows, 3 * classes): each row's hits, predictions and gold labels, at their classes.
+
+        Multi-label rows have two more columns: whether all is right, and 1.
+        """
         wanted, given = self._marks(gold), self._marks(predicted)
-        return sparse.hstack([wanted * given, given, wanted], format="csr")
+        parts = [wanted * given, given, wanted]
+        if self.is_multi:
+            is_right = abs(wanted - given).sum(axis=1) == 0
+            parts.append(sparse.csr_array(np.stack([is_right, np.ones(len(gold))], axis=1)))
+        return sparse.hstack(parts, format="csr")
 
     def reduce(self, totals: np.ndarray) -> dict[str, np.ndarray]:
         """Scores from summed counts, (..., columns). Per-class scores keep a last axis."""
-        hits, predicted, gold = np.split(totals, 3, axis=-1)
+        hits, predicted, gold = np.split(totals[..., : 3 * len(self.index)], 3, axis=-1)
         f1 = _ratio(2 * hits, predicted + gold)
+        right, rows = (
+            (totals[..., -2], totals[..., -1]) if self.is_multi else (hits.sum(-1), gold.sum(-1))
+        )
         return {
-            "accuracy": _ratio(hits.sum(-1), gold.sum(-1)),
+            "accuracy": _ratio(right, rows),
             # As in scikit-learn, a class that is neither present nor predicted does not count.
             "macro_f1": _ratio(f1.sum(-1), (predicted + gold > 0).sum(-1)),
+            "micro_f1": _ratio(2 * hits.sum(-1), predicted.sum(-1) + gold.sum(-1)),
             "weighted_f1": _ratio((f1 * gold).sum(-1), gold.sum(-1)),
             "precision": _ratio(hits, predicted),
             "recall": _ratio(hits, gold),
@@ -46,15 +64,15 @@ class LabelScorer:
         kind, _, label = name.partition("/")
         return reduced[kind][..., self.index[label]] if label else reduced[kind]
 
-    def _marks(self, labels: Sequence[str]) -> sparse.csr_array:
-        columns = np.fromiter(map(self.index.__getitem__, labels), np.int32, len(labels))
-        starts = np.arange(len(labels) + 1)
-        shape = len(labels), len(self.index)
+    def _marks(self, labels: Sequence[Label]) -> sparse.csr_array:
+        rows = list(map(each_of, labels))
+        columns = np.array([self.index[label] for row in rows for label in row], np.int32)
+        starts, shape = np.cumsum([0, *map(len, rows)]), (len(rows), len(self.index))
         return sparse.csr_array((np.ones(len(columns)), columns, starts), shape)
 
 
 def label_scores(
-    gold: Sequence[str], predicted: Sequence[str], labels: Sequence[str]
+    gold: Sequence[Label], predicted: Sequence[Label], labels: Sequence[str]
 ) -> dict[str, float]:
     """Every score, for `labels` and any further gold ones."""
     scorer = LabelScorer([*labels, *gold])
@@ -67,11 +85,12 @@ class Confusion(NamedTuple):
     counts: Counter[tuple[str, str]]  # by (gold, predicted)
 
 
-def confusion(gold: Sequence[str], predicted: Sequence[str]) -> Confusion:
-    """Labels come commonest first."""
-    sizes = Counter(gold)
-    labels = sorted({*gold, *predicted}, key=lambda label: (-sizes[label], label))
-    return Confusion(labels, Counter(zip(gold, predicted, strict=True)))
+def confusion(gold: Sequence[Label], predicted: Sequence[Label]) -> Confusion:
+    """Labels come commonest first. Several labels on a row count as one class."""
+    wanted, given = (list(map(label_text, side)) for side in (gold, predicted))
+    sizes = Counter(wanted)
+    labels = sorted({*wanted, *given}, key=lambda label: (-sizes[label], label))
+    return Confusion(labels, Counter(zip(wanted, given, strict=True)))
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

@@ -69,13 +69,21 @@ class Software:
             git_commit=self.git_commit,
             python=platform.python_version(),
             platform=f"{platform.system()} {platform.machine()}",
-            libraries=self.libraries,
+            libraries=self.libraries | _optional_libraries(job.settings),
             request=job.request,
             **hardware,
         )
 
     def user_code(self, settings: Settings) -> dict[str, str]:
         return {k: v for module in user_modules(settings) for k, v in self._digests(module).items()}
+
+
+def _optional_libraries(settings: Settings) -> dict[str, str]:
+    used = {
+        "opencc": settings.clean.simplified,
+        "rjieba": settings.model.word_options.get("segmenter") == "rjieba",
+    }
+    return {name: importlib.metadata.version(name) for name, is_used in used.items() if is_used}
 
 
 @cache  # the code in this process does not change when its files do

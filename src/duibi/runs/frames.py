@@ -1,12 +1,13 @@
 """DataFrames as data. They go through files, so that one reader serves both."""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from duibi.data.dataset import FRAME
+from duibi.data import Example
+from duibi.data.settings import FRAME
 from duibi.errors import UserError
 from duibi.runs.config.overrides import quote_text
 from duibi.runs.scratch import shared_scratch
@@ -14,13 +15,14 @@ from duibi.runs.scratch import shared_scratch
 
 @contextmanager
 def as_overrides(overrides: Sequence[str], data: Any) -> Iterator[list[str]]:
-    """`data` is None, a pandas DataFrame, or a mapping from "train", "dev" and "test" to those."""
+    """`data` is None, a DataFrame or Hugging Face Dataset, or a mapping from splits to those."""
     if not all(isinstance(override, str) for override in overrides):
         raise UserError('Overrides are strings, as in train("model=lstm", "seed=1", data=frame).')
     if data is None:
         yield list(overrides)
         return
     frames = data if isinstance(data, Mapping) else {"train": data}
+    frames = {"dev" if split == "validation" else split: rows for split, rows in frames.items()}
     with shared_scratch() as folder:
         given = ["data.keep_rows=true"]
         for split, frame in frames.items():
@@ -32,7 +34,7 @@ def as_overrides(overrides: Sequence[str], data: Any) -> Iterator[list[str]]:
 
 
 @contextmanager
-def as_input(texts: Any) -> Iterator[Iterable[str] | Path]:
+def as_input(texts: Any) -> Iterator[list[Example] | Path]:
     """What to predict on. A missing value, None or NaN, is a blank text."""
     if _is_frame(texts):
         with tempfile.TemporaryDirectory() as folder:
@@ -40,18 +42,29 @@ def as_input(texts: Any) -> Iterator[Iterable[str] | Path]:
     elif isinstance(texts, Path):
         yield texts
     else:
-        yield [text if isinstance(text, str) else _as_text(text) for text in texts]
+        yield [_as_example(each) for each in texts]
+
+
+def _as_example(given: Any) -> Example:
+    if isinstance(given, tuple | list) and len(given) == 2:
+        return Example(_as_text(given[0]), text_pair=_as_text(given[1]))
+    return Example(_as_text(given))
 
 
 def _as_text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
     return "" if str(cell) in ("None", "nan", "<NA>") else str(cell)
 
 
 def _is_frame(value: Any) -> bool:
-    return hasattr(value, "convert_dtypes") and hasattr(value, "columns")
+    return hasattr(value, "to_parquet")
 
 
 def _write(frame: Any, path: Path) -> Path:
+    if not hasattr(frame, "convert_dtypes"):  # a Dataset, whose Parquet names its classes
+        frame.to_parquet(path)
+        return path
     # A missing value turns a column of 0 and 1 into floats; convert_dtypes undoes that.
     options = {"orient": "records", "lines": True, "date_format": "iso", "default_handler": str}
     frame.convert_dtypes().to_json(path, **options)

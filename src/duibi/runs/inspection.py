@@ -11,6 +11,7 @@ from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import quote_override
 from duibi.runs.config.settings import Settings
 from duibi.runs.config.user_code import project_on_path
+from duibi.runs.config.word_lists import read_word_lists
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ def inspect(overrides: Sequence[str], config_dir: Path | None = None) -> Audit:
     audit = audit_dataset(dataset)
     if "max_len" in settings.model.ignores:  # it has no tokens, so BERT's are of most interest
         is_asked_for = settings.model.pretrained is not None
-        kept = [each for each in quoted if each.startswith("model.pretrained=")]
+        kept = [each for each in quoted if each.startswith(("model.pretrained=", "clean"))]
         settings = composer.settings(["model=bert", *kept])
         if not (is_asked_for or is_at_hand(str(settings.model.pretrained))):
             log.info("For BERT's token lengths and [UNK] rate add model=bert, which downloads it")
@@ -39,7 +40,7 @@ def _tokens(settings: Settings, dataset: Dataset) -> tuple[Tokens, int]:
 
     pretrained = settings.model.pretrained
     checkpoint = fetch_checkpoint(pretrained) if pretrained else None
-    featurizer = assemble.blueprint(settings, checkpoint).featurizer()
+    featurizer = assemble.blueprint(settings, checkpoint, read_word_lists(settings)).featurizer()
     lengths = featurizer.fit(_spread(dataset.splits["train"])).lengths
     tokens = Tokens(
         tokenizer=pretrained or settings.model.name,

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from itertools import islice, tee
 from pathlib import Path
 
-from duibi.data import Checkpoint, Columns, Example, read_texts
+from duibi.data import Checkpoint, Example, Inputs, each_of
+from duibi.data.spreadsheets import Row, check_output, write_rows
 from duibi.errors import UserError
 from duibi.runs.config import assemble
 from duibi.runs.config.overrides import amend
@@ -17,29 +19,90 @@ from duibi.runs.tracking.store import Store
 from duibi.runs.tracking.weights import has_weights
 from duibi.training.model import Model
 
-_ADJUSTABLE = ("data.text", "data.header", "runtime.")
-_ROWS_AT_ONCE = 8192
+_ADJUSTABLE = ("data.text", "data.header", "data.sheet", "runtime.")
+_ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 8192, 4_000_000
 
 
-def predict(
-    reference: str, texts: Iterable[str] | Path, overrides: Sequence[str], trust: bool
-) -> Iterator[Example]:
-    """In input order. A blank text comes back without a label."""
-    with _model_folder(reference) as folder:
-        saved = SavedModel.read(folder)
-        settings = Settings.checked(amend(saved.config.model_dump(), overrides, _ADJUSTABLE))
-        if isinstance(texts, Path):
-            wanted = Columns(settings.data.text, header=settings.data.header)
-            examples = read_texts(texts, wanted, like=Columns(saved.text_column))
-        else:
-            examples = [Example(text) for text in texts]
-        model = _load(folder, settings, saved.user_code, trust)
-    for start in range(0, len(examples), _ROWS_AT_ONCE):
-        chunk = examples[start : start + _ROWS_AT_ONCE]
-        filled = [example for example in chunk if example.text.strip()]
-        with model.hardware.session():
-            predicted = iter(model.predict(filled, model.rows(filled)) if filled else [])
-        yield from (next(predicted) if example.text.strip() else example for example in chunk)
+class Predictor:
+    """Predictions come in input order, as the rows are read. A blank text gets no label."""
+
+    def __init__(self, reference: str, overrides: Sequence[str], trust: bool) -> None:
+        with _model_folder(reference) as folder:
+            self.saved = SavedModel.read(folder)
+            config = amend(self.saved.config.model_dump(), overrides, _ADJUSTABLE)
+            self.settings = Settings.checked(config)
+            self.model = _load(folder, self.settings, self.saved, trust)
+
+    def on_examples(self, examples: Iterable[Example]) -> Iterator[Example]:
+        for chunk in _chunks(examples):
+            self._check_pairs(chunk)
+            filled = [example for example in chunk if all(map(str.strip, example.texts))]
+            with self.model.hardware.session():
+                found = self.model.predict(filled, self.model.rows(filled)) if filled else []
+            predicted = iter(found)
+            yield from (next(predicted) if all(map(str.strip, e.texts)) else e for e in chunk)
+
+    def on_file(self, path: Path, origin: str) -> Iterator[Example]:
+        return self.on_examples(example for example, _ in self._inputs(path, origin))
+
+    def write(self, path: Path, origin: str, output: Path) -> int:
+        """Writes the file's own columns with the prediction added, and counts the rows."""
+        check_output(output)
+        if output.resolve() == path.resolve():
+            raise UserError(f"--output {output} is the file to predict on. Name a new file.")
+        inputs, count = self._inputs(path, origin), 0
+
+        def rows() -> Iterator[Row]:
+            nonlocal count
+            ahead, behind = tee(inputs)
+            predictions = self.on_examples(example for example, _ in ahead)
+            for predicted, (_, cells) in zip(predictions, behind, strict=True):
+                count += 1
+                yield [*cells, *_answer(predicted)]
+
+        write_rows(output, _distinct([*inputs.names, "prediction", "probability"]), rows())
+        return count
+
+    def _inputs(self, path: Path, origin: str) -> Inputs:
+        labels = self.model.task.state().get("labels", ())
+        return Inputs(path, origin, self.settings.data, self.saved.columns, labels)
+
+    def _check_pairs(self, examples: Sequence[Example]) -> None:
+        is_paired = self.model.featurizer.paired
+        if any((example.text_pair is not None) != is_paired for example in examples):
+            raise UserError(
+                "This model takes pairs. Give each --text a --text-pair; in Python, tuples."
+                if is_paired
+                else "This model takes single texts, and was given pairs."
+            )
+
+
+def _chunks(examples: Iterable[Example]) -> Iterator[list[Example]]:
+    stream = iter(examples)
+    while True:
+        chunk, size = [], 0
+        for example in islice(stream, _ROWS_AT_ONCE):
+            chunk.append(example)
+            if (size := size + sum(map(len, example.texts))) > _CHARACTERS_AT_ONCE:
+                break
+        if not chunk:
+            return
+        yield chunk
+
+
+def _answer(predicted: Example) -> Row:
+    chances = [round((predicted.probabilities or {})[label], 4) for label in predicted.labels]
+    if isinstance(predicted.label, str):
+        return predicted.label, chances[0]
+    return "; ".join(each_of(predicted.label)) or None, "; ".join(map(str, chances)) or None
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    for name in names:
+        numbered = (f"{name} ({number})" for number in range(2, len(names) + 2))
+        taken[next(n for n in numbered if n not in taken) if name in taken else name] = None
+    return list(taken)
 
 
 def _model_folder(reference: str) -> AbstractContextManager[Path]:
@@ -55,17 +118,18 @@ def _model_folder(reference: str) -> AbstractContextManager[Path]:
     return store.artifact(run, MODEL)
 
 
-def _load(folder: Path, settings: Settings, user_code: dict[str, str], trust: bool) -> Model:
+def _load(folder: Path, settings: Settings, saved: SavedModel, trust: bool) -> Model:
     if not trust:
         assemble.refuse_foreign_code(settings)
     checkpoint = Checkpoint(folder, architecture_only=True) if settings.model.pretrained else None
     with project_on_path(), fresh_imports(settings):
-        now = Software().user_code(settings) if user_code else {}
-        if changed := [name for name, digest in user_code.items() if now.get(name) != digest]:
+        now = Software().user_code(settings) if saved.user_code else {}
+        if changed := [name for name, digest in saved.user_code.items() if now.get(name) != digest]:
             raise UserError(
                 f"{', '.join(changed)} is missing or has changed since this model was trained, "
                 "so its weights may mean something else. Restore that version, or train again."
             )
         hardware = replace(assemble.hardware(settings), processes=1)
         with hardware.session():
-            return Model.load(assemble.blueprint(settings, checkpoint), folder, hardware)
+            blueprint = assemble.blueprint(settings, checkpoint, saved.word_lists)
+            return Model.load(blueprint, folder, hardware)

@@ -35,7 +35,8 @@ class Split(BaseModel):
     digest: str
     path: str | None  # of the user's file, where one was given for this split
     skipped: int
-    truncated: int
+    truncated: int  # rows
+    lost_share: float | None = None  # of the tokens
 
 
 class Pretrained(BaseModel):

@@ -36,6 +36,9 @@ _MOVABLE = (
     "data.test",
     "data.text",
     "data.label",
+    "data.sheet",
+    "clean.stop_words",
+    "model.featurizer.dictionary",
     "model.pretrained",
     "runtime.",
 )
@@ -134,7 +137,8 @@ def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
         "processes": then.processes if can_share else 1,
     }
     if record.config.data.keep_rows:  # kept rows have columns of their own
-        config["data"] |= dict.fromkeys(["text", "label", "header"])
+        config["data"] |= dict.fromkeys(["text", "text_pair", "label", "header"])
+        config["data"] |= {key: key for key in ("group", "time") if config["data"][key] is not None}
     absolute = {f"data.{split}": place.path for split, place in record.splits.items()}
     absolute["model.pretrained"] = record.pretrained.path if record.pretrained else None
     named = record.config.params()
@@ -159,6 +163,8 @@ def _check_same(job: Job, record: Record) -> None:
     if job.checkpoint and record.pretrained and job.checkpoint.digest != record.pretrained.digest:
         name = job.settings.model.pretrained
         raise UserError(f"model.pretrained={name} does not hold the files that this run used.")
+    if job.hash != record.hash and job.word_lists:
+        raise UserError(f"The {' or '.join(job.word_lists)} file has changed since this run.")
     if job.hash != record.hash:
         raise UserError(f"The record's config does not give its hash {record.hash[:12]}.")
 

@@ -5,9 +5,12 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from duibi.data import DataSettings
+from duibi.data import Columns, DataSettings
+from duibi.data.columns import Column
 from duibi.errors import UserError
+from duibi.runs.config.plan import Job
 from duibi.runs.config.settings import Settings
+from duibi.runs.config.word_lists import WordLists
 from duibi.runs.record import FORMAT
 
 MODEL = "model"
@@ -17,16 +20,25 @@ _DESCRIPTION = "model.json"
 class SavedModel(BaseModel):
     format: int = FORMAT
     config: Settings
-    text_column: str | None
+    text_column: Column | list[Column] | None
+    pair_column: Column | None = None
+    word_lists: WordLists = {}
     user_code: dict[str, str]
 
     @classmethod
-    def of(
-        cls, settings: Settings, text_column: str | int | None, user_code: dict[str, str]
-    ) -> Self:
-        config = settings.model_copy(update={"data": DataSettings()})
-        name = text_column if isinstance(text_column, str) else None
-        return cls(config=config, text_column=name, user_code=user_code)
+    def of(cls, job: Job, user_code: dict[str, str]) -> Self:
+        columns = job.dataset.readings["train"].columns
+        return cls(
+            config=job.settings.model_copy(update={"data": DataSettings()}),
+            text_column=columns.texts if len(columns.texts) > 1 else columns.texts[0],
+            pair_column=columns.text_pair,
+            word_lists=job.word_lists,
+            user_code=user_code,
+        )
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.text_column or 0, text_pair=self.pair_column)
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -1,18 +1,18 @@
-"""One label for each text."""
+"""A label, or several, for each text or pair of texts."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import softmax
 from torch import Tensor, nn
 
 from duibi.data import Example, labels_of
-from duibi.layers import Encoder, Features
+from duibi.layers import Encoder, Features, LongText
 from duibi.losses import NO_TARGET
 from duibi.metrics import label_scores
+from duibi.tasks.labelling import OneLabel, SeveralLabels
 from duibi.tasks.task import Head, Rows, Task
 
 
@@ -33,42 +33,59 @@ class Classifier(Head):
 
 
 class Classify(Task):
-    def __init__(self) -> None:
-        self.labels: list[str] = []
+    """With `long_text="windows"` each window is trained as a row with its text's label."""
+
+    def __init__(self, long_text: LongText = "head") -> None:
+        self.long_text = long_text
+        self.labelling: OneLabel | SeveralLabels = OneLabel([])
+
+    @property
+    def labels(self) -> list[str]:
+        return self.labelling.labels
 
     def fit(self, examples: Sequence[Example]) -> None:
-        self.labels = sorted(set(labels_of(examples)))
+        labels = sorted({label for example in examples for label in example.labels})
+        if isinstance(examples[0].label, tuple):
+            may_be_empty = not all(example.label for example in examples)
+            self.labelling = SeveralLabels(labels, [0.5] * len(labels), may_be_empty)
+        else:
+            self.labelling = OneLabel(labels)
 
     def rows(self, examples: Sequence[Example], features: Features, max_len: int | None) -> Rows:
-        ids: dict[str | None, int] = {label: i for i, label in enumerate(self.labels)}
-        targets = np.array([ids.get(example.label, NO_TARGET) for example in examples])
-        cut = features.cut(max_len)
-        return Rows(cut, targets, truncated=int((cut.lengths < features.lengths).sum()))
+        cut = features.cut(max_len, self.long_text)
+        return Rows(cut, self.labelling.targets(examples)[cut.owners])
 
     def targets(self, rows: Rows, indices: np.ndarray, size: int) -> Tensor:
-        targets = torch.full((size,), NO_TARGET)
-        targets[: len(indices)] = torch.from_numpy(np.asarray(rows.targets)[indices])
-        return targets
+        real = torch.from_numpy(np.asarray(rows.targets)[indices])
+        return torch.cat([real, real.new_full((size - len(real), *real.shape[1:]), NO_TARGET)])
 
     def head(self, width: int, loss: nn.Module) -> Classifier:
         return Classifier(width, len(self.labels), loss)
 
-    def decode(self, examples: Sequence[Example], outputs: Sequence[np.ndarray]) -> list[Example]:
-        probabilities = softmax(np.array(outputs, dtype=np.float64), axis=1)
-        return [
-            replace(
-                example,
-                label=self.labels[row.argmax()],
-                probabilities=dict(zip(self.labels, row.tolist(), strict=True)),
-            )
-            for example, row in zip(examples, probabilities, strict=True)
-        ]
+    def decode(self, examples: Sequence[Example], rows: Rows, outputs: np.ndarray) -> list[Example]:
+        firsts = rows.cut.owners.searchsorted(np.arange(len(examples)))
+        chances = self.labelling.chances(outputs.astype(np.float64), firsts, rows.features.lengths)
+        return self._decided(examples, chances)
+
+    def tune(self, gold: Sequence[Example], predicted: list[Example]) -> list[Example]:
+        if isinstance(self.labelling, OneLabel):
+            return predicted
+        chances = np.array([list((example.probabilities or {}).values()) for example in predicted])
+        self.labelling.tune(chances, gold)
+        return self._decided(predicted, chances)
 
     def score(self, gold: Sequence[Example], predicted: Sequence[Example]) -> dict[str, float]:
         return label_scores(labels_of(gold), labels_of(predicted), self.labels)
 
     def state(self) -> dict[str, Any]:
-        return {"labels": self.labels}
+        return asdict(self.labelling)
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.labels = state["labels"]
+        self.labelling = SeveralLabels(**state) if "thresholds" in state else OneLabel(**state)
+
+    def _decided(self, examples: Sequence[Example], chances: np.ndarray) -> list[Example]:
+        answers = zip(examples, self.labelling.decide(chances), chances.tolist(), strict=True)
+        return [
+            replace(example, label=label, probabilities=dict(zip(self.labels, row, strict=True)))
+            for example, label, row in answers
+        ]

@@ -7,16 +7,19 @@ import numpy as np
 from torch import Tensor, nn
 
 from duibi.data import Example
-from duibi.layers import Features
+from duibi.layers import Cut, Features
 
 
 @dataclass(frozen=True)
 class Rows:
     """What a model sees of some examples. One example may give several rows."""
 
-    features: Features
+    cut: Cut
     targets: Sequence[Any] | np.ndarray
-    truncated: int  # examples that max_len cut
+
+    @property
+    def features(self) -> Features:
+        return self.cut.features
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -47,8 +50,12 @@ class Task(ABC):
     def head(self, width: int, loss: nn.Module) -> Head: ...
 
     @abstractmethod
-    def decode(self, examples: Sequence[Example], outputs: Sequence[np.ndarray]) -> list[Example]:
+    def decode(self, examples: Sequence[Example], rows: Rows, outputs: np.ndarray) -> list[Example]:
         """Predictions from the head's output for each row."""
+
+    def tune(self, gold: Sequence[Example], predicted: list[Example]) -> list[Example]:
+        """Fits to dev whatever decoding leaves open, and gives dev's predictions with that."""
+        return predicted
 
     @abstractmethod
     def score(self, gold: Sequence[Example], predicted: Sequence[Example]) -> dict[str, float]: ...

@@ -1,14 +1,21 @@
-"""Text to tokens, and tokens to ids."""
+"""Text to cleaner text, to tokens, and to ids."""
 
-from duibi.text.segment import character_ngrams, characters, words
+from duibi.text.cleaning import Cleaner
+from duibi.text.segment import Library, Memory, Mode, Segmenter, character_ngrams, characters
+from duibi.text.stop_words import STOP_WORDS
 from duibi.text.vocabulary import COVERED_PERCENT, UNKNOWN, Ragged, Vocabulary
 
 __all__ = [
     "COVERED_PERCENT",
+    "STOP_WORDS",
     "UNKNOWN",
+    "Cleaner",
+    "Library",
+    "Memory",
+    "Mode",
     "Ragged",
+    "Segmenter",
     "Vocabulary",
     "character_ngrams",
     "characters",
-    "words",
 ]

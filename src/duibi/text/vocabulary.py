@@ -22,7 +22,7 @@ class Ragged(NamedTuple):
         for row in rows:
             ids.extend(row)
             starts.append(len(ids))
-        return cls(np.array(ids, dtype=np.int32), np.array(starts, dtype=np.int64))
+        return cls(np.frombuffer(ids, dtype=np.int32), np.array(starts, dtype=np.int64))
 
 
 class Vocabulary:

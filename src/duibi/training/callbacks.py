@@ -122,7 +122,9 @@ class BestEpoch(pl.Callback):
         if self.weights:
             self.model.network.load_state_dict(self.weights)
             self.weights = {}
-        self.predictions = self.predictions or self._predict()  # a checkpoint holds no text
+        # A checkpoint holds no text, and the task's thresholds are still the last epoch's.
+        dev = self.data.examples["dev"]
+        self.predictions = self.model.task.tune(dev, self.predictions or self._predict())
 
     def state_dict(self) -> dict[str, Any]:
         return {"epoch": self.epoch, "score": self.score, "weights": self.weights}
@@ -131,4 +133,5 @@ class BestEpoch(pl.Callback):
         self.epoch, self.score, self.weights = state["epoch"], state["score"], state["weights"]
 
     def _predict(self) -> list[Example]:
-        return self.model.predict(self.data.examples["dev"], self.data.rows["dev"])
+        dev = self.data.examples["dev"]
+        return self.model.task.tune(dev, self.model.predict(dev, self.data.rows["dev"]))

@@ -1,5 +1,4 @@
 import math
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
@@ -13,6 +12,7 @@ from duibi.data import Example
 from duibi.errors import UserError
 from duibi.layers import Features, Featurizer
 from duibi.tasks import Task
+from duibi.text import Memory
 from duibi.training.hardware import Hardware
 
 
@@ -27,13 +27,26 @@ class Corpus:
     row_seconds: float  # what a new row takes to featurize
 
     @classmethod
-    def of(cls, examples: Mapping[str, Sequence[Example]], featurizer: Featurizer) -> Self:
-        started = time.perf_counter()
-        features = {"train": featurizer.fit(examples["train"])}
-        fitted, others = time.perf_counter(), {s: r for s, r in examples.items() if s != "train"}
-        features |= {split: featurizer(rows) for split, rows in others.items()}
-        ended, count = time.perf_counter(), max(1, sum(map(len, others.values())))
-        return cls(examples, featurizer, features, ended - started, (ended - fitted) / count)
+    def of(
+        cls,
+        examples: Mapping[str, Sequence[Example]],
+        featurizer: Featurizer,
+        memory: Memory | None = None,
+    ) -> Self:
+        """Its times are what it would take alone, whatever `memory` spares it."""
+        memory = memory or Memory()
+        times, others = [memory.clock()], {s: r for s, r in examples.items() if s != "train"}
+        with memory.in_use():
+            features = {"train": featurizer.fit(examples["train"])}
+            times.append(memory.clock())
+            features |= {split: featurizer(rows) for split, rows in others.items()}
+        if examples["train"][0].text_pair is not None and not featurizer.paired:
+            raise UserError(
+                f"{type(featurizer).__name__} does not read pairs. Have it read Example.texts, "
+                "and set its attribute paired; or join the columns with data.text=[A,B]."
+            )
+        ended, count = memory.clock(), max(1, sum(map(len, others.values())))
+        return cls(examples, featurizer, features, ended - times[0], (ended - times[1]) / count)
 
     def settle_max_len(self, max_len: int | Literal["auto"] | None) -> int | None:
         shortest, longest = self.featurizer.shortest, self.featurizer.longest

@@ -1,6 +1,7 @@
 """One training, from a featurized corpus to the best epoch's model and its predictions."""
 
 import hashlib
+import logging
 import signal
 import time
 from collections.abc import Callable
@@ -12,6 +13,7 @@ import torch
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from duibi.data import Example
+from duibi.layers import Cut
 from duibi.training.callbacks import BestEpoch, Curves, Observer
 from duibi.training.datamodule import Corpus, TextDataModule
 from duibi.training.distributed import FlatGradientDDP, StartedProcesses
@@ -20,6 +22,8 @@ from duibi.training.memory import PeakMemory
 from duibi.training.model import Blueprint, Model, Network
 from duibi.training.modules import BaseModule
 from duibi.training.resume import Checkpointing, Resume
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Recipe:
     batch_size: int | None = None
     accumulate: int = 1
     max_len: int | Literal["auto"] | None = None
+    name: str = "the model"
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Fitted:
     predictions: dict[str, list[Example]]
     best_epoch: int
     steps: int
-    truncated: dict[str, int]
+    cuts: dict[str, Cut]
     seconds: float
     test_seconds: float
     peak_memory_mb: float
@@ -75,6 +80,7 @@ def fit(
             epochs=recipe.epochs,
             seed=recipe.seed,
         )
+        _report_cuts(recipe.name, model.max_len, data, corpus)
         curves = Curves(observer, hardware.device)
         best = BestEpoch(model, data, recipe.metric, curves)
         resume = [Resume(checkpointing, data, [curves, best])] if checkpointing else []
@@ -94,11 +100,26 @@ def fit(
         predictions={"dev": best.predictions, "test": test},
         best_epoch=best.epoch,
         steps=data.steps,
-        truncated={split: rows.truncated for split, rows in data.rows.items()},
+        cuts={split: rows.cut for split, rows in data.rows.items()},
         seconds=trained - started + sum(r.earlier_seconds - r.writing_seconds for r in resume),
         test_seconds=test_seconds,
         peak_memory_mb=memory.megabytes,
     )
+
+
+def _report_cuts(name: str, max_len: int | None, data: TextDataModule, corpus: Corpus) -> None:
+    if max_len is None:
+        log.info("%s reads each text whole: nothing is truncated", name)
+        return
+    counts = ", ".join(f"{rows.cut.truncated:,} {split}" for split, rows in data.rows.items())
+    train, note = data.rows["train"], f"{name}: max_len={max_len} truncated {counts} rows"
+    if train.cut.truncated:
+        note += f", and {train.cut.lost_share:.1%} of the training tokens"
+    if len(train) > len(corpus.examples["train"]):
+        note += f"; the training texts make {len(train):,} windows"
+    if (share := corpus.features["dev"].unknown_share) is not None:
+        note += f"; {share:.1%} of dev tokens are unknown"
+    log.info("%s", note)
 
 
 def _fingerprint(model: Model) -> bytes:

@@ -56,6 +56,8 @@ class Model:
         self.task, self.featurizer, self.max_len = task, featurizer, max_len
         self.pretrained, self.hardware = blueprint.pretrained, hardware
         encoder = blueprint.encoder(featurizer.size)
+        if featurizer.paired:
+            encoder.expect_pairs()
         self.network = Network(encoder, task.head(encoder.width, blueprint.loss()))
         self.network.to(hardware.device, hardware.weight_type)
 
@@ -85,7 +87,7 @@ class Model:
         outputs = np.concatenate(arrays)[np.argsort(np.concatenate(indices))]
         if not np.isfinite(outputs).all():
             raise DivergedError("the model's outputs are not finite. Lower lr.")
-        return self.task.decode(examples, list(outputs))
+        return self.task.decode(examples, rows, outputs)
 
     def weight_bytes(self) -> int:
         return sum(tensor.nbytes for tensor in self.network.state_dict().values())

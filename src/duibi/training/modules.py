@@ -3,15 +3,20 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import psutil
 import pytorch_lightning as pl
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
+from duibi.errors import UserError
 from duibi.training.datamodule import Part, Step
 from duibi.training.hardware import Hardware
 from duibi.training.model import Network
 from duibi.training.replay import Replay
+from duibi.wording import roughly
+
+_LBFGS_COPIES = 32  # of the weights: two for each step of its history, and the line search's
 
 
 class BaseModule(pl.LightningModule):
@@ -58,6 +63,13 @@ class TfidfModule(BaseModule):
     ) -> None:
         super().__init__(network, hardware)
         self.c, self.max_iterations, self.tolerance = c, max_iterations, tolerance
+        needed = _LBFGS_COPIES * sum(weight.nbytes for weight in self.parameters())
+        if needed > (total := psutil.virtual_memory().total):
+            fitting = roughly(network.encoder.width * total / needed / 4).replace(",", "")
+            raise UserError(
+                f"So many classes and features need about {needed / 1e9:,.0f} GB, and this machine "
+                f"has {total / 1e9:,.0f}. Give model.featurizer.max_features={fitting}."
+            )
         for weight in self.parameters():
             torch.nn.init.zeros_(weight)  # convex, so it needs no random start and no seed
 

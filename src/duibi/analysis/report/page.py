@@ -20,6 +20,7 @@ from duibi.analysis.groups import described
 from duibi.analysis.judging import Findings
 from duibi.analysis.report import charts, figures
 from duibi.analysis.saved import Row
+from duibi.data import Label, label_text
 from duibi.errors import UserError
 from duibi.metrics import confusion
 
@@ -28,7 +29,7 @@ _MOST_MODELS, _MOST_CLASSES, _MOST_ROWS = 8, 100, 2000
 
 class Disagreement(NamedTuple):
     row: Row
-    answers: list[str]
+    answers: list[Label]
 
 
 def html_report(findings: Findings, with_rows: bool = True) -> str:
@@ -72,6 +73,7 @@ def _template() -> Any:
     )
     environment.globals |= {"frame": charts, "basis": verdict.basis, "described": described}
     environment.filters |= {
+        "label": label_text,
         "percent": wording.percent,
         "shorten": wording.shorten,
         "title": verdict.title,
@@ -136,6 +138,14 @@ def _cuts(groups: Sequence[Group], findings: Findings) -> tables.Table:
         with suppress(UserError):
             facts = findings.runs[group.hashes[0]].files.facts()
             unknown = "" if facts.unknown_share is None else f"{facts.unknown_share:.2%}"
-            rows.append([group.name, facts.max_len or "none", f"{facts.truncated:,}", unknown])
-    header = ["model", "max_len", "training rows cut", "[UNK] in dev"]
+            rows.append(
+                [
+                    group.name,
+                    facts.max_len or "none",
+                    f"{facts.truncated:,}",
+                    wording.percent(facts.lost_share),
+                    unknown,
+                ]
+            )
+    header = ["model", "max_len", "training rows cut", "% of tokens cut", "[UNK] in dev"]
     return tables.table("What each model saw", header, rows, "model")

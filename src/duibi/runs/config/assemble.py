@@ -10,9 +10,12 @@ from hydra.utils import instantiate
 from pydantic import TypeAdapter, ValidationError
 
 from duibi.data import Checkpoint
+from duibi.encoders.cleaned import Cleaned
 from duibi.errors import UserError, suggest
 from duibi.runs.config.settings import Part, Settings, explain
 from duibi.runs.config.user_code import targets
+from duibi.runs.config.word_lists import WordLists
+from duibi.text import Cleaner
 from duibi.training.hardware import Hardware, choose_hardware
 from duibi.training.model import Blueprint
 
@@ -32,11 +35,20 @@ def refuse_foreign_code(settings: Settings) -> None:
         raise UserError("This run's config has an interpolation. If you trust it, add --trust.")
 
 
-def blueprint(settings: Settings, checkpoint: Checkpoint | None) -> Blueprint:
+def blueprint(
+    settings: Settings, checkpoint: Checkpoint | None, word_lists: WordLists
+) -> Blueprint:
     pretrained = {"pretrained": checkpoint} if checkpoint else {}
+    dictionary = {name: words for name, words in word_lists.items() if name == "dictionary"}
+    featurizer = maker("model.featurizer", settings.model.featurizer, **pretrained, **dictionary)
+    steps = dict[str, Any](dict.fromkeys(settings.clean.steps, True), **word_lists)
     return Blueprint(
-        task=maker("task", settings.task),
-        featurizer=maker("model.featurizer", settings.model.featurizer, **pretrained),
+        task=maker(
+            "task", settings.task, **settings.model_dump(include={"long_text"}, exclude_none=True)
+        ),
+        featurizer=(lambda: Cleaned(featurizer(), Cleaner(**steps)))
+        if settings.clean.steps
+        else featurizer,
         encoder=maker("model.encoder", settings.model.encoder, **pretrained),
         loss=maker("loss", settings.loss),
         pretrained=checkpoint,
@@ -60,7 +72,7 @@ def hardware(settings: Settings, device: str | None = None) -> Hardware:
 def maker(key: str, part: Part, **given: Any) -> Callable[..., Any]:
     """`part`'s class with its arguments bound. Nested `_target_`s are built anew at each call."""
     made = _class(key, part)
-    arguments = {name: value for name, value in part.items() if name != "_target_"}
+    arguments = {name: value for name, value in part.items() if name not in ("_target_", *given)}
     parameters = inspect.signature(made).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         for name in [*arguments, *given]:

@@ -126,13 +126,22 @@ class Composer:
         if unknown := re.match(r"Could not override '([^']+)'", message):
             return self._unknown_key(unknown[1], overrides)
         if several := re.match(r"Ambiguous value for argument '(.*)'", message):
-            return f"{several[1]} has several values. Add -m to sweep over them."
+            is_text = several[1].startswith("data.text=")
+            join = ", or put them in [brackets] to join the columns" * is_text
+            return f"{several[1]} has several values. Add -m to sweep over them{join}."
         return message.partition("\n\nConfig search path")[0]
 
     def _unknown_key(self, key: str, overrides: Sequence[str]) -> str:
         models = [o.partition(",")[0] for o in overrides if split_override(o)[0] == "model"][-1:]
         config = flatten(self.show(models, "job", None, False))
-        keys = ["data", "model", "task", "loss", *(k for k in config if not k.endswith("_target_"))]
+        keys = [
+            "data",
+            "model",
+            "task",
+            "loss",
+            "clean",
+            *(k for k in config if not k.endswith("_target_")),
+        ]
         alike = [name for name in keys if name.endswith(f".{key.rpartition('.')[2]}")]
         alike += get_close_matches(key, keys, n=1, cutoff=0.8)
         whose = f" for {models[0]}" if models and key.startswith("model.") else ""
@@ -174,4 +183,6 @@ def _job_values(config: DictConfig, resolved: bool) -> Any:
 
 def _sets_a_value(override: str) -> bool:
     key = override.partition("=")[0]
-    return key in (*AXES, "name", "metric") or bool(re.fullmatch(r"(?!hydra)\w+(\.\w+)+", key))
+    return key in (*AXES, "name", "metric", "long_text") or bool(
+        re.fullmatch(r"(?!hydra)\w+(\.\w+)+", key)
+    )

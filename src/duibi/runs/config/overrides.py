@@ -1,9 +1,10 @@
 """Quotes what people type so that Hydra's grammar takes it, and leaves that grammar working."""
 
 import copy
+import json
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -14,6 +15,8 @@ from duibi.errors import UserError
 
 # Their values are text even when they look like something else: name=1e5, data.train=1234e567.
 _TEXT_KEYS = {"name", "metric", "data.train", "data.dev", "data.test", "model.pretrained"}
+_TEXT_KEYS |= {"model.featurizer.dictionary"}
+_TYPED_WORDS = ("true", "false", "null", "inf", "nan")
 _PLAIN = re.compile(r"[A-Za-z0-9_.+\-/]*")
 _HYDRA_SYNTAX = re.compile(
     r"""['"\[{]|.*\$\{|(range|choice|glob|interval|sort|shuffle|tag|int|float|str|bool)\("""
@@ -38,6 +41,11 @@ def quote_override(override: str, multirun: bool) -> str:
         )
     if not equals or (_HYDRA_SYNTAX.match(value) and _parses(override)):
         return override
+    if prefix == "data.label_separator" and value != "null":
+        return f"{prefix}={quote_text(value)}"  # a comma or a space is the value itself
+    if value.startswith("[") and value.endswith("]") and prefix not in _TEXT_KEYS:
+        items = re.split("[,，]", value[1:-1])
+        return f"{prefix}=[{','.join(_quote(item.strip(), False) for item in items)}]"
     if prefix == "runtime.devices" and value[:1].isdigit():
         return f"{prefix}=[{value}]"  # one list of GPUs, never a sweep over them
     is_text = split_override(override)[0] in _TEXT_KEYS
@@ -47,6 +55,16 @@ def quote_override(override: str, multirun: bool) -> str:
 
 def quote_text(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
+
+
+def spell(value: Any) -> str:
+    """A config's value in Hydra's grammar."""
+    if isinstance(value, list):
+        return f"[{','.join(map(spell, value))}]"
+    if not isinstance(value, str):
+        return json.dumps(value)
+    is_word = value.isascii() and value.isidentifier()
+    return value if is_word and value.lower() not in _TYPED_WORDS else quote_text(value)
 
 
 def parse_overrides(overrides: list[str]) -> list[Override]:
@@ -73,8 +91,10 @@ def amend(
             raise UserError(
                 f"{override.input_line} cannot be set here. Give one value of: {names}."
             )
-        section, _, name = key.partition(".")
-        config.setdefault(section, {})[name] = override.value()
+        *sections, name = key.split(".", 2 if key.startswith("model.") else 1)
+        reduce(lambda node, step: node.setdefault(step, {}), sections, config)[name] = (
+            override.value()
+        )
     return config
 
 

@@ -16,6 +16,7 @@ from duibi.errors import UserError, suggest
 from duibi.metrics import LabelScorer
 from duibi.runs.config.overrides import split_override
 from duibi.runs.config.settings import AXES, Settings
+from duibi.runs.config.word_lists import WordLists, read_word_lists
 from duibi.wording import short_key
 
 _NOT_IN_A_NAME = ("name", "model", "data", "task", "seed", "runtime", "hydra")
@@ -29,6 +30,7 @@ class Job:
     checkpoint: Checkpoint | None
     overrides: tuple[str, ...]
     request: str  # the same request gets the same precision, with no need to ask torch
+    word_lists: WordLists
     unnamed: frozenset[str] = frozenset()  # keys that are alike in all its fellows of a sweep
     variants: tuple[str, ...] = ()  # the rows of the comparison that a study wants it for
 
@@ -45,13 +47,18 @@ class Job:
     def identity(self) -> dict[str, Any]:
         """All that can change the result, and nothing else. Stored hashes rest on this layout."""
         settings, model = self.settings, self.settings.model
+        words = {name: digest_data(entries) for name, entries in self.word_lists.items()}
+        clean = {step: words.get(step, value) for step, value in settings.clean.steps.items()}
+        dictionary = {"dictionary": words["dictionary"]} if "dictionary" in words else {}
         return {
             **{axis: getattr(settings, axis) for axis in AXES},
             "metric": None if "metric" in model.ignores else settings.metric,
             "rows": self.dataset.digests,
+            "clean": clean or None,
+            "long_text": settings.long_text,
             "task": settings.task,
             "loss": settings.loss,
-            "featurizer": model.featurizer,
+            "featurizer": model.featurizer | dictionary,
             "encoder": model.encoder,
             "module": model.module,
             "pretrained": self.checkpoint and self.checkpoint.digest,
@@ -90,6 +97,7 @@ class Job:
         params = self.settings.params()
         if "model.pretrained" in params:
             params["model.pretrained"] = PurePath(params["model.pretrained"]).name
+        params |= {k: v.strip("'") for k, v in map(split_override, self.overrides) if k == "clean"}
         keys = [key for key in self.overridden if _belongs_in_name(key) and key not in self.unnamed]
         keys.append("seed")
         changes = [f"{short_key(key)}={_brief(params[key])}" for key in keys if key in params]
@@ -98,6 +106,7 @@ class Job:
     @property
     def ignored(self) -> list[str]:
         ignores = set(self.settings.model.ignores) - {"metric", "seed"}
+        ignores |= {"long_text"} if "max_len" in ignores else set()
         return [key for key in self.overridden if key.removeprefix("model.") in ignores]
 
 
@@ -110,6 +119,7 @@ class Planner:
         self._readings: dict[str, Reading] = {}
         self._datasets: dict[str, Dataset] = {}
         self._checkpoints: dict[str, Checkpoint] = {}
+        self._word_lists: dict[str, WordLists] = {}
 
     def plan(
         self, settings: Settings, overrides: Sequence[str] = (), revision: str | None = None
@@ -118,16 +128,22 @@ class Planner:
         if (key := settings.data.model_dump_json()) not in self._datasets:
             self._datasets[key] = load_dataset(settings.data, self._readings)
         dataset = self._datasets[key]
-        if settings.metric not in (known := LabelScorer(dataset.labels).names):
+        scorer = LabelScorer([tuple(dataset.labels)] if dataset.is_multi_label else dataset.labels)
+        if settings.metric not in (known := scorer.names):
             hint = suggest(settings.metric, known)
             raise UserError(f"There is no metric={settings.metric}. {hint}")
         if (pretrained := settings.model.pretrained) and pretrained not in self._checkpoints:
             self._checkpoints[pretrained] = fetch_checkpoint(pretrained, revision)
+        files = f"{settings.clean.stop_words} {settings.model.word_options.get('dictionary')}"
+        if files not in self._word_lists:
+            self._word_lists[files] = read_word_lists(settings)
         asked = settings.runtime.model_dump(include={"devices", "precision", "processes"})
         launcher = sorted({each for each in overrides if re.match(r"\W*hydra.launcher", each)})
         request = digest_data([self.machine, asked, launcher])[:16]
         checkpoint = self._checkpoints.get(pretrained or "")
-        return Job(settings, dataset, checkpoint, tuple(overrides), request)
+        return Job(
+            settings, dataset, checkpoint, tuple(overrides), request, self._word_lists[files]
+        )
 
 
 def named_apart(jobs: Sequence[Job]) -> list[Job]:

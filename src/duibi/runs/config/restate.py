@@ -1,16 +1,16 @@
 """From a stored config back to the few overrides that give it."""
 
-import json
+import re
 from contextlib import suppress
 from typing import Any
 
 from duibi.errors import UserError
 from duibi.runs.config.compose import Composer
-from duibi.runs.config.overrides import quote_text
+from duibi.runs.config.overrides import spell
 from duibi.runs.config.settings import Settings, flatten
 
 _NOT_RESTATED = ("seed", "data.public", "data.keep_rows", "model.ignores")
-_NEEDS_QUOTES = set(",'\"[]{}$\\")
+_NEEDS_NO_QUOTES = re.compile(r"(?![\d_]|\.\d)[\w/.~][\w/.-]*")
 
 
 def restate(settings: Settings, composer: Composer) -> list[str]:
@@ -49,10 +49,12 @@ def _override(key: str, values: dict[str, Any], base: dict[str, Any]) -> str:
     return f"{'' if key in base else '++'}{key}={_spell(values[key])}"
 
 
-def _spell(value: Any, is_nested: bool = False) -> str:
-    if isinstance(value, list):
-        return f"[{','.join(_spell(item, is_nested=True) for item in value)}]"
-    if not isinstance(value, str):
-        return json.dumps(value)
-    looks_typed = value[:1] in "+-.0123456789" or value.lower() in ("true", "false", "null")
-    return quote_text(value) if is_nested or looks_typed or _NEEDS_QUOTES & set(value) else value
+def _spell(value: Any) -> str:
+    """Without quotes where the command line needs none."""
+    if (
+        isinstance(value, str)
+        and _NEEDS_NO_QUOTES.fullmatch(value)
+        and not (value.isascii() and value.isalpha())
+    ):
+        return value
+    return spell(value)

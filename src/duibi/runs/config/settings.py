@@ -11,6 +11,8 @@ from duibi.errors import UserError
 
 AXES = ("seed", "lr", "warmup", "batch_size", "max_len", "epochs", "accumulate")
 
+_WORD_DEFAULTS = {"segmenter": "jieba", "mode": "precise", "dictionary": None}
+
 Part = dict[str, Any]  # a `_target_` and its arguments
 
 
@@ -32,6 +34,38 @@ class ModelSettings(Checked):
     featurizer: Part
     encoder: Part
     module: Part
+
+    @property
+    def word_options(self) -> Part:
+        """How duibi's own featurizers segment. A user's may mean something else by these names."""
+        is_ours = str(self.featurizer.get("_target_")).startswith("duibi.")
+        return {key: v for key, v in self.featurizer.items() if is_ours and key in _WORD_DEFAULTS}
+
+    def effective(self) -> Self:
+        """Without a pretrained model that it ignores, and word options that change nothing."""
+        options, part = self.word_options, self.featurizer
+        has_words = part.get("words") or part.get("unit") == "words"
+        unset = [key for key in options if not has_words or options[key] == _WORD_DEFAULTS[key]]
+        pretrained = None if "pretrained" in self.ignores else self.pretrained
+        return self.model_copy(
+            update={"featurizer": part | dict.fromkeys(unset), "pretrained": pretrained}
+        )
+
+
+class Cleaning(Checked):
+    """Each step is null when it is off."""
+
+    html: bool | None = None
+    urls: bool | None = None
+    spaces: bool | None = None
+    width: bool | None = None
+    emoji: Literal["keep", "remove"] | None = None
+    simplified: bool | None = None
+    stop_words: bool | str | None = None
+
+    @property
+    def steps(self) -> dict[str, Any]:
+        return {name: value for name, value in self if value and value != "keep"}
 
 
 class Runtime(Checked):
@@ -61,7 +95,9 @@ class Settings(Checked):
     max_len: PositiveInt | Literal["auto"] | None = None
     epochs: PositiveInt | None = None
     accumulate: PositiveInt | None = None
+    long_text: Literal["head", "head_tail", "windows"] | None = None
     data: DataSettings
+    clean: Cleaning = Cleaning()
     task: Part
     model: ModelSettings
     loss: Part
@@ -75,10 +111,10 @@ class Settings(Checked):
             raise UserError(f"model={self.model.name} needs a value for {unset[0]}. Give it one.")
         if not self.model.pretrained and "pretrained" not in ignores:
             raise UserError(f"model={self.model.name} needs model.pretrained=NAME or FOLDER.")
-        model = self.model.model_copy(
-            update={"pretrained": None} if "pretrained" in ignores else {}
-        )
-        return self.model_copy(update={a: None for a in AXES if a in ignores} | {"model": model})
+        is_cut = "max_len" not in ignores and self.long_text != "head"
+        changes: dict[str, Any] = {axis: None for axis in AXES if axis in ignores}
+        changes |= {"model": self.model.effective(), "clean": Cleaning(**self.clean.steps)}
+        return self.model_copy(update=changes | {"long_text": self.long_text if is_cut else None})
 
     def params(self) -> dict[str, Any]:
         """Flat, and without what is unset or only describes a download."""
@@ -112,5 +148,5 @@ def explain(error: ValidationError, prefix: str = "") -> str:
 
 def _path(location: tuple[int | str, ...]) -> list[str]:
     """A union reports once for each of its members, under that member's type."""
-    member = re.compile(r"int|str|bool|float|constrained-.*|.*\[.*")
+    member = re.compile(r"int|str|bool|float|constrained-.*|.*\[.*|\d+")
     return [str(step) for step in location if not member.fullmatch(str(step))]

@@ -1,6 +1,5 @@
 """A study file, and the jobs that it stands for."""
 
-import json
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,7 +16,7 @@ from yaml import YAMLError
 
 from duibi.errors import UserError, suggest
 from duibi.runs.config.compose import Composer
-from duibi.runs.config.overrides import quote_text, split_override
+from duibi.runs.config.overrides import spell, split_override
 from duibi.runs.config.plan import Job, Planner, named_apart
 from duibi.runs.config.settings import Checked, flatten
 
@@ -27,7 +26,9 @@ Grid = dict[str, Any]  # a list among its values is an axis
 Point = list[Job]  # one setting: the job that tunes, then one for each further seed
 Contest = list[Point]  # the settings of one model or variant, on the same rows
 
-_FILE_KEYS = ("data.train", "data.dev", "data.test", "data.text", "data.label")
+_FILE_KEYS = tuple(
+    f"data.{key}" for key in ("train", "dev", "test", "sheet", "text", "text_pair", "label")
+)
 
 
 class _Entry(NamedTuple):
@@ -123,13 +124,7 @@ def _axes(grid: Grid, given: dict[str, str]) -> dict[str, str]:
 
 def _override(key: str, value: Any) -> str:
     values = value if isinstance(value, list) else [value]
-    return f"{key}={','.join(map(_spell, values))}"
-
-
-def _spell(value: Any) -> str:
-    if not isinstance(value, str):
-        return json.dumps(value)
-    return value if value.isascii() and value.isidentifier() else quote_text(value)
+    return f"{key}={','.join(map(spell, values))}"
 
 
 def read_study(name: str) -> Study:

@@ -8,7 +8,7 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from duibi.analysis import confusion_svg
-from duibi.data import Example, labels_of
+from duibi.data import labels_of
 from duibi.digests import digest_file
 from duibi.metrics import confusion
 from duibi.runs.config.plan import Job
@@ -33,8 +33,7 @@ def write_run(
     folder: Path, job: Job, run_id: str, corpus: Corpus, fitted: Fitted, environment: Environment
 ) -> Record:
     fitted.model.save(folder / MODEL)
-    text_column = job.dataset.readings["train"].columns.text
-    SavedModel.of(job.settings, text_column, environment.user_code).write(folder / MODEL)
+    SavedModel.of(job, environment.user_code).write(folder / MODEL)
     row_seconds = corpus.row_seconds + fitted.test_seconds / job.dataset.rows["test"]
     record = Record(
         hash=job.hash,
@@ -62,9 +61,10 @@ def write_run(
         environment=environment,
     )
     _write_rows(folder, job, fitted)
-    matrix = confusion(labels_of(job.dataset.splits["test"]), labels_of(fitted.predictions["test"]))
+    last = job.dataset.labelled[-1]
+    matrix = confusion(labels_of(job.dataset.splits[last]), labels_of(fitted.predictions[last]))
     texts = {
-        "confusion_matrix.svg": confusion_svg(matrix, f"{job.settings.model.name} on test"),
+        "confusion_matrix.svg": confusion_svg(matrix, f"{job.settings.model.name} on {last}"),
         "config.yaml": OmegaConf.to_yaml(job.settings.model_dump()),
         RECORD: record.model_dump_json(indent=2),
     }
@@ -78,9 +78,10 @@ def _splits(job: Job, fitted: Fitted) -> dict[str, Split]:
     return {
         split: Split(
             digest=digest,
-            path=str(files[split].resolve()) if split in files else None,
+            path=str(files[split].resolve()) if split in files and files[split].exists() else None,
             skipped=len(readings[split].skipped) if split in readings else 0,
-            truncated=fitted.truncated[split],
+            truncated=fitted.cuts[split].truncated,
+            lost_share=fitted.cuts[split].lost_share,
         )
         for split, digest in job.dataset.digests.items()
     }
@@ -95,10 +96,12 @@ def _pretrained(job: Job) -> Pretrained | None:
 
 def _metrics(job: Job, fitted: Fitted) -> dict[str, float]:
     scored = {
-        split: (job.dataset.splits[split], rows) for split, rows in fitted.predictions.items()
+        split: (job.dataset.splits[split], rows)
+        for split, rows in fitted.predictions.items()
+        if split in job.dataset.labelled
     }
     leaked = job.dataset.leaked["test"]
-    if any(leaked) and not all(leaked):
+    if "test" in scored and any(leaked) and not all(leaked):
         gold, predicted = (
             [row for row, seen in zip(rows, leaked, strict=True) if not seen]
             for rows in scored["test"]
@@ -123,8 +126,10 @@ def _write_rows(folder: Path, job: Job, fitted: Fitted) -> None:
             ),
         )
     for split in job.settings.data.files if job.settings.data.keep_rows else ():
+        kept = dataset.readings[split].examples
         _write_lines(
-            folder / rows_file(split), map(Example.content, dataset.readings[split].examples)
+            folder / rows_file(split),
+            (e.content() | ({"time": e.time.isoformat()} if e.time else {}) for e in kept),
         )
 
 

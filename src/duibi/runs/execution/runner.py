@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from duibi.errors import DivergedError, StoreError
+from duibi.errors import DivergedError, StoreError, UserError
 from duibi.runs.config.plan import Job
 from duibi.runs.environment import Software
 from duibi.runs.execution.progress import Progress, Watch
@@ -114,6 +114,8 @@ class Runner:
 
 def failure_reason(error: Exception) -> str:
     said = str(error).strip().partition("\n")[0]
+    if isinstance(error, UserError):
+        return said
     if isinstance(error, DivergedError):
         return f"diverged: {said}"
     if isinstance(error, MemoryError) or "out of memory" in said or "can't allocate memory" in said:

@@ -39,6 +39,6 @@ class Stopwatch:
 def run_bytes(job: Job, model: Model) -> int:
     rows = [*job.dataset.splits["dev"], *job.dataset.splits["test"]]
     a_row = 80 + sum(len(label.encode()) + 26 for label in job.dataset.labels)
-    predictions = sum(len(row.text.encode()) + a_row for row in rows)
+    predictions = sum(len("".join(row.texts).encode()) + a_row for row in rows)
     state = json.dumps(model.featurizer.state(), ensure_ascii=False).encode()
     return model.weight_bytes() + len(state) + predictions

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from duibi.data import label_text
 from duibi.digests import digest_data
 from duibi.errors import UserError
 from duibi.runs.config import assemble
@@ -20,10 +21,12 @@ from duibi.runs.execution.runner import failure_reason
 from duibi.runs.execution.stopwatch import Stopwatch, TimedEnoughError, run_bytes
 from duibi.runs.execution.team import team
 from duibi.runs.record import Record
+from duibi.text import Memory
 from duibi.training.callbacks import Observer
 from duibi.training.datamodule import Corpus
 from duibi.training.fit import Fitted, Recipe, build, fit
 from duibi.training.hardware import Hardware, is_built_for_cuda
+from duibi.training.model import Blueprint
 from duibi.training.resume import Checkpointing
 
 log = logging.getLogger(__name__)
@@ -36,6 +39,7 @@ class Worker:
     def __init__(self, software: Software, device: str | None = None) -> None:
         self.software, self.device = software, device
         self._corpora: dict[str, Corpus] = {}
+        self._segmented = Memory()
         self._needs: dict[str, Needs] = {}
         self._modules: set[str] = set()
         self._imports = ExitStack()
@@ -68,7 +72,7 @@ class Worker:
         """
         if job.kind not in self._needs:
             hardware, size = self.hardware(job), 0
-            blueprint, recipe = assemble.blueprint(job.settings, job.checkpoint), _recipe(job)
+            blueprint, recipe = _blueprint(job), _recipe(job)
             sample = {"train": job.dataset.splits["train"][:_REHEARSAL_ROWS]}
             try:
                 with hardware.session():
@@ -95,7 +99,7 @@ class Worker:
                 self.fit(job, hardware, Watch(stopwatch.advance), None)
             seconds = time.perf_counter() - started + stopwatch.seconds_left(job)
             with hardware.session():
-                blueprint = assemble.blueprint(job.settings, job.checkpoint)
+                blueprint = _blueprint(job)
                 size = run_bytes(job, build(blueprint, corpus, _recipe(job), hardware))
         except Exception as error:
             return failure_reason(error)
@@ -115,30 +119,37 @@ class Worker:
             )
         with team(job, self.hardware(job), checkpointing) as hardware:
             corpus = self._corpus(job, hardware)
-            _report_cuts(job, corpus)
             fitted = self.fit(job, hardware, observer, checkpointing)
         record = write_run(folder, job, run_id, corpus, fitted, environment)
         if len(answers := {example.label for example in fitted.predictions["dev"]}) == 1:
-            log.warning("%s predicts %r for every dev row: it has not learnt", job.name, *answers)
+            log.warning(
+                "%s predicts %r for every dev row: it has not learnt",
+                job.name,
+                label_text(*answers),
+            )
         return record
 
     def fit(
         self, job: Job, hardware: Hardware, observer: Observer, checkpointing: Checkpointing | None
     ) -> Fitted:
         blueprint, corpus = (
-            assemble.blueprint(job.settings, job.checkpoint),
+            _blueprint(job),
             self._corpus(job, hardware),
         )
         return fit(blueprint, corpus, _recipe(job), hardware, observer, checkpointing)
 
     def _corpus(self, job: Job, hardware: Hardware) -> Corpus:
-        key = digest_data([job.identity[part] for part in ("rows", "featurizer", "pretrained")])
+        key = digest_data([job.identity[p] for p in ("rows", "clean", "featurizer", "pretrained")])
         if (corpus := self._corpora.pop(key, None)) is None:
             with hardware.session():
-                featurizer = assemble.blueprint(job.settings, job.checkpoint).featurizer()
-                corpus = Corpus.of(job.dataset.splits, featurizer)
+                featurizer = _blueprint(job).featurizer()
+                corpus = Corpus.of(job.dataset.splits, featurizer, self._segmented)
         self._corpora = dict([*self._corpora.items(), (key, corpus)][-_CORPORA_KEPT:])
         return corpus
+
+
+def _blueprint(job: Job) -> Blueprint:
+    return assemble.blueprint(job.settings, job.checkpoint, job.word_lists)
 
 
 def _recipe(job: Job) -> Recipe:
@@ -148,13 +159,5 @@ def _recipe(job: Job) -> Recipe:
     return Recipe(
         assemble.maker("model.module", job.settings.model.module, **given("lr", "warmup")),
         **given("metric", "seed", "epochs", "batch_size", "accumulate", "max_len"),
+        name=job.settings.model.name,
     )
-
-
-def _report_cuts(job: Job, corpus: Corpus) -> None:
-    if (max_len := corpus.settle_max_len(job.settings.max_len)) is not None:
-        cuts = (f"{(f.lengths > max_len).sum():,} {split}" for split, f in corpus.features.items())
-        note = f"{job.settings.model.name}: max_len={max_len} truncated {', '.join(cuts)} rows"
-        if (share := corpus.features["dev"].unknown_share) is not None:
-            note += f"; {share:.1%} of dev tokens are unknown"
-        log.info("%s", note)

@@ -19,7 +19,9 @@ from duibi.runs.tracking.store import ENVIRONMENT, GROUP, HASH, SCORED_ON, VARIA
 from duibi.training import STATE, WEIGHTS
 from duibi.wording import counted
 
-_NOT_SETTINGS = re.compile(r"metric$|data\.(dev|test|text|label|header|keep_rows)$")
+_NOT_SETTINGS = re.compile(
+    r"metric$|data\.(dev|test|sheet|text|text_pair|label|header|keep_rows|split|multi_label)$"
+)
 
 
 class StoredFiles:
@@ -60,6 +62,7 @@ class StoredFiles:
             test_digest=record.splits["test"].digest,
             max_len=record.training.max_len,
             truncated=record.splits["train"].truncated,
+            lost_share=record.splits["train"].lost_share,
             unknown_share=record.training.unknown_share,
             overrides=restate(record.config.model_copy(update={"name": name}), self.composer),
             is_from_frame=record.config.data.is_from_frame,

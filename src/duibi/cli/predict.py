@@ -1,0 +1,82 @@
+"""`duibi predict`: from --text, a file or standard input, to the screen or a file."""
+
+import shutil
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.cells import cell_len, set_cell_size
+
+from duibi.cli.terminal import Terminal
+from duibi.data import Example, label_text
+from duibi.data.formats import HUB
+from duibi.errors import UserError
+from duibi.wording import counted, printable
+
+
+def predict(arguments: Namespace, terminal: Terminal) -> int:
+    file, overrides, texts = arguments.file, arguments.overrides, arguments.text
+    if file and "=" in file and not Path(file).exists():  # an override, in the file's place
+        file, overrides = None, [file, *overrides]
+    if not (file or texts or sys.stdin is None or sys.stdin.isatty()):
+        file = "-"
+    _check(file, arguments)
+    from duibi.runs.prediction import Predictor  # loads torch
+
+    predictor = Predictor(arguments.run, overrides, arguments.trust)
+    if texts:
+        pairs = zip(texts, arguments.text_pair or [None] * len(texts), strict=True)
+        _print(predictor.on_examples(Example(a, text_pair=b) for a, b in pairs), terminal)
+        return 0
+    with _opened(file) as (path, origin):
+        if arguments.output is None:
+            _print(predictor.on_file(path, origin), terminal)
+            return 0
+        count = predictor.write(path, origin, arguments.output.expanduser())
+    if terminal.as_json:
+        terminal.json({"output": str(arguments.output), "rows": count})
+    terminal.note(f"Wrote {counted(count, 'row')} to {arguments.output}")
+    return 0
+
+
+def _check(file: str | None, arguments: Namespace) -> None:
+    if bool(file) == bool(arguments.text):
+        raise UserError("Give either a file or --text TEXT, with --text before each text.")
+    if file and file != "-" and not (file.startswith(HUB) or Path(file).expanduser().exists()):
+        raise UserError(f"There is no file {file}. To predict on a text, put --text before it.")
+    if arguments.text_pair and len(arguments.text_pair) != len(arguments.text or ()):
+        raise UserError("Give one --text-pair for each --text.")
+    if arguments.output and not file:
+        raise UserError("--output adds predictions to the rows of a file. Give a file.")
+
+
+@contextmanager
+def _opened(file: str) -> Iterator[tuple[Path, str]]:
+    """A pipe goes through a file, since telling its format takes more than one reading."""
+    path = Path(file).expanduser()
+    if file != "-" and not (path.is_fifo() or path.is_char_device()):
+        yield path, file
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "input.txt")  # a comma is then text, unless the rows show otherwise
+        with copy.open("wb") as target:
+            if file == "-":
+                shutil.copyfileobj(sys.stdin.buffer, target)
+            else:
+                with path.open("rb") as source:
+                    shutil.copyfileobj(source, target)
+        yield copy, "Standard input" if file == "-" else file
+
+
+def _print(predictions: Iterable[Example], terminal: Terminal) -> None:
+    for example in predictions:
+        if terminal.as_json:
+            terminal.json({"label": None, "probabilities": None} | example.content())
+            continue
+        chances, label = example.probabilities or {}, printable(label_text(example.label))
+        padded = set_cell_size(label, max(map(cell_len, [label, *chances])))
+        chance = " + ".join(f"{chances[each]:.3f}" for each in example.labels)
+        terminal.write("\t".join([padded, chance, *map(printable, example.texts)]))

@@ -1,0 +1,34 @@
+"""Any ordinary table, as records of text cells. Arrow is loaded only when it is needed."""
+
+from pathlib import Path
+
+from duibi.data.formats.folder import folder_table
+from duibi.data.formats.source import Source
+from duibi.data.formats.table import Expected, Record, Table
+from duibi.data.formats.text import text_table
+from duibi.data.formats.workbook import workbook_table
+
+__all__ = ["HUB", "Expected", "Record", "Table", "open_table"]
+
+HUB = "hf:"
+
+
+def open_table(path: Path, expected: Expected) -> Table:
+    """Errors finish the sentence "<file> ...", and may come while the records are read."""
+    is_named = path.as_posix().startswith(HUB)
+    if is_named or any((path / name).is_file() for name in ("dataset_dict.json", "state.json")):
+        from duibi.data.formats.columnar import dataset_table
+
+        return dataset_table(path.as_posix().removeprefix(HUB), is_named, expected)
+    if path.is_dir():
+        return folder_table(path, expected)
+    source = Source(path)
+    if expected.split != "new":
+        source.check_size()
+    if source.opening.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return workbook_table(source, expected)
+    if source.opening.startswith(b"PAR1"):
+        from duibi.data.formats.columnar import parquet_table
+
+        return parquet_table(source, expected)
+    return text_table(source, expected)

@@ -1,0 +1,91 @@
+"""Parquet files and Hugging Face datasets, which are both Arrow tables."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow
+from pyarrow import parquet
+
+from duibi.data import limits
+from duibi.data.formats.source import Source
+from duibi.data.formats.table import Expected, Record, Table, as_cell
+from duibi.errors import UserError
+
+_ROWS_AT_ONCE = 8192
+
+
+def parquet_table(source: Source, expected: Expected) -> Table:
+    def batches() -> Iterator[Any]:
+        with source.binary() as file:
+            try:
+                stored = parquet.ParquetFile(file)
+                if expected.split != "new":
+                    groups = map(stored.metadata.row_group, range(stored.num_row_groups))
+                    limits.check_size(sum(group.total_byte_size for group in groups))
+                yield stored.schema_arrow
+                yield from stored.iter_batches(_ROWS_AT_ONCE)
+            except (pyarrow.ArrowException, OSError) as error:
+                raise UserError(f"is a damaged Parquet file ({error}). Copy it again.") from error
+
+    stream = batches()
+    schema = next(stream)
+    # Parquet from the Hub holds its labels as numbers, and their names beside them.
+    about = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    features = about.get("info", {}).get("features", {})
+    return _table(schema.names, stream, features)
+
+
+def dataset_table(name: str, is_named: bool, expected: Expected) -> Table:
+    """`name` is `load_dataset`'s, perhaps with `:CONFIG`; or else a folder from `save_to_disk`."""
+    os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "false")
+    try:
+        import datasets
+    except ImportError as error:
+        raise UserError("needs the extra [datasets]: install duibi again with that.") from error
+    try:
+        found = (
+            datasets.load_dataset(*name.split(":")) if is_named else datasets.load_from_disk(name)
+        )
+    except Exception as error:  # it lets its HTTP and file libraries' own errors through
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise UserError(
+            f"could not be loaded as a Hugging Face dataset ({reason}). "
+            "Check the name, or set HF_ENDPOINT to a mirror."
+        ) from error
+    rows = found[expected.pick_sheet(list(found))] if isinstance(found, dict) else found
+    batches = rows.with_format("arrow").iter(_ROWS_AT_ONCE)
+    return _table(rows.column_names, batches, rows.features.to_dict())
+
+
+def _table(names: Sequence[str], batches: Iterable[Any], features: Mapping[str, Any]) -> Table:
+    classes = [_class_names(features.get(name)) for name in names]
+
+    def records() -> Iterator[Record]:
+        line = 0
+        for batch in batches:
+            columns = [
+                [_named(value, known) for value in column.to_pylist()]
+                if known
+                else column.to_pylist()
+                for column, known in zip(batch.columns, classes, strict=True)
+            ]
+            for values in zip(*columns, strict=True):
+                line += 1
+                yield Record(line, [as_cell(value, line) for value in values])
+
+    return Table(records(), list(names))
+
+
+def _class_names(feature: Any) -> list[str]:
+    if not isinstance(feature, dict):
+        return []
+    return feature.get("names") or _class_names(feature.get("feature"))
+
+
+def _named(value: Any, names: Sequence[str]) -> Any:
+    """-1 marks a row without a label."""
+    if isinstance(value, list):
+        return [_named(each, names) for each in value]
+    return names[value] if isinstance(value, int) and 0 <= value < len(names) else None

@@ -1,0 +1,148 @@
+"""CSV and TSV as people write them: a quote may open a cell, or just be part of the text."""
+
+import csv
+import logging
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from duibi.data import limits
+from duibi.data.formats.table import Record
+from duibi.errors import UserError
+
+log = logging.getLogger(__name__)
+
+Lines = Callable[[], Iterator[str]]  # each call starts again from the top
+
+_SAMPLE_ROWS = 200
+_MOST_VALUES = 2 * limits.CLASSES  # remembered of a column
+
+
+class Layout(NamedTuple):
+    delimiter: str
+    width: int
+    share: float  # of the first rows that have this width
+
+
+def find_layout(lines: Lines, delimiters: str) -> Layout:
+    """The delimiter that gives the most rows one width."""
+    best = Layout(delimiters[0], 1, 0.0)
+    for delimiter in delimiters:
+        parsed = (row for row, _ in _parse(lines(), delimiter) if not row.is_blank)
+        widths = [len(row.cells) for row in islice(parsed, _SAMPLE_ROWS)]
+        split = Counter(width for width in widths if width > 1)
+        if split.total() <= 0.6 * len(widths) or max(widths[:5]) == 1:
+            continue
+        width, count = split.most_common(1)[0]
+        if (share := count / len(widths)) > best.share:
+            # Unquoted delimiters in the text widen rows; the first row then tells the truth.
+            first = next(width for width in widths if width > 1)
+            best = Layout(delimiter, width if share > 0.9 else first, share)
+    return best
+
+
+def single_column(lines: Iterable[str], quoted: bool) -> Iterator[Record]:
+    """`quoted` is for a file that might have had commas as delimiters, and so protects them."""
+    if not quoted:
+        yield from (_checked(Record(number, [line])) for number, line in enumerate(lines, 1))
+        return
+    is_told = False
+    for (line, cells), spanned in _parse(lines, "\0"):
+        if len(spanned) > 1 and not is_told:
+            is_told = True
+            log.warning(
+                "The quote on line %d makes one text of several lines. "
+                "If each line is a text, name the file .txt",
+                line,
+            )
+        yield _checked(Record(line, cells or [""]))
+
+
+class Delimited:
+    def __init__(self, lines: Lines, layout: Layout) -> None:
+        self.lines, self.delimiter, self.usual_width = lines, layout.delimiter, layout.width
+
+    def records(self) -> Iterator[Record]:
+        """Empty lines are dropped."""
+        # A header may name columns that the rows leave out.
+        filled = (record.filled_width for record in islice(self._ragged(), 5))
+        width = max(self.usual_width, next((count for count in filled if count > 1), 0))
+        for record in self._ragged():
+            yield record if len(record.cells) == width else self._fit(record, width)
+
+    def _ragged(self) -> Iterator[Record]:
+        for record, spanned in _parse(self.lines(), self.delimiter):
+            if len(spanned) > 1:
+                yield from map(_checked, self._swallowed(record, spanned) or [record])
+            elif len(record.cells) > 1 or not record.is_blank:
+                yield record if len(spanned[0]) <= limits.CELL_CHARACTERS else _checked(record)
+
+    def _swallowed(self, record: Record, spanned: list[str]) -> list[Record]:
+        """The rows between two stray quotes, which the CSV rules read as one long cell."""
+        numbered = enumerate(spanned, record.line)
+        rows = [Record(n, line.split(self.delimiter)) for n, line in numbered if line.strip()]
+        if len(rows) < 2 or any(len(row.cells) != self.usual_width for row in rows):
+            return []
+        # Lines of one real cell could look so too, but would not each hold a label.
+        known = (sum(row.cells[i] in seen for row in rows) for i, seen in enumerate(self._seen))
+        if self.delimiter != "\t":  # commas are common in text
+            return rows if len(rows) in known else []
+        has_labels = any(len(seen) <= seen.total() / 2 for seen in self._seen if seen)
+        return rows if not has_labels or max(known) >= 2 else []
+
+    def _fit(self, record: Record, width: int) -> Record:
+        cells, join = record.cells, self.delimiter.join
+        if not "".join(cells[width:]).strip():
+            return Record(record.line, (cells + [""] * width)[:width])
+        if width == 2:  # a text with unquoted delimiters, if a label stands at just one end
+            first, last = (self._seen[end][cells[end]] > 1 for end in (0, -1))
+            if first != last:
+                parts = [cells[0], join(cells[1:])] if first else [join(cells[:-1]), cells[-1]]
+                return _checked(Record(record.line, parts))
+        raise UserError(
+            f"has {len(cells)} cells on line {record.line}, where other rows have {width}. "
+            f"Put double quotes around a text that contains {self.delimiter!r}."
+        )
+
+    @cached_property
+    def _seen(self) -> list[Counter[str]]:
+        """Each column's short values, in the rows about which there is no doubt."""
+        seen = [Counter[str]() for _ in range(self.usual_width)]
+        for (_, cells), spanned in _parse(self.lines(), self.delimiter):
+            if len(spanned) == 1 and len(cells) == len(seen):
+                for values, cell in zip(seen, cells, strict=True):
+                    if cell in values or (len(values) < _MOST_VALUES and len(cell) < 200):
+                        values[cell] += 1
+        return seen
+
+
+def _parse(lines: Iterable[str], delimiter: str) -> Iterator[tuple[Record, list[str]]]:
+    """Each record with its lines. A line that breaks the CSV rules is split as it stands."""
+    source, again, taken = iter(lines), deque[str](), list[str]()
+
+    def feed() -> Iterator[str]:
+        while (line := again.popleft() if again else next(source, None)) is not None:
+            taken.append(line)
+            yield f"{line}\n"
+
+    # The limit is the whole process's, and can only be raised safely while others may be reading.
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
+    number = 1
+    while True:
+        try:
+            for cells in csv.reader(feed(), delimiter=delimiter, strict=True):
+                yield Record(number, cells), taken
+                number, taken = number + len(taken), []
+            return
+        except csv.Error:
+            yield Record(number, taken[0].split(delimiter)), taken[:1]
+            again.extendleft(reversed(taken[1:]))
+            number, taken = number + 1, []
+
+
+def _checked(record: Record) -> Record:
+    if max(map(len, record.cells)) > limits.CELL_CHARACTERS:
+        raise limits.too_long(record.line)
+    return record

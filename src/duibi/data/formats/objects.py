@@ -1,0 +1,159 @@
+"""JSON Lines, JSON arrays, and the wrappings that pandas and databases put around them."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from typing import IO, Any
+
+from duibi.data import limits
+from duibi.data.formats.source import Source
+from duibi.data.formats.table import Expected, Record, Table, as_cell
+from duibi.errors import UserError
+
+Rows = Callable[[], Iterator[tuple[int, Any]]]  # each call starts again from the top
+
+# Numbers stay as they were typed: the label 1.10 is not 1.1.
+_DECODER = json.JSONDecoder(
+    parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
+)
+_GAP = re.compile(r"[\s,\0\ufeff]*")
+_OPENING = re.compile(r'\{\s*["}]|\[\s*(\{\s*"|\[\s*["\[\d-]|"|\]$)')
+_ARRAY_OF_ROWS = re.compile(r"\[\s*[{\[]")
+_CHARACTERS_AT_ONCE = 2**20
+_TOO_DEEP = f"nested too deeply: the limit is {limits.JSON_DEPTH} levels"
+
+
+def is_json(opening: str) -> bool:
+    lines = opening.lstrip("\ufeff").strip().split("\n")[:20]
+    if re.match(r'\[".*"\]\t', lines[0]):  # a list of labels, as the first cell of a TSV file
+        return False
+    objects = sum(line.lstrip().startswith('{"') for line in lines)
+    return bool(_OPENING.match(" ".join(lines).replace("[[[", '[["'))) or objects > len(lines) / 2
+
+
+def json_table(source: Source, opening: str, expected: Expected) -> Table:
+    is_array = bool(_ARRAY_OF_ROWS.match(opening.lstrip("\ufeff").lstrip()))
+
+    def values() -> Iterator[tuple[int, Any]]:
+        with source.text() as text:
+            yield from _values(text, is_array)
+
+    first = list(islice(values(), 2))
+    if is_array or len(first) > 1:
+        return _table(values)
+    rows = _unwrapped(first[0][1], expected)
+    return _table(lambda: enumerate(rows, 1))
+
+
+def _values(text: IO[str], is_array: bool) -> Iterator[tuple[int, Any]]:
+    """Each value with its line; or each element of the array with its number."""
+    buffer, at, line, count, is_open = "", 0, 1, 0, False
+    while True:
+        start = _GAP.match(buffer, at).end()  # type: ignore[union-attr]
+        line, at = line + buffer.count("\n", at, start), start
+        if is_array and buffer[at : at + 1] == ("]" if is_open else "["):
+            at, is_open = at + 1, not is_open
+            continue
+        try:
+            value, end = _DECODER.raw_decode(buffer, at)
+        except RecursionError as error:
+            raise UserError(f"has JSON on line {line} that is {_TOO_DEEP}.") from error
+        except json.JSONDecodeError as error:
+            may_go_on = error.pos > len(buffer) - 12 or error.msg.startswith("Unterminated")
+            if may_go_on and len(buffer) - at > limits.JSON_CHARACTERS:
+                raise UserError(
+                    f"has a JSON value of over {limits.JSON_CHARACTERS:,} characters, the limit, "
+                    f"on line {line}. Save it as JSON Lines: one object on each line."
+                ) from error
+            if may_go_on and (more := text.read(max(_CHARACTERS_AT_ONCE, len(buffer) - at))):
+                buffer, at = buffer[at:] + more, 0
+                continue
+            if at == len(buffer) and not is_open:
+                return
+            # A line that is cut short shows only at the start of the next.
+            later = buffer.count("\n", at, error.pos)
+            cause = "the file ends too soon" if at == len(buffer) else error.msg.removesuffix(" at")
+            raise UserError(
+                f"has no valid JSON on line {line + later * (later > 1)} ({cause}). Mend that line."
+            ) from error
+        count += 1
+        yield count if is_array else line, value
+        line, at = line + buffer.count("\n", at, end), end
+
+
+def _unwrapped(value: Any, expected: Expected) -> list[Any]:
+    """The rows of a file that is one value."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else [value]
+    parts = list(value.values())
+    if isinstance(value.get("columns"), list) and _are(value.get("data"), list):
+        return [dict(zip(map(str, value["columns"]), row, strict=False)) for row in value["data"]]
+    if tables := dict(_lists_of_objects(value, depth=0)):
+        tables.pop("schema.fields", None)  # pandas' description of the columns
+        return tables[expected.pick_sheet(list(tables)) if len(tables) > 1 else min(tables)]
+    if _are(parts, list) and len({len(part) for part in parts}) == 1:
+        return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
+    if _are(parts, dict):
+        inner = list(dict.fromkeys(chain(*parts)))
+        are_columns = all(map(str.isdigit, inner)) or len(inner) > len(parts)
+        if are_columns and not all(map(str.isdigit, value)):
+            return [{name: column.get(key) for name, column in value.items()} for key in inner]
+        return parts
+    return [value]
+
+
+def _lists_of_objects(value: dict[str, Any], depth: int) -> Iterator[tuple[str, list[Any]]]:
+    for key, part in value.items():
+        if _are(part, dict):
+            yield key, part
+        elif isinstance(part, dict) and depth < 2 and not key.isdigit():
+            yield from ((f"{key}.{k}", rows) for k, rows in _lists_of_objects(part, depth + 1))
+
+
+def _are(items: Any, kind: type) -> bool:
+    return isinstance(items, list) and bool(items) and all(isinstance(i, kind) for i in items)
+
+
+def _table(rows: Rows) -> Table:
+    """Objects are gone through twice, since any of them may bring a new column."""
+    _, first = next(rows(), (0, None))
+    is_nested: dict[Any, bool] = {}
+    for line, row in rows():
+        if type(row) is not type(first):
+            raise UserError(
+                f"has a JSON value unlike the others on line {line}. Make each an object."
+            )
+        for name, cell in _flat(row, line).items():
+            is_nested[name] = is_nested.get(name) or isinstance(cell, list) or _is_inner(name, row)
+        if len(is_nested) > limits.COLUMNS:
+            raise UserError(f"has over {limits.COLUMNS:,} columns, the limit, by line {line}.")
+    names = sorted(is_nested, key=is_nested.__getitem__)  # so that plain columns keep their index
+
+    def records() -> Iterator[Record]:
+        for line, row in rows():
+            cells = _flat(row, line)
+            yield Record(line, [as_cell(cells.get(name), line) for name in names])
+
+    return Table(records(), names if isinstance(first, dict) else None)
+
+
+def _is_inner(name: Any, row: Any) -> bool:
+    return isinstance(row, dict) and name not in row
+
+
+def _flat(row: Any, line: int, depth: int = 1) -> dict[Any, Any]:
+    """A nested object gives columns such as `user.name`."""
+    if depth > limits.JSON_DEPTH:
+        raise UserError(f"has JSON on line {line} that is {_TOO_DEEP}.")
+    if not isinstance(row, dict):
+        row = dict(enumerate(row)) if isinstance(row, list) else {0: row}
+    if not any(isinstance(cell, dict | list) for cell in row.values()):
+        return row
+    flat: dict[Any, Any] = {}
+    for name, cell in row.items():
+        inner = _flat(cell, line, depth + 1) if isinstance(cell, dict | list) else {}
+        flat |= (
+            {f"{name}.{k}": v for k, v in inner.items()} if isinstance(cell, dict) else {name: cell}
+        )
+    return flat

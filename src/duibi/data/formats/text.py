@@ -1,0 +1,109 @@
+"""Tells a text file's format from its content, since extensions mislead."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from duibi.data import limits
+from duibi.data.formats.delimited import Delimited, Lines, find_layout, single_column
+from duibi.data.formats.objects import is_json, json_table
+from duibi.data.formats.source import Source
+from duibi.data.formats.table import Expected, Record, Table, as_cell
+from duibi.data.names import is_usual_name
+from duibi.errors import UserError
+
+_DELIMITERS = "\t,;|\x01"  # the last is Hive's
+_LONG_DELIMITERS = ("_!_", "|||", "||")
+_ANY_DELIMITER = re.compile(f"[{_DELIMITERS}]")
+_FASTTEXT = re.compile(r"__label__(\S+?),?(?:\s+,(?=\s))?(?:\s+|$)")
+_WEB_PAGE = re.compile(r"\s*<(\?xml|!doctype html|html|table|meta)\b", re.IGNORECASE)
+_NEARLY_ALL = 0.9
+
+
+def text_table(source: Source, expected: Expected) -> Table:
+    with source.text() as text:
+        opening = text.read(2**16).replace("\0", "")
+    if is_json(opening):
+        return json_table(source, opening, expected)
+    if _WEB_PAGE.match(opening) and re.search("<table", opening, re.IGNORECASE):
+        raise UserError(
+            "is a web page or XML, whatever its name. Open it in Excel; save it as xlsx."
+        )
+    if not (head := list(islice(filter(str.strip, source.lines()), 200))):
+        raise UserError("is empty. Give a file with one row for each text.")
+    if _mostly([bool(_FASTTEXT.search(line)) for line in head]):
+        return Table(_fasttext(source.lines()), ["label", "text"])
+    if joint := next((d for d in _LONG_DELIMITERS if all(d in line for line in head)), None):
+        is_bars = joint == "||" and any(line.replace("||", "").count("|") for line in head)
+        if not is_bars and not any("\t" in line for line in head):
+            return _table(lambda: (s.replace(joint, "\x01") for s in source.lines()), "\x01")
+    # In a .txt file of unlabelled texts a comma is text, unless the rows show otherwise.
+    is_plain = ".txt" in map(str.lower, source.path.suffixes) and not expected.needs_labels
+    is_plain = is_plain and not _shows_columns(head, expected)
+    if not expected.needs_labels and _is_text_name(head[0], expected):
+        return Table(single_column(source.lines(), quoted=not is_plain))
+    delimiters = "\t" if is_plain else _DELIMITERS
+    if find_layout(source.lines, delimiters).share < _NEARLY_ALL:
+        for is_first in (True, False):
+            if _has_labels(head, is_first, expected):
+                return Table(labelled_lines(source.lines(), is_first))
+    return _table(source.lines, delimiters)
+
+
+def labelled_lines(lines: Iterator[str], is_first: bool = True) -> Iterator[Record]:
+    """Each line is a label, white space, then the text; or the other way round."""
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            yield Record(number, [as_cell(cell, number) for cell in _halves(line, is_first)])
+
+
+def _table(lines: Lines, delimiters: str) -> Table:
+    layout = find_layout(lines, delimiters)
+    if layout.width > limits.COLUMNS:
+        raise UserError(f"has over {limits.COLUMNS:,} columns, the limit. Keep those that matter.")
+    if layout.width == 1:
+        return Table(single_column(lines(), quoted="," in delimiters))
+    return Table(Delimited(lines, layout).records())
+
+
+def _fasttext(lines: Iterator[str]) -> Iterator[Record]:
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            labels = _FASTTEXT.findall(line)
+            cell = json.dumps(labels, ensure_ascii=False) if labels else ""
+            yield Record(number, [cell, as_cell(_FASTTEXT.sub("", line), number)])
+
+
+def _halves(line: str, is_first: bool) -> list[str]:
+    if is_first:
+        return [*line.split(maxsplit=1), ""][:2]
+    return ["", *line.rsplit(maxsplit=1)][-2:]
+
+
+def _has_labels(head: Sequence[str], is_first: bool, expected: Expected) -> bool:
+    rows = [_halves(line, is_first) for line in head]
+    labels = [row[0 if is_first else 1] for row in rows]
+    if not _mostly([all(row) for row in rows]):
+        return False
+    if expected.labels:
+        return _mostly([label in expected.labels for label in labels[1:] or labels])
+    is_bare = not any(map(_ANY_DELIMITER.search, labels))
+    return expected.needs_labels and is_bare and len(set(labels)) <= len(labels) / 2
+
+
+def _shows_columns(head: Sequence[str], expected: Expected) -> bool:
+    rows = [[cell.strip(' "') for cell in _ANY_DELIMITER.split(line)] for line in head]
+    if any(len(row) > 1 and any(_is_text_name(c, expected) for c in row) for row in rows[:2]):
+        return True
+    return any(
+        _mostly([len(row) > 1 and row[end] in expected.labels for row in rows]) for end in (0, -1)
+    )
+
+
+def _is_text_name(cell: str, expected: Expected) -> bool:
+    return cell.strip() in expected.text_names or is_usual_name("text", cell)
+
+
+def _mostly(answers: Sequence[bool]) -> bool:
+    return sum(answers) >= _NEARLY_ALL * len(answers)

@@ -1,0 +1,79 @@
+"""xlsx, xls, and the other workbooks that calamine reads."""
+
+import logging
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import python_calamine as calamine
+
+from duibi.data import limits
+from duibi.data.formats.source import Source
+from duibi.data.formats.table import Expected, Record, Table, as_cell
+from duibi.errors import UserError
+
+log = logging.getLogger(__name__)
+
+_MOST_ROWS_OF_NOTES = 10
+
+
+def workbook_table(source: Source, expected: Expected) -> Table:
+    try:
+        with source.binary() as file:
+            if source.opening.startswith(b"PK"):
+                limits.check_size(sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
+                file.seek(0)
+            sheet, merges = _sheet(calamine.load_workbook(file), expected)
+    except calamine.PasswordError as error:
+        raise UserError("has a password. Save a copy without one.") from error
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise UserError(
+            f"is not a workbook that can be read ({error}). "
+            "If it is an archive, unpack it; otherwise save it again as xlsx or CSV."
+        ) from error
+    if sheet.start is None:
+        raise UserError("is empty. Give a file with one row for each text.")
+    return Table(_records(sheet, merges))
+
+
+def _sheet(book: Any, expected: Expected) -> tuple[Any, list[Any]]:
+    """With its merged ranges."""
+    tables = None
+    if expected.sheet is None and len(book.sheet_names) > 1:
+        heights = {
+            about.name: book.get_sheet_by_name(about.name, load_merged_cells=False).height
+            for about in book.sheets_metadata
+            if about.visible == calamine.SheetVisibleEnum.Visible
+            and about.typ == calamine.SheetTypeEnum.WorkSheet
+        }
+        tables = [name for name, height in heights.items() if height > _MOST_ROWS_OF_NOTES]
+        tables = tables or [name for name, height in heights.items() if height]
+    name = expected.pick_sheet(book.sheet_names, tables)
+    if len(book.sheet_names) > 1:
+        log.info("Reading the sheet %s, of %s", name, ", ".join(book.sheet_names))
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        return sheet, sheet.merged_cell_ranges
+    except calamine.MergedCellsNotSupported:  # ods
+        return book.get_sheet_by_name(name, load_merged_cells=False), []
+
+
+def _records(sheet: Any, merges: list[Any]) -> Iterator[Record]:
+    margin = [""] * sheet.start[1]  # calamine leaves out empty columns on the left
+    merged = defaultdict(list)  # a label that is merged down over several rows belongs to each
+    for (top, column), (bottom, right) in merges:
+        for row in range(top + 1, min(bottom, sheet.end[0]) + 1) if column == right else ():
+            merged[row].append(column)
+    above: list[str] = []
+    for row, values in enumerate(sheet.iter_rows()):
+        cells = margin + [
+            str(value).upper() if isinstance(value, bool) else as_cell(value, row + 1)
+            for value in values
+        ]
+        if "".join(cells).strip():
+            for column in merged.get(row, ()):
+                cells[column : column + 1] = above[column : column + 1]
+            above = cells
+        if above:
+            yield Record(row + 1, cells)

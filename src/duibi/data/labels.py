@@ -1,0 +1,107 @@
+"""From label cells to labels: one for each row, or several."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from duibi.data.example import Example, Label
+
+_SEPARATORS = (",，", ";；", "|", "、", "/", " ", "+", "#")
+_ITEM = r"""'[^']*'|"[^"]*"|-?\d+(?:\.\d*)?"""
+_PYTHON_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=[\])}}])))*+[\])}}]")
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")
+
+
+@dataclass(frozen=True)
+class LabelForm:
+    """How the training file spells its labels. The other splits are read the same way."""
+
+    is_multi: bool = False
+    has_lists: bool = False
+    is_hot: bool = False  # lists of 0 and 1, in which a label is a place
+    separators: Sequence[str] = ()
+
+    @classmethod
+    def of(
+        cls, cells: Collection[str], multi: bool | Literal["auto"] | None, separator: str | None
+    ) -> Self:
+        """`cells` are the distinct ones."""
+        if separator:
+            return cls(is_multi=True, separators=[separator])
+        if not multi:
+            return cls()
+        lists = [items for cell in cells if (items := _as_list(cell)) is not None]
+        if len(lists) == len(cells) or (lists and multi is True):
+            values = {item.removesuffix(".0") for items in lists for item in items}
+            sizes = {len(items) for items in lists}
+            form = cls(True, True, values == {"0", "1"} and len(sizes) == 1 and sizes != {1})
+            is_single = multi == "auto" and all(len(form.read(cell)) == 1 for cell in cells)
+            return replace(form, is_multi=not is_single)
+        forms = (cls(is_multi=True, separators=list(each)) for each in _SEPARATORS)
+        found = next((form for form in forms if form._fits(cells, is_sure=multi is True)), None)
+        return found or cls(is_multi=multi is True)
+
+    def read(self, cell: str) -> Label:
+        items = _as_list(cell) if self.has_lists or self.is_multi else None
+        if items is None:
+            items = self._parts(cell)
+        elif self.is_hot:
+            items = [str(place) for place, item in enumerate(items) if item.startswith("1")]
+        labels = tuple(sorted({item.strip() for item in items} - {""}))
+        return labels if self.is_multi else " + ".join(labels)
+
+    def _parts(self, cell: str) -> list[str]:
+        parts = [cell]
+        for separator in self.separators:
+            parts = [part for whole in parts for part in whole.split(separator)]
+        return parts
+
+    def _fits(self, cells: Collection[str], is_sure: bool) -> bool:
+        """Parts of a cell are labels if they also stand alone or, when asked for, just recur."""
+        split = [parts for cell in cells if len(parts := self.read(cell)) > 1]
+        if is_sure:
+            uses = Counter(part for cell in cells for part in self.read(cell))
+            return bool(split) and 2 * sum(uses[p] > 1 for ps in split for p in ps) > sum(
+                map(len, split)
+            )
+        alone = sum(all(part in cells for part in parts) for parts in split)
+        return alone >= max(2, 0.6 * len(split))
+
+
+def _as_list(cell: str) -> list[str] | None:
+    """From JSON, or as Python and NumPy print a list."""
+    if cell[0] == "[" and cell[-1] == "]":
+        with suppress(ValueError, RecursionError):
+            items = json.loads(cell, parse_int=str, parse_float=str)
+            return items if all(isinstance(item, str) for item in items) else None
+    if _PYTHON_LIST.fullmatch(cell) and (cell[0] == "[" or {"'", ","} & set(cell)):
+        return [item.strip("'\"") for item in re.findall(_ITEM, cell)]
+    return None
+
+
+def merge_rows(examples: Iterable[Example]) -> list[Example]:
+    """Rows of one text, each with some of its labels, become one row with all of them."""
+    merged: dict[object, Example] = {}
+    for example in examples:
+        first = merged.setdefault(key := (example.texts, example.group), example)
+        if first.label != example.label:
+            merged[key] = replace(first, label=tuple(sorted({*first.labels, *example.labels})))
+    return list(merged.values())
+
+
+def merge_whole_numbers(examples: list[Example], labels: Collection[str]) -> list[Example]:
+    """Where both `1` and a spreadsheet's `1.0` occur among `labels`, they are one class."""
+    wholes = {label: _WHOLE_NUMBER.sub(r"\1", label) for label in labels}
+    if not (merged := {old: new for old, new in wholes.items() if new != old and new in labels}):
+        return examples
+
+    def whole(label: Label | None) -> Label | None:
+        if isinstance(label, tuple):
+            return tuple(sorted({merged.get(each, each) for each in label}))
+        return label and merged.get(label, label)
+
+    return [replace(example, label=whole(example.label)) for example in examples]

@@ -1,0 +1,71 @@
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator
+
+from duibi.data.columns import Column, Columns
+from duibi.data.public import PublicSource
+from duibi.errors import UserError
+
+SPLITS = ("train", "dev", "test")
+FRAME = "dataframe"  # the name of the file that a DataFrame goes through
+
+
+class DataSettings(BaseModel):
+    """The `data` block of a config. A key that a stored config lacks means that it is off."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    train: str | None = None
+    dev: str | None = None
+    test: str | None = None
+    sheet: Column | None = None
+    text: Column | Annotated[list[Column], Field(min_length=1)] | None = None
+    text_pair: Column | None = None
+    label: Column | None = None
+    header: bool | None = None
+    multi_label: bool | Literal["auto"] | None = None
+    label_separator: Annotated[str, Field(min_length=1)] | None = None
+    no_label: list[str] | None = None
+    split: Literal["auto", "random", "group", "time"] = "random"
+    group: Column | None = None
+    time: Column | None = None
+    day_first: bool | None = None
+    seed: int = 0
+    limit: PositiveInt | None = None
+    shots: PositiveInt | None = None
+    eval_limit: PositiveInt | None = None
+    keep_rows: bool | None = None
+    public: PublicSource | None = None
+
+    @field_validator("no_label", mode="before")
+    @classmethod
+    def _as_texts(cls, value: Any) -> Any:
+        return value and [str(each) for each in (value if isinstance(value, list) else [value])]
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """The user's own files, by split."""
+        return {s: Path(path).expanduser() for s in SPLITS if (path := getattr(self, s))}
+
+    @property
+    def name(self) -> str:
+        if (own := self.files.get("train")) is None:
+            return self.public.name if self.public else ""
+        return Path(own.name.removesuffix(".gz").removeprefix("hf:") or own.resolve().name).stem
+
+    @property
+    def is_from_frame(self) -> bool:
+        return bool(self.keep_rows) and self.name == FRAME
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.text, self.label, self.header, self.text_pair, self.group, self.time)
+
+    @property
+    def split_by(self) -> str:
+        """Naming a column of times or of groups is enough to split by it."""
+        named = [role for role in ("time", "group") if getattr(self, role) is not None]
+        if self.split in ("time", "group") and self.split not in named:
+            raise UserError(f"data.split={self.split} needs its column: data.{self.split}=NAME.")
+        return [*named, "random"][0] if self.split == "auto" else self.split

@@ -1,0 +1,112 @@
+"""Cleans a text before it is featurized. Cleaning it again changes nothing."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from html import unescape
+from html.entities import html5
+
+import regex
+
+from duibi.text.segment import Segmenter, characters
+from duibi.text.stop_words import is_protected
+
+_BLOCKS = (
+    "br|p|div|li|ul|ol|dl|dt|dd|tr|td|th|table|tbody|thead|h[1-6]|hr|section|article|blockquote"
+)
+_INLINE = "a|b|i|u|s|em|strong|span|font|img|sub|sup|small|big|code|pre|center|html|head|body|title"
+_OTHER = (
+    "meta|link|label|input|button|form|iframe|video|audio|source|figure|figcaption|o:p|!doctype"
+)
+# Only HTML's own names, and attributes with values: "a<b and c>d" and "<三体>" are text.
+_ATTRIBUTES = r"(?:\s+html|\s[^<>=]{0,200}=[^<>]{0,100000})?\s*/?"
+_BLOCK_TAG = re.compile(rf"</?(?:{_BLOCKS}){_ATTRIBUTES}>", re.IGNORECASE)
+_INLINE_TAG = re.compile(rf"</?(?:{_INLINE}|{_OTHER}){_ATTRIBUTES}>", re.IGNORECASE)
+_HIDDEN = re.compile(
+    r"<(script|style)\b[^<>]*>(?:(?!<\1).)*?</\1\s*>|<!--(?:(?!<!--).)*?-->",
+    re.IGNORECASE | re.DOTALL,
+)
+_ENTITY = re.compile(r"&(?:amp;)*(#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,31});")
+# A link ends where ASCII does: Chinese text follows one without a space.
+_URL = re.compile(
+    r"(?:https?://|(?<![a-z0-9])www\.)[!#-;=?-\[\]-_a-z~]*[a-z0-9/=#_-]", re.IGNORECASE | re.ASCII
+)
+_EMOJI = regex.compile(
+    r"(?:[#*0-9]\uFE0F?\u20E3|[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}]"
+    r"[\uFE0F\u200D\U000E0020-\U000E007F]*)+"
+)
+_INVISIBLE = re.compile("[\u200b\u2060\ufeff\u00ad]")
+_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20}
+_MOST_PASSES = 20
+
+
+class Cleaner:
+    def __init__(
+        self,
+        *,
+        html: bool = False,
+        urls: bool = False,
+        spaces: bool = False,
+        width: bool = False,
+        emoji: bool = False,
+        simplified: bool = False,
+        stop_words: Sequence[str] = (),
+        dictionary: Sequence[str] = (),
+    ) -> None:
+        """Each flag switches a step on. Stop words within a word of `dictionary` stay."""
+        steps: list[tuple[object, Callable[[], Callable[[str], str]]]] = [
+            (html, lambda: _without_html),
+            (urls, lambda: partial(_URL.sub, " ")),
+            (width, lambda: _half_width),
+            (emoji, lambda: partial(_EMOJI.sub, " ")),
+            (simplified, _simplifier),
+            (stop_words, lambda: _StopWords(stop_words, dictionary)),
+            (spaces, lambda: _single_spaced),
+        ]
+        self.steps = [make() for is_on, make in steps if is_on]
+
+    def __call__(self, text: str) -> str:
+        for _ in range(_MOST_PASSES):  # one step may uncover work for another: &lt;br&gt;
+            before = text
+            for step in self.steps:
+                text = step(text)
+            if text == before:
+                break
+        return text
+
+
+def _without_html(text: str) -> str:
+    text = _INLINE_TAG.sub("", _BLOCK_TAG.sub("\n", _HIDDEN.sub("", text)))
+    return _ENTITY.sub(_character, text)
+
+
+def _character(entity: re.Match[str]) -> str:
+    name = entity[1]
+    if name.startswith("#"):
+        return unescape(f"&{name};")
+    return html5.get(f"{name};", f"&{name};")
+
+
+def _half_width(text: str) -> str:
+    return text.translate(_HALF_WIDTH)
+
+
+def _single_spaced(text: str) -> str:
+    return " ".join(_INVISIBLE.sub("", text).split())
+
+
+def _simplifier() -> Callable[[str], str]:
+    import opencc
+
+    return opencc.OpenCC("t2s").convert
+
+
+class _StopWords:
+    def __init__(self, words: Sequence[str], dictionary: Sequence[str]) -> None:
+        self.words = {word for word in map(characters, words) if not is_protected(word)}
+        self.segmenter = Segmenter(dictionary=dictionary)
+
+    def __call__(self, text: str) -> str:
+        # A space takes its place, so that its neighbours do not join into a new word.
+        pieces = self.segmenter.pieces(text)
+        return "".join(" " if p.strip() and characters(p) in self.words else p for p in pieces)
