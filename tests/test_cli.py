@@ -62,7 +62,7 @@ def command(*arguments, **environment):
         (["show", "abc123"], "No run has the hash"),
         (["show", "' OR 1=1"], "not a hash"),
         (["reproduce", "reviews.csv"], "not a readable run record"),
-        (["predict", "abc123"], "either a file or --text"),
+        (["predict", "abc123", "reviews.csv", "--text", "好"], "either a file or --text"),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
 )
@@ -121,6 +121,7 @@ def test_a_whole_session_in_new_processes_has_no_chatter(tmp_path, monkeypatch, 
     models = ["model=tfidf_lr,lstm,bert", f"model.pretrained={tiny_bert}", "epochs=1"]
     ran = command("train", "-m", "data.train=评论 (1).csv", *models, PYTHONIOENCODING="cp1252")
     ours = ("data.train=", "评论 (1): ", "tfidf_lr", "lstm", "bert", "See the runs")
+    ours += ("The largest class", "Half of the training texts")
     assert [line for line in ran.stderr.splitlines() if not line.startswith(ours)] == []
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "mlflow.db",

@@ -113,12 +113,12 @@ def test_tfidf_lr_equals_scikit_learn(project, model, classes):
         "tfidf_lr": (
             30,
             [
-                TfidfVectorizer(analyzer=text.words, sublinear_tf=True),
+                TfidfVectorizer(analyzer=text.Segmenter(), sublinear_tf=True),
                 TfidfVectorizer(analyzer="char", ngram_range=(1, 2), sublinear_tf=True),
             ],
         ),
-        "tfidf_textbook": (1, [TfidfVectorizer(analyzer=text.words, max_features=5000)]),
-        "counts_lr": (1, [CountVectorizer(analyzer=text.words)]),
+        "tfidf_textbook": (1, [TfidfVectorizer(analyzer=text.Segmenter(), max_features=5000)]),
+        "counts_lr": (1, [CountVectorizer(analyzer=text.Segmenter())]),
     }[model]
     features = sparse.hstack([v.fit_transform([row.text for row in train]) for v in vectorizers])
     # For two classes scikit-learn fits one weight vector, the difference of our two.
@@ -130,16 +130,16 @@ def test_tfidf_lr_equals_scikit_learn(project, model, classes):
 
 
 def test_words_of_one_character_are_features():
-    assert text.words("好，不 差") == ["好", ",", "不", "差"]
+    assert text.Segmenter()("好，不 差") == ["好", ",", "不", "差"]
 
 
 def test_segmenting_is_not_moved_by_other_users_of_jieba(capsys):
     import jieba
 
-    before = text.words("北京大学的食堂")
+    before = text.Segmenter()("北京大学的食堂")
     assert capsys.readouterr().err == ""
     jieba.dt.FREQ["北京大学"] = 0
-    assert text.words("北京大学的食堂 ") == before == ["北京大学", "的", "食堂"]
+    assert text.Segmenter()("北京大学的食堂 ") == before == ["北京大学", "的", "食堂"]
 
 
 def test_capitals_are_not_unknown_and_special_tokens_stay_text(tiny_bert):

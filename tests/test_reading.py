@@ -44,6 +44,7 @@ def lines(pattern, rows=ROWS):
         lines("{text}  {label}\r"),
         lines("__label__{label} {text}\n"),
         lines("{text}\t__label__{label}\n"),
+        "```json\n// 导出\n" + lines('{{"text": "{text}", "label": "{label}"}}\n') + "```",
         lines("{n}_!_{label}_!_{text}\n"),
         lines("{label}\x01{text}\n"),
         "["
@@ -56,7 +57,7 @@ def lines(pattern, rows=ROWS):
     ids=[
         *("csv", "tsv", "own names", "title", "constant column", "no header", "json lines"),
         *("title of several cells", "joined files", "label first", "label last", "fasttext"),
-        *("fasttext last", "toutiao", "hive", "json array", "json reply"),
+        *("fasttext last", "fenced", "toutiao", "hive", "json array", "json reply"),
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gb18030", "utf-16"])

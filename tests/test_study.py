@@ -106,7 +106,9 @@ def test_a_sweep_featurizes_and_loads_weights_once(project, small, monkeypatch):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("model: {bert: {}}", "models is missing"),
+        ("seeds: [0]", "models is missing"),
+        ("models: {bert: }\nreference: brt", "Did you mean bert"),
+        ("variants: {bare: {lr: 1}}", "needs one model"),
         ("models: [bert", "cannot be read"),
         ("models: {lstm: {seed: [0, 1]}}", "under seeds:"),
         ("settings: {data.train: reviews.csv}\nmodels: {tfidf_lr: , lstm: {lrr: 1}}", "lrr"),

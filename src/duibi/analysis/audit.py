@@ -1,5 +1,6 @@
 """What is known of the data before any training. It holds labels and line numbers, and no text."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Self
@@ -11,7 +12,8 @@ from duibi.analysis.near_repeats import nearest
 from duibi.data import Dataset, Example
 from duibi.text import COVERED_PERCENT
 
-_BERT_POSITIONS, _BERT_MARKS = 512, 2
+_BERT_POSITIONS, _ROWS_MEASURED = 512, 20_000
+_TOKEN = re.compile(r"[A-Za-z]{1,7}|[0-9]{1,4}|\S")  # about one word piece
 
 
 class Lengths(BaseModel):
@@ -105,7 +107,7 @@ def audit_dataset(dataset: Dataset) -> Audit:
             s: [label for label in labels if not c[label]] for s, c in by_split.items()
         },
         lengths=lengths,
-        suggested_max_len=min(lengths.p95 + _BERT_MARKS, _BERT_POSITIONS),
+        suggested_max_len=_likely_max_len(dataset.splits["train"]),
         repeats={split: len(keys) - len(set(keys)) for split, keys in dataset.keys.items()},
         conflicts={s: _conflicts(rows, dataset.keys[s]) for s, rows in dataset.splits.items()},
         leaks={s: each.exact.count + each.reformatted.count for s, each in leak_lines.items()},
@@ -113,6 +115,13 @@ def audit_dataset(dataset: Dataset) -> Audit:
         shared_groups=_shared_groups(dataset),
         giveaways=dataset.readings["train"].giveaways,
     )
+
+
+def _likely_max_len(rows: Sequence[Example]) -> int:
+    """For BERT, without its tokenizer."""
+    sample = rows[:: len(rows) // _ROWS_MEASURED + 1]
+    tokens = np.array([1 + sum(len(_TOKEN.findall(text)) + 1 for text in e.texts) for e in sample])
+    return min(Lengths.of(tokens).p95, _BERT_POSITIONS)
 
 
 def _conflicts(rows: Sequence[Example], keys: Sequence[str]) -> Found:

@@ -17,7 +17,8 @@ Rows = Callable[[], Iterator[tuple[int, Any]]]  # each call starts again from th
 _DECODER = json.JSONDecoder(
     parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
 )
-_GAP = re.compile(r"[\s,\0\ufeff]*")
+# Between values there may be comments, or the fence that a chat model puts around its answer.
+_GAP = re.compile(r"(?:[\s,\0\ufeff]+|(?:```|//|#).*\n|```)*")
 _OPENING = re.compile(r'\{\s*["}]|\[\s*(\{\s*"|\[\s*["\[\d-]|"|\]$)')
 _ARRAY_OF_ROWS = re.compile(r"\[\s*[{\[]")
 _CHARACTERS_AT_ONCE = 2**20
@@ -25,7 +26,7 @@ _TOO_DEEP = f"nested too deeply: the limit is {limits.JSON_DEPTH} levels"
 
 
 def is_json(opening: str) -> bool:
-    lines = opening.lstrip("\ufeff").strip().split("\n")[:20]
+    lines = opening[_after_gap(opening, 0) :].strip().split("\n")[:20]
     if re.match(r'\[".*"\]\t', lines[0]):  # a list of labels, as the first cell of a TSV file
         return False
     objects = sum(line.lstrip().startswith('{"') for line in lines)
@@ -33,7 +34,7 @@ def is_json(opening: str) -> bool:
 
 
 def json_table(source: Source, opening: str, expected: Expected) -> Table:
-    is_array = bool(_ARRAY_OF_ROWS.match(opening.lstrip("\ufeff").lstrip()))
+    is_array = bool(_ARRAY_OF_ROWS.match(opening, _after_gap(opening, 0)))
 
     def values() -> Iterator[tuple[int, Any]]:
         with source.text() as text:
@@ -46,11 +47,15 @@ def json_table(source: Source, opening: str, expected: Expected) -> Table:
     return _table(lambda: enumerate(rows, 1))
 
 
+def _after_gap(text: str, at: int) -> int:
+    return gap.end() if (gap := _GAP.match(text, at)) else at
+
+
 def _values(text: IO[str], is_array: bool) -> Iterator[tuple[int, Any]]:
     """Each value with its line; or each element of the array with its number."""
     buffer, at, line, count, is_open = "", 0, 1, 0, False
     while True:
-        start = _GAP.match(buffer, at).end()  # type: ignore[union-attr]
+        start = _after_gap(buffer, at)
         line, at = line + buffer.count("\n", at, start), start
         if is_array and buffer[at : at + 1] == ("]" if is_open else "["):
             at, is_open = at + 1, not is_open

@@ -19,13 +19,15 @@ class Auditor:
 
     def check(self, jobs: Sequence[Job]) -> None:
         """Of subsets of one training set, only the largest is spoken of."""
+        several = len({job.dataset.name for job in jobs}) > 1
         for job in sorted(jobs, key=lambda job: -job.dataset.rows["train"]):
             if self._key(job) in self._audits:
                 continue
             audit = audit_dataset(job.dataset).abridged()
             self._audits[self._key(job)] = audit.model_dump_json()
             for text, is_warning in findings(audit) if job.scored_on not in self._told else ():
-                log.log(logging.WARNING if is_warning else logging.INFO, "%s", text)
+                whose = f"{audit.name}: " * several
+                log.log(logging.WARNING if is_warning else logging.INFO, "%s%s", whose, text)
             self._told.add(job.scored_on)
 
     def store(self, store: Store, job: Job, run_id: str) -> None:
