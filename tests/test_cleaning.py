@@ -38,6 +38,8 @@ PIECES = [
             "\n很好&快\xa0不贵\n",
         ),
         ("html", "a<b and c>d，<三体>，R&D，&copy=1", "a<b and c>d，<三体>，R&D，&copy=1"),
+        ("html", "if a<b and c=1 or d>2", "if a<b and c=1 or d>2"),
+        ("urls", "see http://a.com/x,not good", "see  ,not good"),
         ("urls", "见http://t.cn/A6x?a=1不好，www.a.com。", "见 不好， 。"),
         ("spaces", " 很\u200b好 \n\u3000not bad ", "很好 not bad"),
         ("width", "ＡＢ１２！\u3000①。", "AB12! ①。"),

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from stories import GOLD, answers, compared, run, seeded
 
@@ -54,6 +56,7 @@ def test_the_first_sentence_gives_the_gap_its_interval_and_the_cost():
 def test_one_seed_is_cannot_tell_with_the_command_that_adds_seeds():
     comparison = compared([*seeded("bert", [0.99]), run("tfidf_lr", None, answers(0.6))])
     assert (comparison.pairs[0].verdict, comparison.pairs[0].p) == ("cannot tell", None)
+    assert comparison.cheapest is None
     assert comparison.next_steps == ["duibi train -m model=bert seed=0,1,2,3,4"]
 
 
@@ -162,3 +165,29 @@ def test_among_many_rows_only_the_best_meets_the_rest():
 def test_an_unknown_metric_is_refused():
     with pytest.raises(UserError, match="Did you mean accuracy"):
         compared(seeded("bert", [0.7]), "acuracy")
+
+
+def test_losers_of_the_tuning_do_not_take_the_winners_verdict():
+    runs = [*seeded("bert", [0.95] * 3), run("tfidf_lr", None, answers(0.8), dev=0.1)]
+    runs += [run("bert", 0, answers(0.96), lr=str(n), dev=0.6) for n in range(2, 12)]
+    comparison = compared(runs, every_group=True)
+    assert comparison.verdict[0].startswith("bert lr=1 is 15.0 points better than TF-IDF/LR")
+
+
+def test_one_study_swept_with_two_models_keeps_them_apart():
+    runs = [replace(r, variants=("plain",)) for r in seeded("lstm", [0.9, 0.9])]
+    runs += [replace(run("lr", None, answers(0.8), lr=n), variants=(n,)) for n in ("plain", "bare")]
+    comparison = compared(runs, reference="plain")
+    assert {g.model for g in comparison.models} == {"plain (lstm)", "plain (lr)", "bare (lr)"}
+    assert comparison.reference == "plain (lstm)"
+
+
+def test_a_rare_class_is_judged_by_its_own_rows_and_finding_it_is_no_collapse():
+    gold = ["差"] * 4 + ["好"] * 996
+    runs = [
+        run("keen", None, ["差"] * 14 + gold[14:], gold=gold),
+        run("idle", None, ["好"] * 1000, gold=gold),
+    ]
+    comparison = compared(runs, "recall/差")
+    assert (comparison.pairs[0].p, comparison.pairs[0].rows_needed > 1250) == (1 / 8, True)
+    assert [group.model for group in comparison.models if group.collapsed] == ["idle"]

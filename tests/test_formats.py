@@ -72,8 +72,10 @@ def test_among_several_sheets_one_is_chosen_by_name_index_or_split(tmp_path):
     ):
         read(path)
     assert read(path, sheet="二月").examples == read(path, sheet=1).examples == ROWS[30:]
-    path = str(workbook(tmp_path / "b.xlsx", 测试集=CELLS[:21], 训练集=CELLS[:1] + CELLS[21:]))
-    assert load_dataset(DataSettings(train=path, test=path)).splits["test"] == ROWS[:20]
+    both = DataSettings(train=str(path), test=str(path), sheet=["一月", "二月"])
+    assert load_dataset(both).splits["test"] == ROWS[30:]
+    path = str(workbook(tmp_path / "b.xlsx", 测试集=CELLS[:5], 训练集=CELLS[:1] + CELLS[5:]))
+    assert load_dataset(DataSettings(train=path, test=path)).splits["test"] == ROWS[:4]
 
 
 def test_a_folder_for_each_class(tmp_path):

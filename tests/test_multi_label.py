@@ -47,7 +47,7 @@ def saved(path, rows, spell):
         "|".join,
         "、".join,
         "; ".join,
-        " ".join,
+        lambda labels: "{" + ",".join(labels) + "}",
     ],
 )
 def test_lists_and_delimited_cells_are_found(tmp_path, spell):
@@ -65,7 +65,7 @@ def test_a_row_for_each_label_or_fasttext(tmp_path):
 @pytest.mark.parametrize(
     "labels",
     [
-        ["体育/足球", "体育/篮球", "财经/股票"],
+        ["体育/足球", "体育/篮球", "体育", "足球", "篮球"],
         ["正面", "负面", "正面/负面"],
         ["[正面]", "[负面]"],
         ["C++", "C#", "C"],

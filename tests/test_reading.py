@@ -7,7 +7,7 @@ import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import read, reviews, write_csv
+from samples import plan, read, reviews, write_csv
 
 from duibi.data import Columns, DataSettings, Example, Inputs, limits, load_dataset
 from duibi.data.formats import Expected, open_table
@@ -120,6 +120,49 @@ def test_noisy_text_is_still_text(tmp_path, encoding, count):
     assert read(written(tmp_path, text, encoding=encoding)).examples == rows
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Q1,Q2,评论,标签\n" + lines("{n},{n},{text},{label}\n"),
+        "评论,标签,备注\n" + lines("{text},{label},备注\n"),
+        "导出时间,2024-01-05\n反馈,结果\n" + lines("{text},{label}\n"),
+        "说明\n" * 6 + "text,label\n" + lines("{text},{label}\n"),
+        "id,label,text\n" + lines("{n},__label__{label},{text}\n"),
+        '"text", "label"\n' + lines('"{text}", "{label}"\n'),
+        "text\tlabel\n" + "".join(f"{n}\t{e.text}\t{e.label}\n" for n, e in enumerate(ROWS, 1)),
+        lines(
+            '{{"_id": "a{n}", "by": "甲", "_source": {{"text": "{text}", "label": "{label}"}}}}\n'
+        ),
+        lines('{{"note": "{text}", "label": "{label}", "sentences": ["a{n}"]}}\n'),
+        pandas.DataFrame([(row.text, row.label) for row in ROWS]).to_json(),
+    ],
+    ids=lambda text: text[:12],
+)
+def test_lookalikes_do_not_mislead(tmp_path, text):
+    assert read(written(tmp_path, text)).examples == ROWS
+
+
+@pytest.mark.parametrize("quote", ['"', '\\"'])
+def test_a_bad_quote_in_a_file_that_quotes_everything_makes_no_class(tmp_path, quote):
+    text = lines('"{text}","{label}"\n') + f'"叫{quote}好{quote}的","好评"\n'
+    assert read(written(tmp_path, text)).examples == [*ROWS, Example('叫"好"的', "好评")]
+
+
+def test_a_cell_whose_lines_look_like_rows_stays_whole_in_a_strict_file(tmp_path):
+    rows = [
+        ("1", "优点\n1,味道好\n0,送得快"),
+        ("0", "慢,贵"),
+        *(("01"[n % 2], f"文{n}") for n in range(9)),
+    ]
+    pandas.DataFrame(rows, columns=["label", "text"]).to_csv(tmp_path / "a.csv", index=False)
+    assert [(e.label, e.text) for e in read(tmp_path / "a.csv").examples] == rows
+
+
+def test_a_label_before_a_text_with_one_comma(tmp_path):
+    rows = [Example(f"film {n}, take {n}", "01"[n % 2]) for n in range(20)]
+    assert read(written(tmp_path, lines("{label} {text}\n", rows))).examples == rows
+
+
 def test_big5(tmp_path):
     rows = [
         Example(f"這家飯店的房間很乾淨，第{n}次來", "滿意" if n % 2 else "失望") for n in range(9)
@@ -165,6 +208,9 @@ def test_a_spreadsheets_point_zero_makes_no_new_class(tmp_path):
     rows = reviews(40, labels=("1", "2.0", "1.0"))
     dataset = load_dataset(DataSettings(train=str(write_csv(tmp_path / "rows.csv", rows))))
     assert dataset.labels == ["1", "2.0"]
+    rows = reviews(40, labels=("TRUE", "False", "True", "\\N"))
+    settings = plan(f"data.train={write_csv(tmp_path / 'rows.csv', rows)}").settings
+    assert load_dataset(settings.data).labels == ["False", "True"]
 
 
 def test_rows_without_text_or_label_are_counted(tmp_path, caplog):
@@ -228,7 +274,7 @@ def test_dev_is_read_by_the_training_files_column_names(tmp_path):
         ('{"text": "好", "label": ' + "[" * 200 + "]" * 200 + "}", "nested too deeply"),
         ('[{"text": "好", "label": 1},\n', "ends too soon"),
         ("text,label\n" + lines("{text},{n}\n"), "looks like an ID"),
-        ("text,用户ID\n" + "".join(f"文{n},{n // 3}\n" for n in range(300)), "looks like an ID"),
+        ("text,用户ID\n" + "".join(f"文{n},{n // 2}\n" for n in range(300)), "looks like an ID"),
         ("text,label\n" + "".join(f"文{n},{n // 2}\n" for n in range(10_002)), "limit is 5,000"),
         (
             "text,label\n好,1\n" + "长" * 1_000_001 + ",0\n",
@@ -285,6 +331,10 @@ def test_a_damaged_or_oversized_archive_is_refused(tmp_path, monkeypatch):
             "the food\nthe rider\nthe box\nthe soup\n",
             ["the food", "the rider", "the box", "the soup"],
         ),
+        ("new.csv", "很好吃,好评\n慢,差评\n贵,差评\n凉,差评\n咸,差评\n", ["很好吃", *"慢贵凉咸"]),
+        ("new.txt", "好\n评价,五星\n慢\n贵\n", ["好", "评价,五星", "慢", "贵"]),
+        ("new.txt", '["赞"]真好\n慢\n', ['["赞"]真好', "慢"]),
+        ("new.jsonl", '{"意见": "好吃", "entities": [{"意见": "吃"}]}', ["好吃"]),
         ("new.json", '["好吃", "", "太慢"]', ["好吃", "", "太慢"]),
     ],
 )

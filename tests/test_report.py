@@ -161,12 +161,16 @@ def test_a_study_of_sizes_tunes_and_repeats_each_size(project, cli):
     assert all(sorted(len(g["seeds"]) for g in size["models"]) == [1, 2] for size in sizes)
 
 
-def test_an_output_never_replaces_the_data(project, cli):
+def test_an_output_never_replaces_the_data(project, cli, monkeypatch):
     before = read("reviews.csv")
     cli("train", "data.train=reviews.csv")
     assert "is the data" in cli("compare", "--csv", "./reviews.csv", code=2).err
     cli("sweep", "quick", "data.train=reviews.csv", "model=tfidf_lr", "--csv=reviews.csv", code=2)
-    assert read("reviews.csv") == before
+    cli("compare", "--csv", "mlflow.db", code=2)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{project}/mlflow.db")
+    monkeypatch.chdir(project.parent)
+    cli("compare", "--csv", project / "reviews.csv", code=2)
+    assert read(project / "reviews.csv") == before
 
 
 def test_lost_predictions_leave_the_scores_and_no_verdict(project, cli):

@@ -81,3 +81,7 @@ def test_false_verdicts_are_rare_and_real_gaps_are_found(seeds):
     assert np.mean([rate(world, 200, seeds, 0, trials=150) for world in worlds]) <= 0.055
     if seeds > 2:
         assert np.mean([rate(world, 1000, seeds, 0.08, trials=25) for world in worlds]) > 0.9
+
+
+def test_few_groups_give_no_more_false_verdicts():
+    assert SIMULATION["false_verdicts_with_groups"](8, trials=400) < 0.075  # 0.12 if not widened

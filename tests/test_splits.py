@@ -155,6 +155,9 @@ def test_a_cut_by_time_is_seven_two_one(project, cli):
             for c in ("2024/1/5 下午 3:30:00", "2024年01月05日15时30分00秒", "1704468600000")
         ),
         *((c, "2024-10-01") for c in ("2024.10", "2024年10月", "202410")),
+        ("05-1月 -24", "2024-01-05"),
+        ("99年1月5日", "1999-01-05"),
+        ("2024/1/5 23:30 GMT+8", "2024-01-05 15:30"),
         ("45296.5", "2024-01-05 12:00"),
     ],
 )
@@ -166,12 +169,29 @@ def test_a_day_and_month_are_told_apart_by_the_column_or_refused():
     assert read_dates({"01/02/2024": 2, "25/02/2024": 3}, None)["01/02/2024"].month == 2
     assert read_dates({"01/02/2024": 2, "02/25/2024": 3}, None)["01/02/2024"].month == 1
     assert read_dates({"01/02/2024": 2, "2024/1/5": 3}, True)["2024/1/5"].month == 1
-    for cells in (["01/02/2024", "03/04/2024"], ["13/02/2024", "02/13/2024"], ["24/1/5"]):
+    for cells in (
+        ["01/02/2024", "03/04/2024"],
+        ["13/02/2024", "02/13/2024"],
+        ["24/1/5"],
+        ["10:30 05/01/2024"],
+    ):
         with pytest.raises(UserError, match="on line 2, whose day and month are ambiguous"):
             read_dates(dict.fromkeys(cells, 2), None)
 
 
-@pytest.mark.parametrize("cell", ["", "昨天", "1月5日", "2024/13/5", "10:30", "25/02/2024"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "",
+        "昨天",
+        "1月5日",
+        "2024/13/5",
+        "10:30",
+        "25/02/2024",
+        "01052024",
+        "0001-01-01T00:00:00+08:00",
+    ],
+)
 def test_what_is_no_whole_date_is_refused(cell):
     with pytest.raises(UserError, match="on line 7"):
         read_dates({cell: 7}, False)

@@ -8,7 +8,7 @@ label: null            # columns are found without help where that is safe
 header: null           # whether row one names the columns; likewise
 multi_label: auto      # true also joins the rows of one text; false keeps each cell one label
 label_separator: null
-no_label: null         # values that mean "not labelled", beside an empty cell
+no_label: ['\N', '#N/A']  # these mean "not labelled", as an empty cell does
 split: auto            # by time or group if that column is named, otherwise random
 group: null
 time: null

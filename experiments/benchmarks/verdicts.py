@@ -64,6 +64,23 @@ def verdict_rate(world: World, rows: int, seeds: int, gap: float, trials: int) -
     return found / trials
 
 
+def false_verdicts_with_groups(groups: int, trials: int) -> float:
+    """Two fixed models, each with its own luck in each group of 50 rows."""
+    draw, found, members = np.random.default_rng(groups), 0, np.arange(groups).repeat(50)
+    for done in range(0, trials, TRIALS_AT_ONCE):
+        models = []
+        for _ in range(min(TRIALS_AT_ONCE, trials - done)):
+            gold = draw.integers(2, size=len(members))
+            for luck in 0.5 * draw.standard_normal((2, groups)):
+                difficulty = luck[members] + SHARED * draw.standard_normal(len(members))
+                models.append(runs(draw, gold, difficulty, ACCURACY, None, 1))
+        samples = resample(models, partial(SCORER.score, "macro_f1"), members.tolist())
+        found += sum(
+            Estimate(*pair).p <= LEVEL for pair in zip(samples[::2], samples[1::2], strict=True)
+        )
+    return found / trials
+
+
 def seconds_for_fifteen_runs(classes: int) -> float:
     draw, scorer = np.random.default_rng(0), LabelScorer(map(str, range(classes)))
     gold = draw.integers(classes, size=10_000)
@@ -86,6 +103,10 @@ def main() -> None:
     for classes in (2, 15, 100):
         print(
             f"15 runs of 10,000 rows, {classes} classes: {seconds_for_fifteen_runs(classes):.2f} s"
+        )
+    for groups in (8, 20, 50):
+        print(
+            f"False verdicts with {groups} groups: {false_verdicts_with_groups(groups, trials):.1%}"
         )
     print(f"\nFalse verdicts in {trials:,} trials / power for 3 points in {trials // 5:,}, in %\n")
     print(f"| Rows | Seeds | {' | '.join(WORLDS)} |\n|{'---|' * (2 + len(WORLDS))}")

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from duibi.analysis.near_repeats import nearest
+from duibi.analysis.near_repeats import are_near, nearest
 from duibi.data import Dataset, Example
 from duibi.text import COVERED_PERCENT
 
@@ -150,6 +150,8 @@ def _leaks(dataset: Dataset) -> dict[str, Leaks]:
     near = {
         key: known[i] for key, i in zip(new, nearest(new, known).tolist(), strict=True) if i >= 0
     }
+    if train[0].text_pair is not None:  # one long text in common does not make two pairs alike
+        near = {a: b for a, b in near.items() if all(map(are_near, a.split("\t"), b.split("\t")))}
     return {
         split: Leaks(
             exact=Found.of([(row, by_text[row.texts]) for _, row in rows if row.texts in by_text]),

@@ -9,6 +9,7 @@ from duibi.text import COVERED_PERCENT
 from duibi.wording import counted, listed
 
 _SKEWED = 10  # times as many rows in the largest class as in the smallest
+_NULL_WORDS = ("null", "nan", "n/a", "-")
 _MOST_LABELS, _MOST_CASES = 50, 5
 
 
@@ -63,6 +64,9 @@ def _classes(audit: Audit) -> Iterator[Finding]:
         f"rows; the smallest, {fewest!r}, has {counted(train[fewest], 'row')}.",
         is_warning=train[most] >= _SKEWED * train[fewest],
     )
+    if blanks := [label for label in train if label.lower() in _NULL_WORDS]:
+        hint = f"If it means that a row has none, give \"data.no_label=['{blanks[0]}']\"."
+        yield Finding(f"{blanks[0]!r} is trained as a label. {hint}", is_warning=True)
     unknown = audit.missing_labels["train"]
     for split in list(audit.labels_by_split)[1:]:
         if strange := [label for label in unknown if audit.labels_by_split[split][label]]:

@@ -10,11 +10,14 @@ from duibi.analysis.evidence import Evidence
 from duibi.analysis.verdict import main_pairs, title
 from duibi.wording import counted, listed, percent
 
-_TINY_CLASS_ROWS = 20
+_TINY_CLASS_ROWS, _FEW_GROUPS = 20, 50
 
 
 def sentences(comparison: Comparison, evidence: Evidence) -> list[str]:
-    said, groups = [*_leaks(evidence)], {group.name: group for group in comparison.models}
+    said, groups = (
+        [*_leaks(evidence), *_few_groups(evidence)],
+        {group.name: group for group in comparison.models},
+    )
     for pair in main_pairs(comparison):
         a, b = groups[pair.a_name], groups[pair.b_name]
         ours, theirs = (evidence.scorer.reduce(evidence.totals(group)) for group in (a, b))
@@ -49,6 +52,15 @@ def _leaks(evidence: Evidence) -> Iterator[str]:
         )
     elif rows and not unseen:
         yield "Every test text is also in train, so these scores say nothing of new text."
+
+
+def _few_groups(evidence: Evidence) -> Iterator[str]:
+    count = len(set(evidence.units(evidence.judged)))
+    if count < min(_FEW_GROUPS, len(evidence.judged)):
+        yield (
+            f"The test rows are of only {counted(count, 'group or text', 'groups or texts')}, and "
+            "it is their number that counts: further rows help only if they are of new ones."
+        )
 
 
 def _disagreement(a: Group, b: Group, gaps: dict[str, np.ndarray]) -> Iterator[str]:

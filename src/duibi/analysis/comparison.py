@@ -55,6 +55,7 @@ class Group:
     rows_per_second: float | None
     mixed_environments: bool
     train_rows: int
+    split: str  # "dev" where the test rows have no labels, and the scores are then dev's
     settings_tried: int
     total_seconds: float
     low: float | None = None

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import partial
-from itertools import chain
+from functools import cached_property, partial
+from itertools import chain, compress
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from duibi.analysis.significance import Sample, Seeds, resample
 from duibi.data import Label, repeat_key
 from duibi.errors import UserError
 from duibi.metrics import LabelScorer
+
+_SOME_RECALL = 0.03  # over the classes, beyond a constant answer's
 
 
 class Evidence:
@@ -62,11 +64,14 @@ class Evidence:
             )
             for group in groups
         ]
-        # Copies of one text are no more evidence than one, so they count as a group too.
-        units = [
+        score, relevant = partial(self.scorer.score, self.metric), self.scorer.columns(self.metric)
+        return resample(models, score, self.units(rows), relevant)
+
+    def units(self, rows: np.ndarray) -> list[str]:
+        """Copies of one text are no more evidence than one, so they count as a group too."""
+        return [
             r.group or repeat_key(r.text, r.text_pair) for r in map(self.rows.__getitem__, rows)
         ]
-        return resample(models, partial(self.scorer.score, self.metric), units)
 
     def totals(self, group: Group) -> np.ndarray:
         """(seeds, columns), over the judged rows."""
@@ -74,8 +79,16 @@ class Evidence:
         return np.stack([each[self.judged].sum(axis=0) for each in counts])
 
     def collapsed(self, group: Group, sample: Sample) -> list[str]:
-        """The runs that are right no more often than a constant answer would be."""
-        [(_, commonest)] = Counter(self.gold[i] for i in self.judged).most_common(1)
-        accuracies = self.scorer.score("accuracy", sample.totals)
-        pairs = zip(group.hashes, accuracies, strict=True)
-        return [run for run, accuracy in pairs if accuracy <= commonest / len(self.judged)]
+        """The runs that are right no more often than a constant answer, nor in rare classes."""
+        ours, constant = self.scorer.reduce(sample.totals), self._constant
+        if constant["accuracy"] == 1:
+            return []
+        recalls = (ours["recall"] - constant["recall"])[:, constant["rows"] > 0].mean(axis=1)
+        is_idle = (ours["accuracy"] <= constant["accuracy"]) & (recalls < _SOME_RECALL)
+        return list(compress(group.hashes, is_idle))
+
+    @cached_property
+    def _constant(self) -> dict[str, np.ndarray]:
+        gold = [self.gold[i] for i in self.judged]
+        [(commonest, _)] = Counter(gold).most_common(1)
+        return self.scorer.reduce(self.scorer.counts(gold, [commonest] * len(gold)).sum(axis=0))

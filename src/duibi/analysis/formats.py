@@ -5,10 +5,10 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 
-from duibi.analysis.comparison import Comparison, Group
+from duibi.analysis.comparison import Comparison, Group, Pair
 from duibi.analysis.groups import described
 from duibi.analysis.tables import Table, comparison_tables, groups_table, sizes_table
-from duibi.analysis.verdict import basis, metric_title
+from duibi.analysis.verdict import basis, main_pairs, metric_title
 from duibi.data import as_spreadsheet_text
 from duibi.wording import printable
 
@@ -84,9 +84,17 @@ def _escape_latex(text: str) -> str:
 
 def csv_table(comparison: Comparison) -> str:
     """A row for each group, with scores as fractions. The mark makes Excel read it as UTF-8."""
-    rows = [_csv_row(comparison, g, "compared") for g in comparison.models]
-    rows += [_csv_row(comparison, g, "by size") for size in comparison.sizes for g in size.models]
-    rows += [_csv_row(comparison, g, "apart") for g in comparison.apart]
+    # Each row has its difference from the reference, or else from the leader.
+    leading = {pair.b_name: pair.reversed() for pair in main_pairs(comparison)}
+    gaps = {
+        g.name: g.from_reference if comparison.reference else leading.get(g.name)
+        for g in comparison.models
+    }
+    rows = [_csv_row(comparison, g, "compared", gaps[g.name]) for g in comparison.models]
+    for size in comparison.sizes:
+        own = {size.pair.a_name: size.pair} if size.pair else {}
+        rows += [_csv_row(comparison, g, "by size", own.get(g.name)) for g in size.models]
+    rows += [_csv_row(comparison, g, "apart", None) for g in comparison.apart]
     file = io.StringIO()
     writer = csv.DictWriter(file, list(rows[0]))
     writer.writeheader()
@@ -100,13 +108,15 @@ def csv_table(comparison: Comparison) -> str:
     return f"\ufeff{file.getvalue()}"
 
 
-def _csv_row(comparison: Comparison, group: Group, role: str) -> dict[str, object]:
-    pair = group.from_reference
+def _csv_row(
+    comparison: Comparison, group: Group, role: str, pair: Pair | None
+) -> dict[str, object]:
     return {
         "model": group.model,
         "settings": described(group).removeprefix(group.model).strip(),
         "role": role,
         "metric": comparison.metric,
+        "split": group.split,
         "seeds": len(group.seeds),
         **{name: getattr(group, name) for name in _CSV_FIELDS},
         "reference": pair and pair.b_name,

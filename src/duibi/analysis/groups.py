@@ -16,11 +16,29 @@ T = TypeVar("T")
 def distinct_runs(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
     """`runs` come newest first. A hash counts once, under each name that a study last gave it."""
     names = {run.group: run.variants for run in reversed(runs) if run.variants}
-    return [
-        replace(newest, model=name)
+    rows = [
+        (name, newest)
         for newest, *_ in bundled(runs, lambda run: run.hash)
         for name in names.get(newest.group, [newest.model])
     ]
+    # A study that was swept again with another model must not pool the two under one name.
+    is_mixed = len({(name, run.model) for name, run in rows}) > len({name for name, _ in rows})
+    return [
+        replace(run, model=qualified(name, run.model) if is_mixed else name) for name, run in rows
+    ]
+
+
+def qualified(variant: str, model: str) -> str:
+    return variant if variant == model else f"{variant} ({model})"
+
+
+def contenders(groups: Sequence[Group]) -> list[Group]:
+    """Without the settings that lost while tuning, and so got fewer seeds."""
+    tested = [group for group in groups if not group.reason]
+    most = {
+        own[0].model: max(len(g.seeds) for g in own) for own in bundled(tested, lambda g: g.model)
+    }
+    return [group for group in tested if len(group.seeds) == most[group.model]]
 
 
 def ranked_groups(runs: Sequence[ScoredRun], metric: str) -> list[Group]:
@@ -90,6 +108,7 @@ def _group(
         rows_per_second=fmean(speeds) if speeds else None,
         mixed_environments=len({run.environment for run in runs}) > 1,
         train_rows=int(values("rows/train")[0]),
+        split=runs[0].split,
         settings_tried=settings_tried,
         total_seconds=total_seconds,
     )

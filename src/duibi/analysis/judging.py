@@ -10,7 +10,14 @@ from typing import NamedTuple
 from duibi.analysis import cautions, verdict
 from duibi.analysis.comparison import Cheapest, Comparison, Group, Pair, Size, Verdict
 from duibi.analysis.evidence import Evidence
-from duibi.analysis.groups import bundled, distinct_runs, ranked_groups, shown_groups
+from duibi.analysis.groups import (
+    bundled,
+    contenders,
+    distinct_runs,
+    qualified,
+    ranked_groups,
+    shown_groups,
+)
 from duibi.analysis.saved import Facts, ScoredRun
 from duibi.analysis.significance import Estimate, Sample, holm
 from duibi.errors import UserError, suggest
@@ -36,6 +43,7 @@ def judge(
     reference: str | None = None,
 ) -> Findings:
     """`runs` come newest first. Those scored on the same rows as the newest are compared."""
+    aliases = (reference, qualified(reference or "", runs[0].model))
     runs = distinct_runs(runs)
     current, *others = bundled(runs, lambda run: run.scored_on)
     if not (ranked := ranked_groups(current, metric)):
@@ -59,14 +67,15 @@ def judge(
     comparison.rows = len(evidence.judged)
 
     tested = [group for group in models if not group.reason]
-    anchor = next((group for group in tested if reference in (group.name, group.model)), None)
+    candidates = [*contenders(tested), *tested]
+    anchor = next((g for g in candidates if g.name in aliases or g.model in aliases), None)
     comparison.reference = anchor.name if anchor else None
     comparison.pairs = bench.pairs(_matches(tested, anchor))
     named = {group.name: group for group in tested}
     for pair in comparison.pairs:
         if pair.b_name == comparison.reference:
             named[pair.a_name].from_reference = pair
-    comparison.cheapest = _cheapest(tested, comparison.pairs)
+    comparison.cheapest = _cheapest(contenders(tested), comparison.pairs)
     comparison.sizes = _sizes([[g for g in groups if not g.reason] for groups in by_size], bench)
     comparison.verdict = verdict.sentences(comparison)
     comparison.cautions = cautions.sentences(comparison, evidence)
@@ -121,7 +130,10 @@ def _bounded(sample: Sample) -> tuple[float, float]:
 
 
 def _matches(groups: Sequence[Group], reference: Group | None) -> list[tuple[Group, Group]]:
-    """`groups` come best on dev first. Among many, only the best and the reference meet all."""
+    """`groups` come best on dev first. Among many, the tests are kept for those that matter."""
+    if len(groups) > _MOST_FOR_ALL_PAIRS:
+        finalists = {group.name for group in [*contenders(groups), reference] if group}
+        groups = [group for group in groups if group.name in finalists]
     anchors = groups if len(groups) <= _MOST_FOR_ALL_PAIRS else [groups[0], reference]
     kept = {group.name for group in anchors if group}
     matches = [(a, b) for a, b in combinations(groups, 2) if a.name in kept or b.name in kept]
@@ -132,13 +144,15 @@ def _cheapest(groups: Sequence[Group], pairs: Sequence[Pair]) -> Cheapest | None
     beaten = {p.b_name for p in pairs if p.verdict == "better"}
     beaten |= {p.a_name for p in pairs if p.verdict == "worse"}
     left = [g for g in groups if g.name not in beaten and len(g.collapsed) < len(g.hashes)]
-    if not (left and pairs):
+    if not left:
         return None
-    best = min(left, key=lambda group: group.train_seconds)
-    deficits = [(-pair.low, pair.b_name) for pair in pairs if pair.a_name == best.name]
-    deficits += [(pair.high, pair.a_name) for pair in pairs if pair.b_name == best.name]
-    deficit, rival = max(deficits)
-    return Cheapest(best.model, best.name, max(deficit, 0.0), rival)
+    best, rivals = min(left, key=lambda g: g.train_seconds), {group.name for group in groups}
+    own = [pair for pair in verdict.pairs_of(best.name, pairs) if pair.b_name in rivals]
+    # Being behind in a pair that cannot be tested is not "not measurably worse".
+    if not own or any(pair.p is None and pair.difference < 0 for pair in own):
+        return None
+    worst = min(own, key=lambda pair: pair.low)
+    return Cheapest(best.model, best.name, max(-worst.low, 0.0), worst.b_name)
 
 
 def _by_size(ranked: Sequence[Group]) -> list[list[Group]]:

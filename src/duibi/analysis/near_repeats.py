@@ -34,6 +34,10 @@ def nearest(new: Sequence[str], known: Sequence[str]) -> np.ndarray:
     return found
 
 
+def are_near(first: str, second: str) -> bool:
+    return distance.Indel.normalized_similarity(first[:_LONGEST], second[:_LONGEST]) >= SIMILARITY
+
+
 def _likeliest(ours: np.ndarray, theirs: np.ndarray, trees: np.ndarray) -> np.ndarray:
     """Of each signature's neighbours in these trees, the one that shares the most values."""
     best, agreement = np.zeros(len(ours), np.int64), np.full(len(ours), -1)

@@ -16,7 +16,7 @@ from scipy import sparse, special
 LEVEL = 0.05
 _RESAMPLES = 2000
 _THINNEST_TAIL = 5 / _RESAMPLES  # further out the resamples are too few, and a normal tail is used
-_CELLS_AT_ONCE = 2**22
+_CELLS_AT_ONCE, _EVERY = 2**22, slice(None)
 _MOST_SEEDS, _MOST_ROWS_FACTOR = 30, 100  # beyond these, advice to add more is no use
 
 
@@ -34,8 +34,9 @@ class Sample:
     totals: np.ndarray  # (seeds, columns)
     scores: np.ndarray  # (seeds,)
     resampled: np.ndarray  # (resamples,), each a mean over the seeds
-    unit_counts: sparse.csr_array  # (rows or groups, columns), summed over the seeds
+    unit_counts: sparse.csr_array  # (rows or groups, relevant columns), summed over the seeds
     is_random: bool
+    groups: float | None  # how many equal groups the rows are worth, where they are in groups
 
     @property
     def seeds(self) -> int:
@@ -50,20 +51,23 @@ def resample(
     models: Sequence[Seeds],
     score: Callable[[np.ndarray], np.ndarray],
     groups: Sequence[Hashable] | None = None,
+    relevant: np.ndarray | slice = _EVERY,
 ) -> list[Sample]:
-    """Rows that share a value in `groups` are drawn together."""
+    """Rows that share a value in `groups` are drawn together. `score` reads `relevant` columns."""
+    worth = None
     runs = [counts for model in models for counts in model.counts]
     if groups is not None and len(numbers := dict.fromkeys(groups)) < len(groups):
         index = {group: number for number, group in enumerate(numbers)}
         members = [index[group] for group in groups], np.arange(len(groups))
         gather = sparse.csr_array((np.ones(len(groups)), members))
+        worth = len(groups) ** 2 / float((gather.sum(axis=1) ** 2).sum())
         runs = [gather @ counts for counts in runs]
     resampled, samples, start = _bootstrap(runs, score), [], 0
     for counts, is_random in models:
         own = slice(start, start := start + len(counts))
         totals = np.stack([each.sum(axis=0) for each in runs[own]])
-        summed = sum(runs[own][1:], runs[own][0])
-        samples.append(Sample(totals, score(totals), resampled[:, own].mean(1), summed, is_random))
+        summed, means = sum(runs[own][1:], runs[own][0])[:, relevant], resampled[:, own].mean(1)
+        samples.append(Sample(totals, score(totals), means, summed, is_random, worth))
     return samples
 
 
@@ -123,9 +127,14 @@ class Estimate:
             else:
                 including = middle
         # A bootstrap is blind when few rows differ, but k coins all fall one way this often.
+        return min(1.0, max(10**excluding, 2.0 ** (1 - self.differing)))
+
+    @cached_property
+    def differing(self) -> int:
+        """The rows or groups on which the two models differ in a way that the score sees."""
+        assert self.b
         gaps = self.a.unit_counts * self.b.seeds - self.b.unit_counts * self.a.seeds
-        differing = int(np.count_nonzero(abs(gaps).sum(axis=1)))
-        return min(1.0, max(10**excluding, 2.0 ** (1 - differing)))
+        return int(np.count_nonzero(abs(gaps).sum(axis=1)))
 
     def remedy(self, level: float) -> Remedy | None:
         """None if the difference is too small for any practical number of seeds or rows."""
@@ -133,13 +142,14 @@ class Estimate:
         now = min((each.seeds for each in self._random), default=_MOST_SEEDS)
         margins = {n: self._seed_margin(level, n) ** 2 for n in range(now + 1, _MOST_SEEDS + 1)}
         seeds_now = self._seed_margin(level) ** 2
+        fewest = (1 - math.log2(level)) / max(self.differing, 1)  # times as many must differ
         enough = next((seeds for seeds, margin in margins.items() if margin + rows < gap), None)
-        if enough and seeds_now + rows >= gap:
+        if enough and fewest <= 1:
             return Remedy(enough, None)
         options = [(None, seeds_now), *margins.items()]
         for seeds, margin in (option for option in options if option[1] < gap / 2):
-            if (factor := rows / (gap - margin)) <= _MOST_ROWS_FACTOR:
-                return Remedy(seeds, factor if factor > 1 else 2.0)
+            if (factor := max(rows / (gap - margin), fewest)) <= _MOST_ROWS_FACTOR:
+                return Remedy(seeds, factor)
         return None
 
     def _row_margin(self, level: float, lower: bool) -> float:
@@ -148,6 +158,10 @@ class Estimate:
         below, above = self._resampled[int(place) : int(place) + 2]
         percentile = below + (above - below) * (place % 1)
         stretch = special.ndtri(level / 2) / special.ndtri(tail) if level / 2 < tail else 1
+        if self.a.groups:  # a bootstrap of few groups takes their spread for known, and too small
+            freedom = max(self.a.groups - 1, 1)
+            stretch *= special.stdtrit(freedom, level / 2) / special.ndtri(level / 2)
+            stretch *= math.sqrt(1 + 1 / freedom)
         return float(abs(self.value - percentile) * stretch)
 
     def _seed_margin(self, level: float, seeds: int | None = None) -> float:

@@ -36,7 +36,11 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
     cost = ["training", "memory", "parameters", "rows/s", "tuning budget", "hardware"]
     tables = [
         groups_table(f"{comparison.experiment}: {metric}, mean ± SD over seeds", models, scores),
-        groups_table("Each seed", [g for g in models if len(g.seeds) > 1], ["each seed"]),
+        groups_table(
+            f"Each seed, on {comparison.split}",
+            [g for g in models if len(g.seeds) > 1],
+            ["each seed"],
+        ),
         pairs_table(comparison.pairs),
         groups_table("Cost of one run, and of all that were tried", models, cost),
         sizes_table(comparison),
@@ -95,9 +99,10 @@ def _against(pair: Pair | None) -> str:
 
 
 def _each_seed(group: Group) -> str:
-    seeds = zip(group.seeds, group.hashes, group.scores, strict=True)
+    seeds = zip(group.seeds, group.hashes, group.unseen_scores or group.scores, strict=True)
     return ", ".join(
-        f"{seed}: {percent(score)}{' (!)' * (run in group.collapsed)}" for seed, run, score in seeds
+        f"{seed}: {percent(score)}{' (collapsed)' * (run in group.collapsed)}"
+        for seed, run, score in seeds
     )
 
 
@@ -121,7 +126,7 @@ _CELLS: dict[str, Callable[[Group], object]] = {
     "hash": lambda g: g.hashes[0][:SHORT_HASH],
     "seeds": lambda g: "-" if g.seeds == [None] else len(g.seeds),
     "dev": lambda g: percent(g.dev),
-    "test": _mean,
+    "test": lambda g: _mean(g) if g.split == "test" else None,
     "dev ± SD": _mean,
     "text cut": lambda g: f"{g.lost_share:.0%}" if g.lost_share else None,
     "95% interval": lambda g: span(g.low, g.high),

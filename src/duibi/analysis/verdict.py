@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from duibi.analysis.comparison import Comparison, Group, Pair, Size
+from duibi.analysis.groups import contenders
 from duibi.wording import counted, duration, listed, percent, roughly, span
 
 _TITLES = {"tfidf_lr": "TF-IDF/LR", "lstm": "LSTM", "bert": "BERT"}
@@ -24,13 +25,19 @@ def main_pairs(comparison: Comparison) -> list[Pair]:
     if comparison.reference:
         pairs = [group.from_reference for group in comparison.models if group.from_reference]
         return sorted(pairs, key=lambda pair: -abs(pair.difference))[:_MOST_PAIRS]
-    tested = [group for group in comparison.models if not group.reason]
-    if len(comparison.pairs) == len(tested) * (len(tested) - 1) / 2:  # else the best on dev met all
-        tested.sort(key=lambda group: -group.judged[0])
-    leader = tested[0].name if tested else None
-    own = [pair for pair in comparison.pairs if pair.a_name == leader]
-    own += [pair.reversed() for pair in comparison.pairs if pair.b_name == leader]
+    finalists = contenders(comparison.models)  # the best on dev first, which has met all the rest
+    names = {group.name for group in finalists}
+    pairs = [pair for pair in comparison.pairs if {pair.a_name, pair.b_name} <= names]
+    if len(pairs) == len(names) * (len(names) - 1) / 2:
+        finalists.sort(key=lambda group: -group.judged[0])
+    own = pairs_of(finalists[0].name, pairs or comparison.pairs) if finalists else []
     return sorted(own, key=lambda pair: pair.difference)[:_MOST_PAIRS]
+
+
+def pairs_of(name: str, pairs: Sequence[Pair]) -> list[Pair]:
+    """Each with that model as `a`."""
+    own = (pair for pair in pairs if name in (pair.a_name, pair.b_name))
+    return [pair if pair.a_name == name else pair.reversed() for pair in own]
 
 
 def sentences(comparison: Comparison) -> list[str]:
@@ -38,27 +45,23 @@ def sentences(comparison: Comparison) -> list[str]:
     said = [_pair(p, groups[p.a_name], groups[p.b_name]) for p in main_pairs(comparison)]
     said = said or [_alone(comparison)]
     if cheapest := comparison.cheapest:
-        is_tested = all(pair.p is not None for pair in main_pairs(comparison))
+        time = duration(groups[cheapest.name].train_seconds)
+        risk = f": it could be up to {percent(cheapest.worse_by_up_to)} points behind "
         said.append(
             f"The cheapest model that is not measurably worse is {title(cheapest.name)} "
-            f"({duration(groups[cheapest.name].train_seconds)} to train)"
-            + ("" if is_tested else ", so far")
-            + (
-                f": it could be up to {percent(cheapest.worse_by_up_to)} points behind "
-                f"{title(cheapest.than)}."
-                if cheapest.worse_by_up_to
-                else "."
-            )
+            f"({time} to train){(risk + title(cheapest.than)) * bool(cheapest.worse_by_up_to)}."
         )
     return [*_sizes(comparison.sizes), *said]
 
 
 def basis(comparison: Comparison) -> str:
+    has_lone = any(len(g.seeds) == 1 and None not in g.seeds for g in comparison.models)
+    lone = ", or over rows alone where there is one seed" * has_lone
     unseen = " whose text is not in train" * (comparison.split == "test_unseen")
     return (
         f"Points are of {metric_title(comparison.metric)}, on {comparison.rows:,} "
         f"{comparison.split.removesuffix('_unseen')} rows"
-        f"{unseen}. Ranges are 95% intervals over rows and seeds."
+        f"{unseen}. Ranges are 95% intervals over rows and seeds{lone}."
     )
 
 
@@ -73,10 +76,9 @@ def _alone(comparison: Comparison) -> str:
     group = next((g for g in comparison.models if not g.reason), comparison.models[0])
     mean, low, high = group.judged
     interval = f" ({span(low, high)})" if low is not None else ""
-    return (
-        f"{title(group.name)} scores {percent(mean)}{interval}, "
-        "and there is no other model to test it against."
-    )
+    is_lost = any(each.reason for each in comparison.models)
+    lack = "saved predictions are missing" if is_lost else "there is no other model on these rows"
+    return f"{title(group.name)} scores {percent(mean)}{interval}. Nothing is tested, since {lack}."
 
 
 def _pair(pair: Pair, a: Group, b: Group) -> str:
@@ -85,6 +87,8 @@ def _pair(pair: Pair, a: Group, b: Group) -> str:
     interval = span(-pair.high, -pair.low) if is_behind else span(pair.low, pair.high)
     if pair.verdict != "cannot tell":
         return f"{first} is {points} {pair.verdict} than {second} ({interval}) and {cost}."
+    if pair.low == pair.high == 0:
+        return f"We cannot tell {first} from {second}: it scores the same on every row, and {cost}."
     opening = (
         f"We cannot tell {first} from {second}: "
         f"it is {points} {'behind' if is_behind else 'ahead'} ({interval}) and {cost}"
@@ -104,7 +108,7 @@ def _pair(pair: Pair, a: Group, b: Group) -> str:
 
 def _cost(a: Group, b: Group) -> str:
     ratio = max(a.train_seconds, 0.001) / max(b.train_seconds, 0.001)
-    if 1 / 1.25 < ratio < 1.25:
+    if 1 / 1.25 < ratio < 1.25 or abs(a.train_seconds - b.train_seconds) < 0.2:
         return "trains about as long"
     longer, faster = f"{roughly(ratio)} times longer", f"{roughly(1 / ratio)} times faster"
     return f"trains {longer if ratio > 1 else faster}"
@@ -116,7 +120,11 @@ def _sizes(sizes: Sequence[Size]) -> Iterator[str]:
         return
     model, counts = title(next(iter(pairs.values())).a), list(pairs)
     wins = [count for count, pair in pairs.items() if pair.verdict == "better"]
-    if not wins:
+    if any(pair.p is None for pair in pairs.values()):
+        return
+    if all(pair.verdict == "worse" for pair in pairs.values()):
+        yield f"{model} is worse than a cheaper model at every size, up to {counts[-1]:,} rows."
+    elif not wins:
         yield (
             f"{model} is not measurably better than the best cheaper model at any size "
             f"from {counts[0]:,} to {counted(counts[-1], 'training row')}."

@@ -1,20 +1,17 @@
-"""Finds the header, and the text and label columns, where there is one sensible reading."""
+"""Finds the text and label columns, where there is one sensible reading."""
 
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
 from duibi.data import limits
 from duibi.data.formats import Record, Table
-from duibi.data.names import is_usual_name, usual_pair
+from duibi.data.header import NUMBER_OR_DATE, header_row
+from duibi.data.names import is_id_name, is_usual_name, usual_pair
 from duibi.errors import UserError, suggest
 from duibi.wording import shorten
 
 Column = str | int
-
-_NUMBER_OR_DATE = re.compile(r"[\d\s.,:/+\-年月日eET]*")
-_LONGEST_NAME, _MOST_TITLE_ROWS = 20, 20
 
 
 @dataclass(frozen=True)
@@ -43,27 +40,36 @@ class Columns:
 class Sheet:
     """A table with its header told apart from its rows.
 
-    Columns are judged by `records`: all of them, or with `look_at` only so many.
+    Columns are judged by `records`: all of them, or with `look_at` only so many. `like` and
+    `labels` are the training file's.
     """
 
     def __init__(
-        self, table: Table, wanted: Columns, like: Columns, look_at: int | None = None
+        self,
+        table: Table,
+        wanted: Columns,
+        like: Columns,
+        labels: Collection[str] = (),
+        look_at: int | None = None,
     ) -> None:
-        self.names, self._rest = table.names, table.records
+        self.names, self._table = table.names, table
         self.records = list(islice(table.records, look_at or limits.ROWS + 1))
         if len(self.records) > limits.ROWS:
             raise UserError(f"has over {limits.ROWS:,} rows, the limit. Take a part of it.")
         self.width = len(self.records[0].cells) if self.records else 0
         may_have_header = self.names is None and wanted.header is not False and self.records
         known = wanted.names | like.names
-        if may_have_header and (row := _header_row(self.records, wanted, known)) is not None:
+        if (
+            may_have_header
+            and (row := header_row(self.records, wanted.header, known, labels)) is not None
+        ):
             self.names = [cell.strip() for cell in self.records[row].cells]
             del self.records[: row + 1]
         if all(record.is_blank for record in self.records):
             raise UserError("has a header but no rows. Give a file with one row for each text.")
 
     def __iter__(self) -> Iterator[Record]:
-        return chain(self.records, self._rest)
+        return chain(self.records, self._table.records)
 
     def name(self, index: int) -> Column:
         is_named = self.names and self.names[index] and self.names.count(self.names[index]) == 1
@@ -97,8 +103,7 @@ class Sheet:
         if pair is None and isinstance(like.text_pair, str) and self.has(like.text_pair):
             pair = like.text_pair
         may_pair = like.text_pair is not None or not like.texts
-        both = usual_pair(self.names or []) if may_pair and not texts and pair is None else None
-        if both and self.values(both[1]):
+        if may_pair and not texts and pair is None and (both := self._pair()):
             return [both[0]], both[1]
         if not texts and self.names is None and (like.text_pair is not None or len(like.texts) > 1):
             wordy = self._fitting(range(self.width), _looks_like_text)
@@ -129,16 +134,31 @@ class Sheet:
         )
 
     def candidates(self, role: str, taken: Collection[int | None]) -> list[int]:
-        free = [index for index in range(self.width) if index not in taken]
-        found = [index for index in free if is_usual_name(role, str(self.name(index)))]
-        if len(found) != 1 and len(free) > 1:
-            fits = _looks_like_text if role == "text" else _looks_like_labels
-            found = self._fitting(found or free, fits)
-        return (
-            [index for index in found if not self._is_nested(index)]
-            or found
-            or free[: len(free) == 1]
-        )
+        """By name, else by content; each time the plain columns before those of nested JSON."""
+        is_text, table = role == "text", self._table
+        free = [
+            i for i in range(self.width) if i not in taken and not (is_text and i in table.lists)
+        ]
+        nested = [i for i in free if i in table.inner or i in table.lists]
+        plain = [i for i in free if i not in nested]
+        fits = _looks_like_text if is_text else _looks_like_labels
+        for indices in (plain, nested):
+            if found := [i for i in indices if is_usual_name(role, self._own_name(i))]:
+                return found if len(found) == 1 else self._fitting(found, fits)
+        if len(plain) == 1 and not nested:
+            return plain
+        plain = [i for i in plain if not (is_text and is_id_name(str(self.name(i))))]
+        return self._fitting(plain, fits) or self._fitting(nested, fits)
+
+    def _pair(self) -> tuple[int, int] | None:
+        """Names such as q1 and q2 are common in surveys too, beside the real text."""
+        if (both := usual_pair(self.names or [])) is None:
+            return None
+        first, second = map(self.values, both)
+        others = (str(self.name(index)) for index in range(self.width) if index not in both)
+        is_pair = _is_wordy(first) and _is_wordy(second) and len(second) >= 0.9 * len(first)
+        is_only = not any(is_usual_name("text", name) for name in others)
+        return both if is_pair and is_only else None
 
     def values(self, index: int) -> list[str]:
         return [value for record in self.records if (value := record.cells[index].strip())]
@@ -146,8 +166,9 @@ class Sheet:
     def _fitting(self, indices: Sequence[int], fits: Callable[[list[str]], bool]) -> list[int]:
         return [index for index in indices if fits(self.values(index))]
 
-    def _is_nested(self, index: int) -> bool:
-        return "." in str(self.name(index)) or all(v[0] + v[-1] == "[]" for v in self.values(index))
+    def _own_name(self, index: int) -> str:
+        name = str(self.name(index))
+        return name.rpartition(".")[2] if index in self._table.inner else name
 
     def _listing(self) -> str:
         shown = self.names or [f"{cell[:12]!r}" for cell in self.records[0].cells]
@@ -159,65 +180,8 @@ def _looks_like_labels(values: Sequence[str]) -> bool:
 
 
 def _looks_like_text(values: Sequence[str]) -> bool:
-    wordy = sum(not _NUMBER_OR_DATE.fullmatch(value) for value in values)
-    return wordy > len(values) / 2 and len(set(values)) > min(len(values) / 2, 200)
+    return _is_wordy(values) and len(set(values)) > min(len(values) / 2, 200)
 
 
-def _header_row(records: list[Record], wanted: Columns, known: set[str]) -> int | None:
-    """Rows above a header are a title. Without a header, they are rows like any other."""
-    top = records[:_MOST_TITLE_ROWS]
-    first = next((i for i, row in enumerate(top) if row.filled_width > 1), 0)
-
-    def names_in(row: int) -> int:
-        cells = {cell.strip() for cell in top[row].cells}
-        return sum(
-            c in known or is_usual_name("text", c) or is_usual_name("label", c) for c in cells
-        )
-
-    def filled(row: int) -> int:
-        return sum(bool(cell.strip()) for cell in top[row].cells)
-
-    # A title may fill some cells too: a date, or who exported the file.
-    best = max(range(first, len(top)), key=names_in)
-    if names_in(best) >= 2 and not _recurs(records[best:]):
-        return best
-    fullest = max(range(first, len(top)), key=filled)
-    for row in dict.fromkeys([fullest if 2 * filled(first) <= filled(fullest) else first, first]):
-        if wanted.header or _is_header(records[row:], known):
-            return row
-    return None
-
-
-def _recurs(records: list[Record]) -> bool:
-    """A name does not come back as a value of its own column; a label does."""
-    first = records[0].cells
-    rows = [row.cells for row in records if row.cells != first]  # joined files repeat their header
-    return any(
-        cell.strip() and sum(cells[i].strip() == cell.strip() for cells in rows) > len(rows) / 100
-        for i, cell in enumerate(first)
-    )
-
-
-def _is_header(records: list[Record], known: set[str]) -> bool:
-    first = [cell.strip() for cell in records[0].cells]
-    if known & set(first):
-        return True
-    if _recurs(records):
-        return False
-    if any(is_usual_name(role, cell) for role in ("text", "label") for cell in first):
-        return True
-    if len(first) == 1 or any(len(cell) > _LONGEST_NAME for cell in first):
-        return False
-    rows = [row.cells for row in records[1:] if row.cells != records[0].cells]
-    return any(
-        _stands_out(cell, [cells[i].strip() for cells in rows])
-        for i, cell in enumerate(first)
-        if cell and rows
-    )
-
-
-def _stands_out(cell: str, values: list[str]) -> bool:
-    """Whether `cell` is a word above numbers, or a lone value above recurring ones."""
-    if all(_NUMBER_OR_DATE.fullmatch(value) for value in values):
-        return not _NUMBER_OR_DATE.fullmatch(cell)
-    return cell not in values and len(set(values)) <= len(values) / 2
+def _is_wordy(values: Sequence[str]) -> bool:
+    return sum(not NUMBER_OR_DATE.fullmatch(value) for value in values) > len(values) / 2

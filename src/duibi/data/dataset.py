@@ -9,7 +9,7 @@ from duibi.data import limits
 from duibi.data.columns import Columns
 from duibi.data.example import Example, digest_examples, repeat_key
 from duibi.data.formats import Expected, open_table
-from duibi.data.labels import merge_whole_numbers
+from duibi.data.labels import merge_spellings
 from duibi.data.names import is_id_name
 from duibi.data.public import snownlp_reviews
 from duibi.data.reading import Reading, blaming, read_examples
@@ -73,7 +73,7 @@ def load_dataset(settings: DataSettings, cache: dict[str, Reading] | None = None
         readings[split] = cache[key]
 
     labels = {label for reading in readings.values() for label in reading.labels}
-    given = {split: merge_whole_numbers(r.examples, labels) for split, r in readings.items()}
+    given = {split: merge_spellings(r.examples, labels) for split, r in readings.items()}
     with blaming(_origin(settings, "train")):
         _check_classes(given, readings["train"].columns)
     splits = complete_splits(given, settings.seed, split_by)
@@ -106,7 +106,7 @@ def _origin(settings: DataSettings, split: str) -> str:
 def _read(settings: DataSettings, split: str, train: Reading | None) -> Reading:
     public = settings.public
     names = {*settings.columns.texts, *(train.columns.texts if train else ())}
-    expected = Expected(split, settings.sheet, train.labels if train else (), names)
+    expected = Expected(split, settings.sheet_of(split), train.labels if train else (), names)
     with blaming(origin := _origin(settings, split)):
         if public is None or split in settings.files:
             table = open_table(settings.files[split], expected)
@@ -127,13 +127,14 @@ def _report(origin: str, reading: Reading) -> None:
     columns, skipped = reading.columns, reading.skipped
     roles = {"text": " + ".join(map(str, columns.texts)), "text_pair": columns.text_pair}
     roles |= {"label": columns.label, "group": columns.group, "time": columns.time}
+    timeless = " or no time" * (columns.time is not None)
     log.info(
         "%s: read %s rows (%s), skipped %s%s%s",
         origin,
         f"{len(reading.examples) + reading.merged + len(skipped):,}",
         ", ".join(f"{role}: {name}" for role, name in roles.items() if name is not None),
         f"{len(skipped):,}",
-        f" with no text or no label ({at_lines(skipped)})" if skipped else "",
+        f" with no text or no label{timeless} ({at_lines(skipped)})" if skipped else "",
         f"; they hold {len(reading.examples):,} texts" if reading.merged else "",
     )
     if columns.label is None:
@@ -151,7 +152,7 @@ def _check_classes(given: Mapping[str, list[Example]], columns: Columns) -> None
         )
     # With one row for each class and the other splits given, few-shot data looks like IDs too.
     is_few_shot = len(labels) <= _MOST_CLASSES_UNCHECKED and (len(given) == 3 or rows < 10)
-    most = rows / 10 if is_id_name(str(columns.label)) and not is_few_shot else 0.8 * rows
+    most = rows / 3 if is_id_name(str(columns.label)) and not is_few_shot else 0.8 * rows
     if len(labels) > max(most, _MOST_CLASSES_UNCHECKED if len(labels) < rows or is_few_shot else 0):
         raise UserError(
             f"has {len(labels):,} different labels in {rows:,} rows, so column "

@@ -28,8 +28,10 @@ class Inputs:
     ) -> None:
         self.origin, wanted = origin, settings.columns
         with blaming(origin):
-            expected = Expected("new", settings.sheet, labels, {*wanted.texts, *like.texts})
-            self.sheet = Sheet(open_table(path, expected), wanted, like, _ROWS_LOOKED_AT)
+            expected = Expected(
+                "new", settings.sheet_of("new"), labels, {*wanted.texts, *like.texts}
+            )
+            self.sheet = Sheet(open_table(path, expected), wanted, like, labels, _ROWS_LOOKED_AT)
             self.roles = Roles(*self.sheet.find_texts(wanted, like, self._label_columns(labels)))
 
     @property

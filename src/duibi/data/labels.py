@@ -10,7 +10,9 @@ from typing import Literal, Self
 
 from duibi.data.example import Example, Label
 
-_SEPARATORS = (",，", ";；", "|", "、", "/", " ", "+", "#")
+_SEPARATORS = (",，", ";；", "|", "、")
+_DOUBTFUL_SEPARATORS = ("/", " ", "+", "#")  # as often within one label: 体育/足球, very good
+_FASTTEXT = "__label__"
 _ITEM = r"""'[^']*'|"[^"]*"|-?\d+(?:\.\d*)?"""
 _PYTHON_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=[\])}}])))*+[\])}}]")
 _WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")
@@ -24,6 +26,7 @@ class LabelForm:
     has_lists: bool = False
     is_hot: bool = False  # lists of 0 and 1, in which a label is a place
     separators: Sequence[str] = ()
+    is_fasttext: bool = False
 
     @classmethod
     def of(
@@ -34,20 +37,30 @@ class LabelForm:
             return cls(is_multi=True, separators=[separator])
         if not multi:
             return cls()
+        if all(cell.startswith(_FASTTEXT) for cell in cells):
+            has_several = any(cell.count(_FASTTEXT) > 1 for cell in cells)
+            return cls(has_several or multi is True, is_fasttext=True)
         lists = [items for cell in cells if (items := _as_list(cell)) is not None]
-        if len(lists) == len(cells) or (lists and multi is True):
-            values = {item.removesuffix(".0") for items in lists for item in items}
+        # Without a comma or a quote in any of them, [正面] and [负面] are just labels.
+        is_spelt = any(re.search("[,，'\"]", cell) for cell in cells) or multi is True
+        if lists and is_spelt and (2 * len(lists) > len(cells) or multi is True):
+            values = {plainest(item) for items in lists for item in items}
             sizes = {len(items) for items in lists}
             form = cls(True, True, values == {"0", "1"} and len(sizes) == 1 and sizes != {1})
             is_single = multi == "auto" and all(len(form.read(cell)) == 1 for cell in cells)
             return replace(form, is_multi=not is_single)
-        forms = (cls(is_multi=True, separators=list(each)) for each in _SEPARATORS)
+        forms = (
+            cls(is_multi=True, separators=list(each))
+            for each in _SEPARATORS + _DOUBTFUL_SEPARATORS * (multi is True)
+        )
         found = next((form for form in forms if form._fits(cells, is_sure=multi is True)), None)
         return found or cls(is_multi=multi is True)
 
     def read(self, cell: str) -> Label:
         items = _as_list(cell) if self.has_lists or self.is_multi else None
-        if items is None:
+        if self.is_fasttext:
+            items = cell.split(_FASTTEXT)
+        elif items is None:
             items = self._parts(cell)
         elif self.is_hot:
             items = [str(place) for place, item in enumerate(items) if item.startswith("1")]
@@ -73,13 +86,15 @@ class LabelForm:
 
 
 def _as_list(cell: str) -> list[str] | None:
-    """From JSON, or as Python and NumPy print a list."""
+    """From JSON, or as Python, NumPy and PostgreSQL print a list."""
     if cell[0] == "[" and cell[-1] == "]":
         with suppress(ValueError, RecursionError):
             items = json.loads(cell, parse_int=str, parse_float=str)
             return items if all(isinstance(item, str) for item in items) else None
     if _PYTHON_LIST.fullmatch(cell) and (cell[0] == "[" or {"'", ","} & set(cell)):
         return [item.strip("'\"") for item in re.findall(_ITEM, cell)]
+    if cell[0] + cell[-1] in ("[]", "{}") and not re.search(r"[\[\]{}:]", cell[1:-1]):
+        return [item.strip(" '\"") for item in re.split("[,，]", cell[1:-1])]
     return None
 
 
@@ -93,10 +108,15 @@ def merge_rows(examples: Iterable[Example]) -> list[Example]:
     return list(merged.values())
 
 
-def merge_whole_numbers(examples: list[Example], labels: Collection[str]) -> list[Example]:
-    """Where both `1` and a spreadsheet's `1.0` occur among `labels`, they are one class."""
-    wholes = {label: _WHOLE_NUMBER.sub(r"\1", label) for label in labels}
-    if not (merged := {old: new for old, new in wholes.items() if new != old and new in labels}):
+def plainest(label: str) -> str:
+    """Without what a spreadsheet or pandas changes: 1.0 for 1, TRUE for true."""
+    return label.lower() if label.lower() in ("true", "false") else _WHOLE_NUMBER.sub(r"\1", label)
+
+
+def merge_spellings(examples: list[Example], labels: Collection[str]) -> list[Example]:
+    """Where `labels` spell one value in several ways, the shortest of them stands for all."""
+    chosen = {plainest(label): label for label in sorted(labels, key=lambda x: (-len(x), x))}
+    if not (merged := {old: new for old in labels if (new := chosen[plainest(old)]) != old}):
         return examples
 
     def whole(label: Label | None) -> Label | None:

@@ -10,7 +10,7 @@ from duibi.data.dates import read_dates
 from duibi.data.example import Example, each_of
 from duibi.data.formats import Record, Table
 from duibi.data.giveaways import gives_away
-from duibi.data.labels import LabelForm, merge_rows
+from duibi.data.labels import LabelForm, merge_rows, plainest
 from duibi.data.names import is_usual_name
 from duibi.data.settings import DataSettings
 from duibi.errors import UserError
@@ -20,7 +20,7 @@ _GIVEAWAY_ROWS = 5000
 
 @dataclass(frozen=True)
 class Reading:
-    """The usable rows of one file, and the lines that had no text or no label."""
+    """The usable rows of one file, and the lines that had no text, no label or no time."""
 
     examples: list[Example]
     columns: Columns = field(default_factory=Columns)
@@ -69,7 +69,8 @@ def read_examples(
     table: Table, settings: DataSettings, split: str = "train", train: Reading | None = None
 ) -> Reading:
     """The training file's columns serve wherever this file has them too."""
-    sheet = Sheet(table, settings.columns, train.columns if train else Columns())
+    like = train or Reading([])
+    sheet = Sheet(table, settings.columns, like.columns, like.labels)
     roles = _roles(sheet, settings.columns, split, train)
     rows, skipped = _usable(sheet, roles, settings.no_label or ())
     columns = roles.named(sheet)
@@ -150,20 +151,20 @@ def _holds_labels(sheet: Sheet, index: int | None, train: Reading) -> bool:
     name = str(sheet.name(index))
     if sheet.names and (name == train.columns.label or is_usual_name("label", name)):
         return True
-    known = {label.removesuffix(".0") for label in train.labels}
+    known = {plainest(label) for label in train.labels}
     labels = [each_of(train.form.read(cell)) for cell in cells[:: len(cells) // 1000 + 1]]
-    shared = sum(any(label.removesuffix(".0") in known for label in each) for each in labels)
+    shared = sum(any(plainest(label) in known for label in each) for each in labels)
     return shared >= len(labels) / 2
 
 
 def _usable(sheet: Sheet, roles: Roles, no_label: Sequence[str]) -> tuple[list[Record], list[int]]:
-    rows, skipped, unlabelled = [], [], {"", *no_label}
+    rows, skipped, unlabelled = [], [], {"", *no_label, *(f"{value}.0" for value in no_label)}
     for record in sheet:
         cells = record.cells
         has_label = roles.label is None or cells[roles.label].strip() not in unlabelled
-        has_pair = roles.text_pair is None or cells[roles.text_pair].strip()
+        has_rest = all(cells[i].strip() for i in (roles.text_pair, roles.time) if i is not None)
         # Files that were joined repeat their header.
-        if has_label and has_pair and roles.text(cells).strip() and cells != sheet.names:
+        if has_label and has_rest and roles.text(cells).strip() and cells != sheet.names:
             rows.append(record)
         elif not record.is_blank:
             skipped.append(record.line)

@@ -19,7 +19,7 @@ class DataSettings(BaseModel):
     train: str | None = None
     dev: str | None = None
     test: str | None = None
-    sheet: Column | None = None
+    sheet: Column | list[Column] | None = None
     text: Column | Annotated[list[Column], Field(min_length=1)] | None = None
     text_pair: Column | None = None
     label: Column | None = None
@@ -47,6 +47,16 @@ class DataSettings(BaseModel):
     def files(self) -> dict[str, Path]:
         """The user's own files, by split."""
         return {s: Path(path).expanduser() for s in SPLITS if (path := getattr(self, s))}
+
+    def sheet_of(self, split: str) -> Column | None:
+        """A list has a sheet for each file that is given."""
+        if not isinstance(self.sheet, list):
+            return self.sheet
+        if len(self.sheet) != len(self.files):
+            raise UserError(
+                f"data.sheet lists {len(self.sheet)} sheets, for {len(self.files)} files."
+            )
+        return dict(zip(self.files, self.sheet, strict=True)).get(split)
 
     @property
     def name(self) -> str:

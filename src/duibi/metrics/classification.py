@@ -60,6 +60,17 @@ class LabelScorer:
     def score(self, name: str, totals: np.ndarray) -> np.ndarray:
         return self.pick(name, self.reduce(totals))
 
+    def columns(self, name: str) -> np.ndarray:
+        """Those of the counts in which two models must differ for this score to differ."""
+        kind, _, label = name.partition("/")
+        classes, size = (
+            np.array([self.index[label]] if label else list(self.index.values())),
+            len(self.index),
+        )
+        if kind == "accuracy" and self.is_multi:
+            return np.array([3 * size])
+        return classes if kind in ("accuracy", "recall") else np.append(classes, size + classes)
+
     def pick(self, name: str, reduced: dict[str, np.ndarray]) -> np.ndarray:
         kind, _, label = name.partition("/")
         return reduced[kind][..., self.index[label]] if label else reduced[kind]

@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
@@ -14,6 +15,7 @@ from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
 from duibi.runs.config.compose import Composer
 from duibi.runs.record import REPORT
+from duibi.runs.tracking import database
 from duibi.runs.tracking.run_files import StoredFiles
 from duibi.runs.tracking.store import ERROR, HASH, REFERENCE, Store, local_folder
 from duibi.wording import counted
@@ -40,10 +42,11 @@ class Outputs:
 
     def check(self, data_files: Iterable[Path]) -> None:
         """`--csv reviews.csv` is an easy slip, and would destroy the data."""
-        taken = {path.resolve() for path in data_files}
+        store = database.sqlite_path(database.tracking_uri())
+        taken = {path.resolve() for path in [*data_files, store] if path}
         for kind, path in self.paths().items():
             if path.is_dir() or path.resolve() in taken:
-                what = "a folder" if path.is_dir() else "the data, or another of the outputs"
+                what = "a folder" if path.is_dir() else "the data, the store or another output"
                 raise UserError(f"--{kind} {path} is {what}. Name a new file to write.")
             taken.add(path.resolve())
 
@@ -82,7 +85,7 @@ def compare(
         names = [group.name for group in findings.comparison.models]
         raise UserError(f"--reference {reference} is not in the table. {suggest(reference, names)}")
     if outputs.paths():
-        outputs.check(_data_files(runs))
+        outputs.check(_data_files(files))
         outputs.write(findings)
     return findings.comparison
 
@@ -114,9 +117,14 @@ def _html(findings: Findings, with_rows: bool) -> str:
     return html_report(findings, with_rows)
 
 
-def _data_files(runs: Sequence[Run]) -> Iterator[Path]:
-    named = {run.data.params.get(f"data.{s}") for run in runs for s in ("train", "dev", "test")}
-    return (Path(file).expanduser() for file in named if file)
+def _data_files(runs: Sequence[StoredFiles]) -> Iterator[Path]:
+    """As they were named, and where they were then: the current folder may be another."""
+    keys = [f"data.{split}" for split in ("train", "dev", "test")]
+    distinct = {tuple(map(each.run.data.params.get, keys)): each for each in runs}
+    for named, each in distinct.items():
+        yield from (Path(file).expanduser() for file in named if file)
+        with suppress(UserError):
+            yield from (Path(split.path) for split in each.record.splits.values() if split.path)
 
 
 def _nothing_finished(store: Store, name: str, experiment_id: str) -> str:

@@ -37,6 +37,8 @@ _MOVABLE = (
     "data.text",
     "data.label",
     "data.sheet",
+    "data.group",
+    "data.time",
     "clean.stop_words",
     "model.featurizer.dictionary",
     "model.pretrained",

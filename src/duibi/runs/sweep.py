@@ -54,7 +54,7 @@ class Forecast:
 
 class Sweep:
     def __init__(self, name: str, overrides: Sequence[str], config_dir: Path | None = None) -> None:
-        self.study, self.composer = read_study(name), Composer(config_dir)
+        self.name, self.study, self.composer = name, read_study(name), Composer(config_dir)
         for_hydra = [quote_override(o, False) for o in overrides if is_for_hydra(o)]
         self.plugins = self.composer.plugins(for_hydra) if for_hydra else None
         if self.plugins and self.plugins.sweeper:
@@ -62,7 +62,8 @@ class Sweep:
         self.contests = self.study.contests(overrides, self.composer)
 
     def run(self, outputs: Outputs, progress: Progress | None = None) -> Outcome:
-        outputs.check(f for job in self._every_job() for f in job.settings.data.files.values())
+        inputs = {f for job in self._every_job() for f in job.settings.data.files.values()}
+        outputs.check([*inputs, Path(self.name)])
         with make_launcher(self.composer, self.plugins, progress) as launcher:
             likely = [job for contest in self.contests for job in self._jobs(contest, contest[0])]
             # All of them, since any setting may win, and none can be checked once runs are going.

@@ -19,7 +19,11 @@ _OTHER = (
     "meta|link|label|input|button|form|iframe|video|audio|source|figure|figcaption|o:p|!doctype"
 )
 # Only HTML's own names, and attributes with values: "a<b and c>d" and "<三体>" are text.
-_ATTRIBUTES = r"(?:\s+html|\s[^<>=]{0,200}=[^<>]{0,100000})?\s*/?"
+_FLAGS = "html|controls|autoplay|checked|disabled|selected|nowrap|hidden|allowfullscreen"
+_VALUE = r""""[^"<]*+"|'[^'<]*+'|[^\s<>]++"""
+_ATTRIBUTES = (
+    rf"(?:\s*+(?:(?<=[\s\"'])[\w:-]++\s*+=\s*+(?:{_VALUE})|(?<=\s)(?:{_FLAGS})\b))*+\s*+/?"
+)
 _BLOCK_TAG = re.compile(rf"</?(?:{_BLOCKS}){_ATTRIBUTES}>", re.IGNORECASE)
 _INLINE_TAG = re.compile(rf"</?(?:{_INLINE}|{_OTHER}){_ATTRIBUTES}>", re.IGNORECASE)
 _HIDDEN = re.compile(
@@ -29,7 +33,8 @@ _HIDDEN = re.compile(
 _ENTITY = re.compile(r"&(?:amp;)*(#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,31});")
 # A link ends where ASCII does: Chinese text follows one without a space.
 _URL = re.compile(
-    r"(?:https?://|(?<![a-z0-9])www\.)[!#-;=?-\[\]-_a-z~]*[a-z0-9/=#_-]", re.IGNORECASE | re.ASCII
+    r"(?:https?://|(?<![a-z0-9])www\.)(?:[!#-+\--;=?-\[\]-_a-z~]|,(?=\d))*[a-z0-9/=#_-]",
+    re.IGNORECASE | re.ASCII,
 )
 _EMOJI = regex.compile(
     r"(?:[#*0-9]\uFE0F?\u20E3|[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}]"

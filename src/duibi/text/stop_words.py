@@ -16,7 +16,7 @@ i me my we our you your he him his she her it its they them their this that thes
 
 _PROTECTED = re.compile(
     # Any word that holds a negation or a character of degree.
-    r".*[不没沒无無非未别別莫勿否甭难難很太最更挺极極超略稍较較蛮蠻颇頗真特好多少够夠甚越愈绝絕].*"
+    r".*[不没沒无無非未别別莫勿毋否甭难難很太最更挺极極超略稍较較蛮蠻颇頗真特好多少够夠甚越愈绝絕].*"
     r"|十分|[万萬]分|相[当當]|格外|分外|尤.?|[异異]常|[过過][于於分度]|[有一][点點些][儿兒]?"
     r"|[几幾]乎|[简簡]直|完全|根本|[实實]在|[这這那][么麼]|如此|何等|[仅僅]+|只是?|[还還巨贼死老]"
     r"|但是?|[却卻]|可是|然而|[虽雖]然"
@@ -24,6 +24,7 @@ _PROTECTED = re.compile(
     r"|(do|does|did|is|are|was|were|has|have|had|could|would|should|must|need|wo|ai|ca)nt?"
     r"|very|too|so|quite|rather|really|more|most|less|least|much|few|little|only|just|enough"
     r"|hardly|barely|scarcely|almost|extremely|slightly|fairly|but|however|although|though"
+    r"|seldom|rarely|somewhat|highly|totally|absolutely|completely|utterly|pretty|nearly|yet"
 )
 
 

@@ -1,5 +1,6 @@
 """Which charts the report has, and what each plots. Scores are in points."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from statistics import fmean
@@ -54,10 +55,13 @@ def size_chart(comparison: Comparison, colours: Mapping[str, int]) -> Chart:
 
 def axis_charts(findings: Findings, colours: Mapping[str, int]) -> Iterator[Chart]:
     """For each swept setting of each model: every group's dev score, and their mean at a value."""
-    for groups in bundled(findings.every_group, lambda group: group.model):
-        model, colour = groups[0].model, colours.get(groups[0].model, 0)
+    for every in bundled(findings.every_group, lambda group: group.model):
+        model, colour = every[0].model, colours.get(every[0].model, 0)
+        most = max(group.train_rows for group in every)  # or a setting would get a size's credit
+        groups = [group for group in every if group.train_rows == most]
         for key in sorted({key for group in groups for key in group.settings} - {"data.limit"}):
-            values = [group.settings.get(key, "null") for group in groups]
+            if len(set(values := [group.settings.get(key, "null") for group in groups])) == 1:
+                continue
             places, is_log = _places(set(values))
             points = [Point(places[v], 100 * g.dev) for v, g in zip(values, groups, strict=True)]
             columns = bundled(sorted(points), lambda point: point.x)
@@ -103,13 +107,14 @@ def _thinned(points: list[Point], most: int = 40) -> list[Point]:
 
 def _places(values: set[str]) -> tuple[dict[str, float], bool]:
     """A grid's values stand evenly apart; a search's many numbers stand on a scale."""
-    try:
-        numbers = {value: float(value) for value in values}
-    except ValueError:
-        return {value: place for place, value in enumerate(sorted(values))}, False
-    if len(numbers) > _MOST_MARKS:
+    numbers = {}
+    for value in values:
+        with suppress(ValueError):
+            numbers[value] = float(value)
+    if len(numbers) == len(values) > _MOST_MARKS:
         return numbers, 0 < 10 * min(numbers.values()) < max(numbers.values())
-    return {value: place for place, value in enumerate(sorted(values, key=float))}, False
+    ordered = sorted(values, key=lambda value: (numbers.get(value, math.inf), value))
+    return {value: place for place, value in enumerate(ordered)}, False
 
 
 def _brief(value: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow
-from pyarrow import parquet
+from pyarrow import compute, parquet
 
 from duibi.data import limits
 from duibi.data.formats.source import Source
@@ -65,17 +65,22 @@ def _table(names: Sequence[str], batches: Iterable[Any], features: Mapping[str, 
     def records() -> Iterator[Record]:
         line = 0
         for batch in batches:
-            columns = [
-                [_named(value, known) for value in column.to_pylist()]
-                if known
-                else column.to_pylist()
-                for column, known in zip(batch.columns, classes, strict=True)
-            ]
+            columns = list(map(_values, batch.columns, classes))
             for values in zip(*columns, strict=True):
                 line += 1
                 yield Record(line, [as_cell(value, line) for value in values])
 
     return Table(records(), list(names))
+
+
+def _values(column: Any, class_names: Sequence[str]) -> list[Any]:
+    if pyarrow.types.is_nested(column.type) and "binary" in str(column.type):
+        return [None] * len(column)  # pictures and sound
+    # As text, since Python has neither float32's short spelling nor room for every timestamp.
+    if pyarrow.types.is_float32(column.type) or pyarrow.types.is_timestamp(column.type):
+        column = compute.replace_substring_regex(column.cast("string"), r"^nan$|\.0+$", "")
+    values = column.to_pylist()
+    return [_named(value, class_names) for value in values] if class_names else values
 
 
 def _class_names(feature: Any) -> list[str]:

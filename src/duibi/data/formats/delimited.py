@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -9,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from duibi.data import limits
-from duibi.data.formats.table import Record
+from duibi.data.formats.table import MOST_TITLE_ROWS, Record
 from duibi.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ def find_layout(lines: Lines, delimiters: str) -> Layout:
         parsed = (row for row, _ in _parse(lines(), delimiter) if not row.is_blank)
         widths = [len(row.cells) for row in islice(parsed, _SAMPLE_ROWS)]
         split = Counter(width for width in widths if width > 1)
-        if split.total() <= 0.6 * len(widths) or max(widths[:5]) == 1:
+        if split.total() <= 0.6 * len(widths) or max(widths[:MOST_TITLE_ROWS]) == 1:
             continue
         width, count = split.most_common(1)[0]
         if (share := count / len(widths)) > best.share:
@@ -66,10 +67,16 @@ class Delimited:
 
     def records(self) -> Iterator[Record]:
         """Empty lines are dropped."""
-        # A header may name columns that the rows leave out.
-        filled = (record.filled_width for record in islice(self._ragged(), 5))
-        width = max(self.usual_width, next((count for count in filled if count > 1), 0))
+        # A header may name columns that the rows leave out; R's leaves out that of the row numbers.
+        top = list(islice(self._ragged(), MOST_TITLE_ROWS))
+        width = max(self.usual_width, next((r.filled_width for r in top if r.filled_width > 1), 0))
+        is_from_r = 1 < len(top[0].cells) == width - 1 and all(
+            row.filled_width == width and row.cells[0] == str(n)
+            for n, row in enumerate(top[1:4], 1)
+        )
         for record in self._ragged():
+            if is_from_r and record.line == top[0].line:
+                record.cells.insert(0, "")
             yield record if len(record.cells) == width else self._fit(record, width)
 
     def _ragged(self) -> Iterator[Record]:
@@ -87,10 +94,29 @@ class Delimited:
             return []
         # Lines of one real cell could look so too, but would not each hold a label.
         known = (sum(row.cells[i] in seen for row in rows) for i, seen in enumerate(self._seen))
-        if self.delimiter != "\t":  # commas are common in text
-            return rows if len(rows) in known else []
         has_labels = any(len(seen) <= seen.total() / 2 for seen in self._seen if seen)
-        return rows if not has_labels or max(known) >= 2 else []
+        if self.delimiter != "\t":  # commas are common in text
+            are_rows = len(rows) in known
+        else:
+            are_rows = not has_labels or max(known) >= 2
+        if not are_rows or self._is_strict:
+            return []
+        log.info("Lines %d to %d are read as rows with stray quotes", rows[0].line, rows[-1].line)
+        return rows
+
+    @cached_property
+    def _is_strict(self) -> bool:
+        """Whether a program wrote it: some cell is quoted for a reason, and no quote is bare."""
+        has_reason = False
+        for (_, cells), spanned in _parse(self.lines(), self.delimiter):
+            raw = "\n".join(spanned)
+            if any(
+                '"' in cell and '"' + cell.replace('"', '""') + '"' not in raw for cell in cells
+            ):
+                return False
+            is_needed = any('"' in cell or self.delimiter in cell for cell in cells)
+            has_reason = has_reason or (is_needed and len(spanned) == 1) or raw.count('"') > 2
+        return has_reason
 
     def _fit(self, record: Record, width: int) -> Record:
         cells, join = record.cells, self.delimiter.join
@@ -133,13 +159,29 @@ def _parse(lines: Iterable[str], delimiter: str) -> Iterator[tuple[Record, list[
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=delimiter, strict=True):
+                if (
+                    taken[0].startswith('"')
+                    and f'"{delimiter} "' in taken[0]
+                    and '""' not in taken[0]
+                ):
+                    cells = _unquoted(taken[0], delimiter) or cells
                 yield Record(number, cells), taken
                 number, taken = number + len(taken), []
             return
         except csv.Error:
-            yield Record(number, taken[0].split(delimiter)), taken[:1]
+            yield (
+                Record(number, _unquoted(taken[0], delimiter) or taken[0].split(delimiter)),
+                taken[:1],
+            )
             again.extendleft(reversed(taken[1:]))
             number, taken = number + 1, []
+
+
+def _unquoted(line: str, delimiter: str) -> list[str]:
+    """The cells of a line that quotes each of them, but not by the rules; else nothing."""
+    cells = re.split(f'" *{re.escape(delimiter)} *"', line[1:-1])
+    is_quoted = line.startswith('"') and line.endswith('"') and len(cells) > 1
+    return [cell.replace('\\"', '"') for cell in cells] if is_quoted else []
 
 
 def _checked(record: Record) -> Record:

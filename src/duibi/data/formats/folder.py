@@ -13,11 +13,14 @@ from duibi.wording import listed
 log = logging.getLogger(__name__)
 
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx")
+_TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".xls")
 _SAMPLE_FILES = 500
 
 
 def folder_table(folder: Path, expected: Expected) -> Table:
     files = sorted(p for p in folder.rglob("*") if p.is_file() and not _is_litter(p, folder))
+    if table := next((path for path in files if path.suffix.lower() in _TABLES), None):
+        raise UserError(f"is a folder of tables, not of texts. Give one file, such as {table}.")
     in_classes = [path for path in files if path.parent != folder]
     classes = {path.relative_to(folder).parts[0] for path in in_classes}
     if {"train", "test"} <= classes or {"train", "dev"} <= classes:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -27,8 +28,10 @@ _TOO_DEEP = f"nested too deeply: the limit is {limits.JSON_DEPTH} levels"
 
 def is_json(opening: str) -> bool:
     lines = opening[_after_gap(opening, 0) :].strip().split("\n")[:20]
-    if re.match(r'\[".*"\]\t', lines[0]):  # a list of labels, as the first cell of a TSV file
-        return False
+    with suppress(ValueError, RecursionError):  # a list may just open a line of text or of cells
+        rest = lines[0][_DECODER.raw_decode(lines[0])[1] :]
+        if lines[0].startswith("[") and rest.strip()[:1] not in ("", "[", ","):
+            return False
     objects = sum(line.lstrip().startswith('{"') for line in lines)
     return bool(_OPENING.match(" ".join(lines).replace("[[[", '[["'))) or objects > len(lines) / 2
 
@@ -94,15 +97,17 @@ def _unwrapped(value: Any, expected: Expected) -> list[Any]:
     parts = list(value.values())
     if isinstance(value.get("columns"), list) and _are(value.get("data"), list):
         return [dict(zip(map(str, value["columns"]), row, strict=False)) for row in value["data"]]
-    if tables := dict(_lists_of_objects(value, depth=0)):
-        tables.pop("schema.fields", None)  # pandas' description of the columns
+    tables = dict(_lists_of_objects(value, depth=0))
+    tables.pop("schema.fields", None)  # pandas' description of the columns
+    is_row = any(isinstance(value.get(str(name)), str) for name in ("text", *expected.text_names))
+    if tables and (expected.needs_labels or not is_row):
         return tables[expected.pick_sheet(list(tables)) if len(tables) > 1 else min(tables)]
     if _are(parts, list) and len({len(part) for part in parts}) == 1:
         return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
     if _are(parts, dict):
         inner = list(dict.fromkeys(chain(*parts)))
-        are_columns = all(map(str.isdigit, inner)) or len(inner) > len(parts)
-        if are_columns and not all(map(str.isdigit, value)):
+        is_numbered, are_numbered = (all(map(str.isdigit, keys)) for keys in (value, inner))
+        if len(inner) > len(parts) if is_numbered == are_numbered else are_numbered:
             return [{name: column.get(key) for name, column in value.items()} for key in inner]
         return parts
     return [value]
@@ -123,28 +128,27 @@ def _are(items: Any, kind: type) -> bool:
 def _table(rows: Rows) -> Table:
     """Objects are gone through twice, since any of them may bring a new column."""
     _, first = next(rows(), (0, None))
-    is_nested: dict[Any, bool] = {}
+    seen, inner, lists = dict[Any, None](), set[Any](), set[Any]()
     for line, row in rows():
         if type(row) is not type(first):
             raise UserError(
                 f"has a JSON value unlike the others on line {line}. Make each an object."
             )
-        for name, cell in _flat(row, line).items():
-            is_nested[name] = is_nested.get(name) or isinstance(cell, list) or _is_inner(name, row)
-        if len(is_nested) > limits.COLUMNS:
+        seen |= dict.fromkeys(cells := _flat(row, line))
+        if cells is not row and isinstance(row, dict):
+            inner |= cells.keys() - row.keys()
+            lists |= {name for name, cell in cells.items() if isinstance(cell, list)}
+        if len(seen) > limits.COLUMNS:
             raise UserError(f"has over {limits.COLUMNS:,} columns, the limit, by line {line}.")
-    names = sorted(is_nested, key=is_nested.__getitem__)  # so that plain columns keep their index
+    names = sorted(seen, key=(inner | lists).__contains__)  # plain columns keep their index
 
     def records() -> Iterator[Record]:
         for line, row in rows():
             cells = _flat(row, line)
             yield Record(line, [as_cell(cells.get(name), line) for name in names])
 
-    return Table(records(), names if isinstance(first, dict) else None)
-
-
-def _is_inner(name: Any, row: Any) -> bool:
-    return isinstance(row, dict) and name not in row
+    places = ({i for i, name in enumerate(names) if name in kind} for kind in (inner, lists))
+    return Table(records(), names if isinstance(first, dict) else None, *places)
 
 
 def _flat(row: Any, line: int, depth: int = 1) -> dict[Any, Any]:

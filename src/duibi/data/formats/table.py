@@ -10,6 +10,7 @@ from duibi.data import limits
 from duibi.errors import UserError, suggest
 from duibi.wording import listed
 
+MOST_TITLE_ROWS = 20
 _SHEETS_OF = {
     "train": ("train", "training", "训练集", "训练"),
     "dev": ("dev", "valid", "validation", "val", "验证集", "验证", "开发集"),
@@ -39,6 +40,8 @@ class Table:
 
     records: Iterator[Record]
     names: list[str] | None = None
+    inner: Collection[int] = ()  # the columns that came from within a nested object
+    lists: Collection[int] = ()
 
 
 @dataclass(frozen=True)
@@ -56,20 +59,23 @@ class Expected:
 
     def pick_sheet(self, names: Sequence[str], tables: Sequence[str] | None = None) -> str:
         """`tables` are those of the sheets that hold more than notes."""
-        if self.sheet is not None:
-            if str(self.sheet) in names:
-                return str(self.sheet)
+        own = [name for name in names if name.lower() in _SHEETS_OF.get(self.split, ())]
+        is_for_train = str(self.sheet).lower() in _SHEETS_OF["train"] and self.split != "train"
+        if self.sheet is not None and str(self.sheet) in names and not (own and is_for_train):
+            return str(self.sheet)
+        # One data.sheet serves every file, and may have been meant for the training file alone.
+        if self.sheet is not None and (
+            self.split in ("train", "new") or not (own or len(names) == 1)
+        ):
             if isinstance(self.sheet, int) and 0 <= self.sheet < len(names):
                 return names[self.sheet]
             hint = suggest(str(self.sheet), names)
             raise UserError(f"has no sheet {self.sheet} (data.sheet). {hint}")
-        tables = tables or names
-        own = [name for name in tables if name.lower() in _SHEETS_OF.get(self.split, ())]
-        if len(own or tables) > 1:
+        if len(choices := own or tables or names) > 1:
             raise UserError(
-                f"has several sheets: {listed(tables, 20)}. Choose one with data.sheet=NAME."
+                f"has several sheets: {listed(choices, 20)}. Choose one with data.sheet=NAME."
             )
-        return (own or tables)[0]
+        return choices[0]
 
 
 def as_cell(value: Any, line: int) -> str:

@@ -1,6 +1,6 @@
 """Tells a text file's format from its content, since extensions mislead."""
 
-import json
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -13,10 +13,13 @@ from duibi.data.formats.table import Expected, Record, Table, as_cell
 from duibi.data.names import is_usual_name
 from duibi.errors import UserError
 
+log = logging.getLogger(__name__)
+
 _DELIMITERS = "\t,;|\x01"  # the last is Hive's
-_LONG_DELIMITERS = ("_!_", "|||", "||")
+_TOUTIAO = "_!_"
 _ANY_DELIMITER = re.compile(f"[{_DELIMITERS}]")
-_FASTTEXT = re.compile(r"__label__(\S+?),?(?:\s+,(?=\s))?(?:\s+|$)")
+_FASTTEXT = re.compile(r"__label__\S+")
+_FASTTEXT_CELL = re.compile(r"(__label__\S+ *)+")
 _WEB_PAGE = re.compile(r"\s*<(\?xml|!doctype html|html|table|meta)\b", re.IGNORECASE)
 _NEARLY_ALL = 0.9
 
@@ -32,21 +35,36 @@ def text_table(source: Source, expected: Expected) -> Table:
         )
     if not (head := list(islice(filter(str.strip, source.lines()), 200))):
         raise UserError("is empty. Give a file with one row for each text.")
-    if _mostly([bool(_FASTTEXT.search(line)) for line in head]):
+    rows = [[cell.strip(' "') for cell in _ANY_DELIMITER.split(line)] for line in head]
+    is_fasttext = _mostly([bool(_FASTTEXT.search(line)) for line in head[1:] or head])
+    if is_fasttext and not _mostly(
+        [any(map(_FASTTEXT_CELL.fullmatch, r)) for r in rows[1:] or rows]
+    ):
         return Table(_fasttext(source.lines()), ["label", "text"])
-    if joint := next((d for d in _LONG_DELIMITERS if all(d in line for line in head)), None):
-        is_bars = joint == "||" and any(line.replace("||", "").count("|") for line in head)
-        if not is_bars and not any("\t" in line for line in head):
-            return _table(lambda: (s.replace(joint, "\x01") for s in source.lines()), "\x01")
+    if all(_TOUTIAO in line for line in head):
+        return _table(lambda: (line.replace(_TOUTIAO, "\x01") for line in source.lines()), "\x01")
     # In a .txt file of unlabelled texts a comma is text, unless the rows show otherwise.
     is_plain = ".txt" in map(str.lower, source.path.suffixes) and not expected.needs_labels
-    is_plain = is_plain and not _shows_columns(head, expected)
+    is_plain = is_plain and not (is_fasttext or _shows_columns(rows, expected))
     if not expected.needs_labels and _is_text_name(head[0], expected):
         return Table(single_column(source.lines(), quoted=not is_plain))
     delimiters = "\t" if is_plain else _DELIMITERS
-    if find_layout(source.lines, delimiters).share < _NEARLY_ALL:
+    is_even = find_layout(source.lines, delimiters).share >= _NEARLY_ALL
+    # Each text may happen to hold one comma, but then neither side of it is a label or a name.
+    is_chance = (
+        {len(row) for row in rows} == {2}
+        and "\t" not in head[0]
+        and not any(
+            _recur(column) or _is_text_name(column[0], expected)
+            for column in zip(*rows, strict=True)
+        )
+    )
+    if is_chance or not is_even:
         for is_first in (True, False):
             if _has_labels(head, is_first, expected):
+                log.info(
+                    "Each line is read as a text with its label %s", "first" if is_first else "last"
+                )
                 return Table(labelled_lines(source.lines(), is_first))
     return _table(source.lines, delimiters)
 
@@ -70,9 +88,9 @@ def _table(lines: Lines, delimiters: str) -> Table:
 def _fasttext(lines: Iterator[str]) -> Iterator[Record]:
     for number, line in enumerate(lines, 1):
         if line.strip():
-            labels = _FASTTEXT.findall(line)
-            cell = json.dumps(labels, ensure_ascii=False) if labels else ""
-            yield Record(number, [cell, as_cell(_FASTTEXT.sub("", line), number)])
+            labels = " ".join(label.rstrip(",") for label in _FASTTEXT.findall(line))
+            text = _FASTTEXT.sub("", line).strip().removeprefix(", ")
+            yield Record(number, [labels, as_cell(text, number)])
 
 
 def _halves(line: str, is_first: bool) -> list[str]:
@@ -87,18 +105,23 @@ def _has_labels(head: Sequence[str], is_first: bool, expected: Expected) -> bool
     if not _mostly([all(row) for row in rows]):
         return False
     if expected.labels:
-        return _mostly([label in expected.labels for label in labels[1:] or labels])
+        has_header = any(_is_text_name(cell, expected) for cell in rows[0])
+        known = [label in expected.labels for label in labels[has_header:]]
+        return _mostly(known) and (len(known) > 2 or not any(map(str.isdigit, labels)))
     is_bare = not any(map(_ANY_DELIMITER.search, labels))
-    return expected.needs_labels and is_bare and len(set(labels)) <= len(labels) / 2
+    return expected.needs_labels and is_bare and _recur(labels)
 
 
-def _shows_columns(head: Sequence[str], expected: Expected) -> bool:
-    rows = [[cell.strip(' "') for cell in _ANY_DELIMITER.split(line)] for line in head]
-    if any(len(row) > 1 and any(_is_text_name(c, expected) for c in row) for row in rows[:2]):
-        return True
-    return any(
-        _mostly([len(row) > 1 and row[end] in expected.labels for row in rows]) for end in (0, -1)
-    )
+def _shows_columns(rows: Sequence[list[str]], expected: Expected) -> bool:
+    for number, row in enumerate(rows[:2]):  # the first may be a title
+        if len(row) > 1 and any(_is_text_name(cell, expected) for cell in row):
+            return _mostly([len(later) >= len(row) for later in rows[number:]]) or number == 0
+    ends = ([len(row) > 1 and row[end] in expected.labels for row in rows] for end in (0, -1))
+    return any(map(_mostly, ends))
+
+
+def _recur(values: Sequence[str]) -> bool:
+    return len(set(values)) <= len(values) / 2
 
 
 def _is_text_name(cell: str, expected: Expected) -> bool:

@@ -48,7 +48,9 @@ def _sheet(book: Any, expected: Expected) -> tuple[Any, list[Any]]:
             and about.typ == calamine.SheetTypeEnum.WorkSheet
         }
         tables = [name for name, height in heights.items() if height > _MOST_ROWS_OF_NOTES]
-        tables = tables or [name for name, height in heights.items() if height]
+        tables = tables * expected.needs_labels or [
+            name for name, height in heights.items() if height
+        ]
     name = expected.pick_sheet(book.sheet_names, tables)
     if len(book.sheet_names) > 1:
         log.info("Reading the sheet %s, of %s", name, ", ".join(book.sheet_names))

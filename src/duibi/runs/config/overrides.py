@@ -41,7 +41,7 @@ def quote_override(override: str, multirun: bool) -> str:
         )
     if not equals or (_HYDRA_SYNTAX.match(value) and _parses(override)):
         return override
-    if prefix == "data.label_separator" and value != "null":
+    if prefix in ("data.label_separator", "data.no_label") and value != "null" and value[:1] != "[":
         return f"{prefix}={quote_text(value)}"  # a comma or a space is the value itself
     if value.startswith("[") and value.endswith("]") and prefix not in _TEXT_KEYS:
         items = re.split("[,，]", value[1:-1])

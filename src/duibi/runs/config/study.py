@@ -87,6 +87,8 @@ class Study(Checked):
         yield from (_Entry(model, model, grids(model, {})) for model in models if self.models)
         for name, grid in self.variants.items():
             changes = flatten(grid or {})
+            if len(picked) > 1 and "model" not in changes:
+                raise UserError(f"The variant {name} is of one model. Sweep each in turn.")
             model = changes.pop("model", models[0] if len(models) == 1 else default)
             if not isinstance(model, str):
                 raise UserError(f"The variant {name} needs one model. Give it model: NAME.")

@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Sequence
 
-from duibi.analysis import audit_dataset
+from duibi.analysis import Audit, audit_dataset
 from duibi.analysis.audit_text import findings
+from duibi.digests import digest_data
 from duibi.runs.config.plan import Job
 from duibi.runs.record import AUDIT
 from duibi.runs.tracking.store import Store
@@ -14,24 +15,22 @@ log = logging.getLogger(__name__)
 
 class Auditor:
     def __init__(self) -> None:
-        self._audits: dict[str, str] = {}  # as JSON, by the digest of the training rows
+        self._audits: dict[str, Audit] = {}  # by the digest of the rows
         self._told: set[str] = set()
 
     def check(self, jobs: Sequence[Job]) -> None:
         """Of subsets of one training set, only the largest is spoken of."""
         several = len({job.dataset.name for job in jobs}) > 1
         for job in sorted(jobs, key=lambda job: -job.dataset.rows["train"]):
-            if self._key(job) in self._audits:
-                continue
-            audit = audit_dataset(job.dataset).abridged()
-            self._audits[self._key(job)] = audit.model_dump_json()
-            for text, is_warning in findings(audit) if job.scored_on not in self._told else ():
-                whose = f"{audit.name}: " * several
+            for text, is_warning in () if job.scored_on in self._told else findings(self._of(job)):
+                whose = f"{job.dataset.name}: " * several
                 log.log(logging.WARNING if is_warning else logging.INFO, "%s%s", whose, text)
             self._told.add(job.scored_on)
 
     def store(self, store: Store, job: Job, run_id: str) -> None:
-        store.client.log_text(run_id, self._audits[self._key(job)], AUDIT)
+        store.client.log_text(run_id, self._of(job).model_dump_json(), AUDIT)
 
-    def _key(self, job: Job) -> str:
-        return f"{job.dataset.digests['train']} {job.scored_on}"
+    def _of(self, job: Job) -> Audit:
+        if (key := digest_data(job.dataset.digests)) not in self._audits:
+            self._audits[key] = audit_dataset(job.dataset).abridged()
+        return self._audits[key]

@@ -79,8 +79,8 @@ class Launcher:
         unused = {(job.settings.model.name, ", ".join(job.ignored)) for job in jobs if job.ignored}
         for model, keys in sorted(unused):
             log.warning("%s has no use for %s", model, keys)
-        self._auditor.check(jobs)
         pending = list({job.hash: job for job in jobs if not self.reusable(job)}.values())
+        self._auditor.check(pending)
         for job in pending:
             self._executor(job, alone=len(pending) == 1 and not more_to_come).check(job)
         return pending
