@@ -117,6 +117,8 @@ def test_reviews_has_no_repeats():
         ("fewclue_tnews", [240, 240, 2010]),
         ("fewclue_eprstmt", [32, 32, 610]),
         ("sst2", [6920, 872, 1821]),
+        ("ocnli", [2994, 2950, 3000]),
+        ("car_topics", [10_654]),
     ],
 )
 def test_named_datasets_have_all_their_rows(name, counts):

@@ -131,9 +131,8 @@ def _roles(sheet: Sheet, wanted: Columns, split: str, train: Reading | None) -> 
     taken = [*texts, pair, *known.values()]
     if "label" not in known and split == "test" and train:
         found = [i for i in sheet.candidates("label", taken) if _holds_labels(sheet, i, train)]
-        known |= (
-            {"label": sheet.find("label", taken) if len(found) > 1 else found[0]} if found else {}
-        )
+        if found:
+            known["label"] = found[0] if len(found) == 1 else sheet.find("label", taken)
     elif "label" not in known:
         known["label"] = sheet.find("label", taken)
     if known.get("label") in texts or (pair is not None and pair in (*texts, known.get("label"))):

@@ -30,7 +30,8 @@ class Layout(NamedTuple):
 def find_layout(lines: Lines, delimiters: str) -> Layout:
     """The delimiter that gives the most rows one width."""
     best = Layout(delimiters[0], 1, 0.0)
-    for delimiter in delimiters:
+    top = "".join(islice(filter(str.strip, lines()), _SAMPLE_ROWS))
+    for delimiter in filter(top.__contains__, delimiters):
         parsed = (row for row, _ in _parse(lines(), delimiter) if not row.is_blank)
         widths = [len(row.cells) for row in islice(parsed, _SAMPLE_ROWS)]
         split = Counter(width for width in widths if width > 1)
@@ -88,10 +89,11 @@ class Delimited:
 
     def _swallowed(self, record: Record, spanned: list[str]) -> list[Record]:
         """The rows between two stray quotes, which the CSV rules read as one long cell."""
+        widths = (line.count(self.delimiter) + 1 for line in spanned if line.strip())
+        if any(width != self.usual_width for width in widths):
+            return []
         numbered = enumerate(spanned, record.line)
         rows = [Record(n, line.split(self.delimiter)) for n, line in numbered if line.strip()]
-        if len(rows) < 2 or any(len(row.cells) != self.usual_width for row in rows):
-            return []
         # Lines of one real cell could look so too, but would not each hold a label.
         known = (sum(row.cells[i] in seen for row in rows) for i, seen in enumerate(self._seen))
         has_labels = any(len(seen) <= seen.total() / 2 for seen in self._seen if seen)
@@ -99,7 +101,7 @@ class Delimited:
             are_rows = len(rows) in known
         else:
             are_rows = not has_labels or max(known) >= 2
-        if not are_rows or self._is_strict:
+        if len(rows) < 2 or not are_rows or self._is_strict:
             return []
         log.info("Lines %d to %d are read as rows with stray quotes", rows[0].line, rows[-1].line)
         return rows
@@ -110,9 +112,8 @@ class Delimited:
         has_reason = False
         for (_, cells), spanned in _parse(self.lines(), self.delimiter):
             raw = "\n".join(spanned)
-            if any(
-                '"' in cell and '"' + cell.replace('"', '""') + '"' not in raw for cell in cells
-            ):
+            quoted = (cell.replace('"', '""') for cell in cells if '"' in cell)
+            if any(f'"{cell}"' not in raw for cell in quoted):
                 return False
             is_needed = any('"' in cell or self.delimiter in cell for cell in cells)
             has_reason = has_reason or (is_needed and len(spanned) == 1) or raw.count('"') > 2
@@ -159,20 +160,15 @@ def _parse(lines: Iterable[str], delimiter: str) -> Iterator[tuple[Record, list[
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=delimiter, strict=True):
-                if (
-                    taken[0].startswith('"')
-                    and f'"{delimiter} "' in taken[0]
-                    and '""' not in taken[0]
-                ):
+                is_spaced = len(taken) == 1 and f'"{delimiter} "' in taken[0]  # "a", "b"
+                if is_spaced and '""' not in taken[0] and any(c.startswith(' "') for c in cells):
                     cells = _unquoted(taken[0], delimiter) or cells
                 yield Record(number, cells), taken
                 number, taken = number + len(taken), []
             return
         except csv.Error:
-            yield (
-                Record(number, _unquoted(taken[0], delimiter) or taken[0].split(delimiter)),
-                taken[:1],
-            )
+            cells = _unquoted(taken[0], delimiter) or taken[0].split(delimiter)
+            yield Record(number, cells), taken[:1]
             again.extendleft(reversed(taken[1:]))
             number, taken = number + 1, []
 

@@ -60,17 +60,16 @@ class Expected:
     def pick_sheet(self, names: Sequence[str], tables: Sequence[str] | None = None) -> str:
         """`tables` are those of the sheets that hold more than notes."""
         own = [name for name in names if name.lower() in _SHEETS_OF.get(self.split, ())]
-        is_for_train = str(self.sheet).lower() in _SHEETS_OF["train"] and self.split != "train"
-        if self.sheet is not None and str(self.sheet) in names and not (own and is_for_train):
-            return str(self.sheet)
+        by_key = dict[object, str](enumerate(names)) | {name: name for name in names}
+        chosen = by_key.get(str(self.sheet)) or by_key.get(self.sheet)
         # One data.sheet serves every file, and may have been meant for the training file alone.
-        if self.sheet is not None and (
-            self.split in ("train", "new") or not (own or len(names) == 1)
-        ):
-            if isinstance(self.sheet, int) and 0 <= self.sheet < len(names):
-                return names[self.sheet]
-            hint = suggest(str(self.sheet), names)
-            raise UserError(f"has no sheet {self.sheet} (data.sheet). {hint}")
+        is_misplaced = chosen is None or chosen.lower() in _SHEETS_OF["train"]
+        is_plain = self.split in ("dev", "test") and (own or len(names) == 1)
+        if self.sheet is not None and not (is_misplaced and is_plain):
+            if chosen is None:
+                hint = suggest(str(self.sheet), names)
+                raise UserError(f"has no sheet {self.sheet} (data.sheet). {hint}")
+            return chosen
         if len(choices := own or tables or names) > 1:
             raise UserError(
                 f"has several sheets: {listed(choices, 20)}. Choose one with data.sheet=NAME."

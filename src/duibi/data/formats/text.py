@@ -35,11 +35,15 @@ def text_table(source: Source, expected: Expected) -> Table:
         )
     if not (head := list(islice(filter(str.strip, source.lines()), 200))):
         raise UserError("is empty. Give a file with one row for each text.")
+    return _by_lines(source, head, expected)
+
+
+def _by_lines(source: Source, head: list[str], expected: Expected) -> Table:
+    """`head` holds the first lines that are not blank."""
     rows = [[cell.strip(' "') for cell in _ANY_DELIMITER.split(line)] for line in head]
     is_fasttext = _mostly([bool(_FASTTEXT.search(line)) for line in head[1:] or head])
-    if is_fasttext and not _mostly(
-        [any(map(_FASTTEXT_CELL.fullmatch, r)) for r in rows[1:] or rows]
-    ):
+    has_own_cell = [any(map(_FASTTEXT_CELL.fullmatch, row)) for row in rows[1:] or rows]
+    if is_fasttext and not _mostly(has_own_cell):
         return Table(_fasttext(source.lines()), ["label", "text"])
     if all(_TOUTIAO in line for line in head):
         return _table(lambda: (line.replace(_TOUTIAO, "\x01") for line in source.lines()), "\x01")
@@ -49,24 +53,21 @@ def text_table(source: Source, expected: Expected) -> Table:
     if not expected.needs_labels and _is_text_name(head[0], expected):
         return Table(single_column(source.lines(), quoted=not is_plain))
     delimiters = "\t" if is_plain else _DELIMITERS
-    is_even = find_layout(source.lines, delimiters).share >= _NEARLY_ALL
-    # Each text may happen to hold one comma, but then neither side of it is a label or a name.
-    is_chance = (
-        {len(row) for row in rows} == {2}
-        and "\t" not in head[0]
-        and not any(
-            _recur(column) or _is_text_name(column[0], expected)
-            for column in zip(*rows, strict=True)
-        )
-    )
-    if is_chance or not is_even:
-        for is_first in (True, False):
-            if _has_labels(head, is_first, expected):
-                log.info(
-                    "Each line is read as a text with its label %s", "first" if is_first else "last"
-                )
-                return Table(labelled_lines(source.lines(), is_first))
+    sides = [side for side in ("first", "last") if _has_labels(head, side == "first", expected)]
+    if sides and not _is_delimited(source, delimiters, rows, expected):
+        log.info("Each line is read as a text with its label %s", sides[0])
+        return Table(labelled_lines(source.lines(), sides[0] == "first"))
     return _table(source.lines, delimiters)
+
+
+def _is_delimited(
+    source: Source, delimiters: str, rows: list[list[str]], expected: Expected
+) -> bool:
+    layout = find_layout(source.lines, delimiters)
+    if layout.delimiter == "\t" or {len(row) for row in rows} != {2}:
+        return layout.share >= _NEARLY_ALL
+    # Each text may happen to hold one comma, but then neither side of it is a label or a name.
+    return any(_recur(side) or _is_text_name(side[0], expected) for side in zip(*rows, strict=True))
 
 
 def labelled_lines(lines: Iterator[str], is_first: bool = True) -> Iterator[Record]:
