@@ -2,9 +2,9 @@
 #   duibi sweep cleaning data.train=FILE
 settings:
   model: tfidf_lr
-reference: as it is
+reference: uncleaned
 variants:
-  as it is: {}
+  uncleaned: {}
   no markup: {clean: web}
   simplified: {clean.simplified: true}
   no emoji: {clean.emoji: remove}

@@ -54,7 +54,9 @@ def test_the_first_sentence_gives_the_gap_its_interval_and_the_cost():
 
 
 def test_one_seed_is_cannot_tell_with_the_command_that_adds_seeds():
-    comparison = compared([*seeded("bert", [0.99]), run("tfidf_lr", None, answers(0.6))])
+    comparison = compared(
+        [*seeded("bert", [0.99], seconds=99), run("tfidf_lr", None, answers(0.6))]
+    )
     assert (comparison.pairs[0].verdict, comparison.pairs[0].p) == ("cannot tell", None)
     assert comparison.cheapest is None
     assert comparison.next_steps == ["duibi train -m model=bert seed=0,1,2,3,4"]

@@ -101,3 +101,23 @@ def test_near_repeats_are_found_as_comparing_all_pairs_finds_them():
 @given(st.lists(st.text(max_size=30), min_size=1, max_size=20))
 def test_any_text_is_near_itself(texts):
     assert (nearest(texts, texts) >= 0).all()
+
+
+def test_a_giveaway_that_is_read_reaches_the_verdict(project):
+    rows = [
+        {"text": e.text, "label": e.label, "星": len(e.label) + (e.label == "好评")}
+        for e in reviews(90)
+    ]
+    for text, is_told in (("text", False), ("[星,text]", True)):
+        duibi.train(f"data.text={text}", f"name={is_told}", data=pandas.DataFrame(rows))
+        assert (
+            any("星 gives the label away" in each for each in duibi.compare().cautions) == is_told
+        )
+
+
+def test_shared_markup_is_named_and_is_no_near_leak(project):
+    frame = '<div class="comment-body"><span style="color:red">{}</span></div>'
+    write_csv(project / "a.csv", [Example(frame.format(e.text[:7]), e.label) for e in reviews(60)])
+    audit = duibi.inspect("data.train=a.csv", "model=lstm")
+    assert audit.marked_up == audit.rows["train"]
+    assert audit.leak_lines["dev"].near.count <= 1

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from datetime import datetime
 from itertools import islice
 
 import openpyxl
@@ -13,7 +14,7 @@ ROWS = [
     ["订单号", "text", "备注", "prediction"],
     ["110101199003074518", "很好吃\n下次再来", "=1+1", "-3.5"],
     ["007", "", "@某人", "12"],
-    ["3", "太难吃", "http://a.cn", ""],
+    ["3", "太难吃", "http://a.cn", "2024-01-05"],
 ]
 
 
@@ -31,7 +32,7 @@ def test_a_workbook_has_the_users_cells_as_text_and_the_prediction(run, cli):
         (*ROWS[0], "prediction (2)"),
         (*ROWS[1][:3], -3.5, "好评"),
         ("007", None, "@某人", 12, None),
-        (3, *ROWS[3][1:3], None, "差评"),
+        (3, *ROWS[3][1:3], datetime(2024, 1, 5), "差评"),
     ]
     assert sheet["C2"].data_type == "s"
     assert 0.5 < sheet["F2"].value <= 1
@@ -56,6 +57,9 @@ def test_a_failure_leaves_the_earlier_output_and_the_input_is_never_replaced(run
     assert "Excel holds 32,767" in cli("predict", run, "long.txt", "-o", "a.xlsx", code=2).err
     assert "is the file to predict on" in cli("predict", run, "a.xlsx", "-o", "a.xlsx", code=2).err
     assert (project / "a.xlsx").read_bytes() == before
+    assert (
+        "no earlier predictions" in cli("predict", run, "new.csv", "-o", "reviews.csv", code=2).err
+    )
 
 
 @pytest.mark.parametrize("arguments", [[], ["-"]])

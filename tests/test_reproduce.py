@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import pandas
 import pytest
 import transformers
 from samples import reviews, write_bert, write_csv
@@ -112,3 +113,11 @@ def test_a_model_folder_predicts_alone_and_cannot_name_code(project, small, cli,
     description = (model / "model.json").read_bytes()
     (model / "model.json").write_bytes(description.replace(b"duibi.tasks.Classify", b"os.abort"))
     assert "would execute os.abort" in cli("predict", model, "--text", "好", code=2).err
+
+
+def test_a_dataframe_that_reuses_a_files_run_can_do_without_the_file(project):
+    frame = pandas.read_csv("reviews.csv")
+    duibi.train("data.train=reviews.csv", "data.limit=50")
+    (project / "reviews.csv").unlink()
+    run = duibi.train("data.limit=50", data=frame)
+    assert (run.status, duibi.reproduce(run).match) == ("reused", True)

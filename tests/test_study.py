@@ -108,6 +108,10 @@ def test_a_sweep_featurizes_and_loads_weights_once(project, small, monkeypatch):
     [
         ("seeds: [0]", "models is missing"),
         ("models: {bert: }\nreference: brt", "Did you mean bert"),
+        (
+            "settings: {data.train: reviews.csv}\nmodels: {lstm: }\nvariants: {b: {data.seed: 1}}",
+            "different dev",
+        ),
         ("variants: {bare: {lr: 1}}", "needs one model"),
         ("models: [bert", "cannot be read"),
         ("models: {lstm: {seed: [0, 1]}}", "under seeds:"),

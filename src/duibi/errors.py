@@ -19,6 +19,6 @@ class StoreError(Exception):
 def suggest(wrong: str, choices: Iterable[str], most: int = 20) -> str:
     """The closing sentence of an error about a name: the nearest choice, or a list of them."""
     names = list(choices)
-    if close := get_close_matches(wrong, names, n=1):
+    if close := get_close_matches(wrong, names, 1) or get_close_matches(wrong.lower(), names, 1):
         return f"Did you mean {close[0]}?"
     return f"Choose from: {', '.join(names[:most])}{', …' if len(names) > most else '.'}"

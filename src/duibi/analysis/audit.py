@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
 from duibi.analysis.near_repeats import are_near, nearest
-from duibi.data import Dataset, Example
-from duibi.text import COVERED_PERCENT
+from duibi.data import Dataset, Example, repeat_key
+from duibi.text import COVERED_PERCENT, Cleaner
 
 _BERT_POSITIONS, _ROWS_MEASURED = 512, 20_000
 _TOKEN = re.compile(r"[A-Za-z]{1,7}|[0-9]{1,4}|\S")  # about one word piece
+_MAY_BE_MARKUP, _WITHOUT_MARKUP = re.compile(r"[<&]|://|www\."), Cleaner(html=True, urls=True)
 
 
 class Lengths(BaseModel):
@@ -64,6 +65,7 @@ class Leaks(BaseModel):
 class Audit(BaseModel):
     name: str
     rows: dict[str, int]
+    cut: str = "as they are"  # how the splits came about
     skipped: dict[str, int]
     labels: dict[str, int]  # over all splits, commonest first
     labels_by_split: dict[str, dict[str, int]]
@@ -77,6 +79,8 @@ class Audit(BaseModel):
     leak_lines: dict[str, Leaks]
     shared_groups: dict[str, int] = {}  # rows whose group is also in train
     giveaways: list[str]  # columns from which the label can be read off
+    text_columns: list[str] = []
+    marked_up: int = 0  # training texts with HTML or links
 
     def abridged(self, most: int = 100) -> Self:
         """Small enough to store with every run."""
@@ -96,10 +100,11 @@ def audit_dataset(dataset: Dataset) -> Audit:
     }
     labels = dict(sum(by_split.values(), Counter()).most_common())
     lengths = Lengths.of(np.array([sum(map(len, e.texts)) for e in dataset.splits["train"]]))
-    leak_lines = _leaks(dataset)
+    leak_lines, columns = _leaks(dataset), dataset.readings["train"].columns
     return Audit(
         name=dataset.name,
         rows=dataset.rows,
+        cut=dataset.cut,
         skipped={split: len(reading.skipped) for split, reading in dataset.readings.items()},
         labels=labels,
         labels_by_split={s: {label: c[label] for label in labels} for s, c in by_split.items()},
@@ -114,6 +119,10 @@ def audit_dataset(dataset: Dataset) -> Audit:
         leak_lines=leak_lines,
         shared_groups=_shared_groups(dataset),
         giveaways=dataset.readings["train"].giveaways,
+        text_columns=[
+            str(name) for name in [*columns.texts, columns.text_pair] if name is not None
+        ],
+        marked_up=sum(_bare_key(row) is not None for row in dataset.splits["train"]),
     )
 
 
@@ -146,12 +155,9 @@ def _leaks(dataset: Dataset) -> dict[str, Leaks]:
     }
     leaked = {row.texts for rows in held_out.values() for key, row in rows if key in by_key}
     by_text = {row.texts: row for row in reversed(train) if row.texts in leaked}
-    known, new = list(by_key), [k for rows in held_out.values() for k, _ in rows if k not in by_key]
-    near = {
-        key: known[i] for key, i in zip(new, nearest(new, known).tolist(), strict=True) if i >= 0
-    }
-    if train[0].text_pair is not None:  # one long text in common does not make two pairs alike
-        near = {a: b for a, b in near.items() if all(map(are_near, a.split("\t"), b.split("\t")))}
+    near = _near(
+        {k: row for rows in held_out.values() for k, row in rows if k not in by_key}, by_key
+    )
     return {
         split: Leaks(
             exact=Found.of([(row, by_text[row.texts]) for _, row in rows if row.texts in by_text]),
@@ -162,7 +168,27 @@ def _leaks(dataset: Dataset) -> dict[str, Leaks]:
                     if key in by_key and row.texts not in by_text
                 ]
             ),
-            near=Found.of([(row, by_key[near[key]]) for key, row in rows if key in near]),
+            near=Found.of([(row, near[key]) for key, row in rows if key in near]),
         )
         for split, rows in held_out.items()
     }
+
+
+def _near(new: Mapping[str, Example], known: Mapping[str, Example]) -> dict[str, Example]:
+    """Both are by repeat key. Markup is left out, since it would make any two short texts alike."""
+    ours, theirs = ([_bare_key(row) or key for key, row in side.items()] for side in (new, known))
+    rows, found = list(known.values()), nearest(ours, theirs).tolist()
+    return {
+        key: rows[i]
+        for key, text, i in zip(new, ours, found, strict=True)
+        # One long text in common does not make two pairs alike.
+        if i >= 0 and all(map(are_near, text.split("\t"), theirs[i].split("\t")))
+    }
+
+
+def _bare_key(row: Example) -> str | None:
+    """The repeat key without HTML and links, for a row that has any."""
+    if not any(map(_MAY_BE_MARKUP.search, row.texts)):
+        return None
+    bare = tuple(map(_WITHOUT_MARKUP, row.texts))
+    return None if bare == row.texts else repeat_key(*bare)

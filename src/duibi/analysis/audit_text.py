@@ -19,15 +19,19 @@ class Finding(NamedTuple):
 
 
 def findings(audit: Audit) -> list[Finding]:
-    found = [*_classes(audit), *_lengths(audit), *_repeats(audit), *_leaks(audit)]
-    return found + [
-        Finding(
-            f"The column {name} gives the label away. A model that reads it will score well "
-            "here and fail on new text.",
-            is_warning=True,
+    return [*_classes(audit), *_lengths(audit), *_repeats(audit), *_leaks(audit), *giveaways(audit)]
+
+
+def giveaways(audit: Audit) -> Iterator[Finding]:
+    """A warning for a column that the models read, and a note for any other."""
+    for name in audit.giveaways:
+        is_read = name in audit.text_columns
+        effect = (
+            "It is read as text, so the scores say nothing of new text."
+            if is_read
+            else "It is not read; keep it out of data.text."
         )
-        for name in audit.giveaways
-    ]
+        yield Finding(f"The column {name} gives the label away. {effect}", is_warning=is_read)
 
 
 def audit_tables(audit: Audit) -> list[Table]:
@@ -42,14 +46,16 @@ def audit_tables(audit: Audit) -> list[Table]:
     )
     lengths = [[unit, *(f"{value:,}" for _, value in each)] for unit, each in units.items()]
     leaks = [
-        [split, kind, f"{found.count:,}", _cases(found, " = ")]
+        [split, kind, f"{found.count:,}", _cases(found, " ~ " if kind == "near" else " = ")]
         for split, kinds in audit.leak_lines.items()
         for kind, found in kinds
         if found.count
     ]
-    where = "line = line in train"
+    where = "its line, and that in train"
     tables = [
-        table(title, ["label", *splits, "share"], labels, "label"),
+        table(
+            f"{title}; the splits are {audit.cut}", ["label", *splits, "of all"], labels, "label"
+        ),
         table("Lengths of the training texts", ["unit", *dict(audit.lengths)], lengths, "unit"),
         table("Leaks", ["split", "kind", "rows", where], leaks, "split", "kind", where),
     ]
@@ -84,6 +90,10 @@ def _lengths(audit: Audit) -> Iterator[Finding]:
         f"{COVERED_PERCENT}% up to {lengths.p95:,}; the longest has {lengths.max:,}. "
         f"Suggested: max_len={audit.suggested_max_len}."
     )
+    if audit.marked_up > audit.rows["train"] / 100:
+        yield Finding(
+            f"{audit.marked_up:,} training texts hold HTML or links, which clean=web drops."
+        )
     if audit.tokens and (share := audit.tokens.unknown_share) is not None:
         text = f"{share:.2%} of the dev tokens are [UNK] to {audit.tokens.tokenizer}."
         yield Finding(text, is_warning=share > 0.05)

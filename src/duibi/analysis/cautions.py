@@ -5,6 +5,8 @@ from itertools import compress
 
 import numpy as np
 
+from duibi.analysis.audit import Audit
+from duibi.analysis.audit_text import giveaways
 from duibi.analysis.comparison import Comparison, Group
 from duibi.analysis.evidence import Evidence
 from duibi.analysis.verdict import main_pairs, title
@@ -13,11 +15,12 @@ from duibi.wording import counted, listed, percent
 _TINY_CLASS_ROWS, _FEW_GROUPS = 20, 50
 
 
-def sentences(comparison: Comparison, evidence: Evidence) -> list[str]:
+def sentences(comparison: Comparison, evidence: Evidence, audit: Audit | None) -> list[str]:
     said, groups = (
         [*_leaks(evidence), *_few_groups(evidence)],
         {group.name: group for group in comparison.models},
     )
+    said += [text for text, is_warning in giveaways(audit) if is_warning] if audit else []
     for pair in main_pairs(comparison):
         a, b = groups[pair.a_name], groups[pair.b_name]
         ours, theirs = (evidence.scorer.reduce(evidence.totals(group)) for group in (a, b))
@@ -29,11 +32,13 @@ def sentences(comparison: Comparison, evidence: Evidence) -> list[str]:
         said += _runs(group)
     for size in comparison.sizes:
         said += (
-            f"With {size.train_rows:,} training rows, {title(group.model)} was at least once no "
-            "better than the majority class."
+            f"With {size.train_rows:,} training rows, {title(group.model)} is no better than the "
+            f"majority class in {len(group.collapsed)} of {counted(len(group.hashes), 'run')}."
             for group in size.models
             if group.collapsed
         )
+    if apart := listed(dict.fromkeys(title(group.model) for group in comparison.apart)):
+        said.append(f"Runs of {apart} were scored on other rows, and have no part in the verdict.")
     said += _unequal_terms(comparison.models)
     return list(dict.fromkeys(said))
 

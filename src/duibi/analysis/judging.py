@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from duibi.analysis import cautions, verdict
+from duibi.analysis.audit import Audit
 from duibi.analysis.comparison import Cheapest, Comparison, Group, Pair, Size, Verdict
 from duibi.analysis.evidence import Evidence
 from duibi.analysis.groups import (
@@ -33,6 +34,7 @@ class Findings(NamedTuple):
     every_group: list[Group]
     runs: Mapping[str, ScoredRun]  # by hash
     evidence: Evidence
+    audit: Audit | None  # runs of the first release have none
 
 
 def judge(
@@ -43,7 +45,7 @@ def judge(
     reference: str | None = None,
 ) -> Findings:
     """`runs` come newest first. Those scored on the same rows as the newest are compared."""
-    aliases = (reference, qualified(reference or "", runs[0].model))
+    aliases = {reference, qualified(reference or "", runs[0].model)}
     runs = distinct_runs(runs)
     current, *others = bundled(runs, lambda run: run.scored_on)
     if not (ranked := ranked_groups(current, metric)):
@@ -68,7 +70,9 @@ def judge(
 
     tested = [group for group in models if not group.reason]
     candidates = [*contenders(tested), *tested]
-    anchor = next((g for g in candidates if g.name in aliases or g.model in aliases), None)
+    anchor = next(
+        (g for g in candidates if aliases & {g.name, g.model, verdict.title(g.name)}), None
+    )
     comparison.reference = anchor.name if anchor else None
     comparison.pairs = bench.pairs(_matches(tested, anchor))
     named = {group.name: group for group in tested}
@@ -77,10 +81,11 @@ def judge(
             named[pair.a_name].from_reference = pair
     comparison.cheapest = _cheapest(contenders(tested), comparison.pairs)
     comparison.sizes = _sizes([[g for g in groups if not g.reason] for groups in by_size], bench)
+    audit = _audit(models, by_hash)
     comparison.verdict = verdict.sentences(comparison)
-    comparison.cautions = cautions.sentences(comparison, evidence)
+    comparison.cautions = cautions.sentences(comparison, evidence, audit)
     comparison.next_steps = _next_steps(comparison, by_hash) if evidence.is_fair else []
-    return Findings(comparison, ranked, by_hash, evidence)
+    return Findings(comparison, ranked, by_hash, evidence, audit)
 
 
 class _Bench:
@@ -146,7 +151,8 @@ def _cheapest(groups: Sequence[Group], pairs: Sequence[Pair]) -> Cheapest | None
     left = [g for g in groups if g.name not in beaten and len(g.collapsed) < len(g.hashes)]
     if not left:
         return None
-    best, rivals = min(left, key=lambda g: g.train_seconds), {group.name for group in groups}
+    quickest, rivals = min(left, key=lambda g: g.train_seconds), {group.name for group in groups}
+    best = next(group for group in left if verdict.cost_alike(group, quickest))  # the best on dev
     own = [pair for pair in verdict.pairs_of(best.name, pairs) if pair.b_name in rivals]
     # Being behind in a pair that cannot be tested is not "not measurably worse".
     if not own or any(pair.p is None and pair.difference < 0 for pair in own):
@@ -176,6 +182,13 @@ def _sizes(by_size: Sequence[list[Group]], bench: _Bench) -> list[Size]:
         Size(first.train_rows, [first, *rest], pairs.get(first.train_rows))
         for first, *rest in by_size
     ]
+
+
+def _audit(groups: Sequence[Group], runs: Mapping[str, ScoredRun]) -> Audit | None:
+    for group in sorted(groups, key=lambda group: -group.train_rows):
+        with suppress(UserError):
+            return runs[group.hashes[0]].files.audit()
+    return None
 
 
 def _add_facts(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> None:

@@ -30,10 +30,13 @@ def table(
 
 def comparison_tables(comparison: Comparison) -> list[Table]:
     models, metric = comparison.models, metric_title(comparison.metric)
-    scores = ["hash", "seeds", "dev", "test", "95% interval", "unseen", "text cut", "vs reference"]
+    scores = ["hash", "seeds", "dev", "test", "95% interval", "unseen", "vs reference"]
     if comparison.split == "dev":
         scores[2:4] = ["dev ± SD"]
-    cost = ["training", "memory", "parameters", "rows/s", "tuning budget", "hardware"]
+    cost = ["training", "memory", "parameters", "rows/s", "text cut", "tuning budget"]
+    machines = {group.hardware for group in models if group.hardware}
+    cost += ["hardware"] * (len(machines) > 1)
+    where = f", on {min(machines)}" if len(machines) == 1 else ""
     tables = [
         groups_table(f"{comparison.experiment}: {metric}, mean ± SD over seeds", models, scores),
         groups_table(
@@ -42,7 +45,7 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
             ["each seed"],
         ),
         pairs_table(comparison.pairs),
-        groups_table("Cost of one run, and of all that were tried", models, cost),
+        groups_table(f"Cost of one run{where}", models, cost),
         sizes_table(comparison),
         groups_table(
             "Not comparable with those above",
@@ -83,6 +86,10 @@ def sizes_table(comparison: Comparison) -> Table:
     rows = []
     for size in comparison.sizes:
         scores = {group.model: percent(group.judged[0]) for group in size.models}
+        if len(models) == 1:
+            scores = {
+                g.model: f"{percent(g.judged[0])} ({span(*g.judged[1:])})" for g in size.models
+            }
         rows.append([f"{size.train_rows:,}", *map(scores.get, models), _against(size.pair)])
     versus = f"{costly} vs the best other"
     return table("By size of the training set", ["rows", *models, versus], rows, versus)

@@ -12,7 +12,8 @@ _MOST_PAIRS = 8
 
 
 def title(name: str) -> str:
-    return _TITLES.get(name, name)
+    """A name of several words is quoted, or it would run into its sentence."""
+    return _TITLES.get(name, f'"{name}"' if " " in name and "=" not in name else name)
 
 
 def metric_title(metric: str) -> str:
@@ -55,13 +56,16 @@ def sentences(comparison: Comparison) -> list[str]:
 
 
 def basis(comparison: Comparison) -> str:
-    has_lone = any(len(g.seeds) == 1 and None not in g.seeds for g in comparison.models)
-    lone = ", or over rows alone where there is one seed" * has_lone
-    unseen = " whose text is not in train" * (comparison.split == "test_unseen")
+    seeds = {len(group.seeds) for group in comparison.models if None not in group.seeds}
+    chance = "rows and seeds" if seeds - {1} else "rows"
+    chance += ", or rows alone where there is one seed" * (1 in seeds and len(seeds) > 1)
+    rows = f"{comparison.rows:,} {comparison.split.removesuffix('_unseen')} rows"
+    rows += " whose text is not in train" * (comparison.split == "test_unseen")
+    sizes = {group.train_rows for group in comparison.models}
+    trained = f", after training on {'up to ' * (len(sizes) > 1)}{max(sizes):,}"
     return (
-        f"Points are of {metric_title(comparison.metric)}, on {comparison.rows:,} "
-        f"{comparison.split.removesuffix('_unseen')} rows"
-        f"{unseen}. Ranges are 95% intervals over rows and seeds{lone}."
+        f"Points are of {metric_title(comparison.metric)}, on {rows}{trained}. "
+        f"Ranges are 95% intervals over {chance}."
     )
 
 
@@ -91,7 +95,7 @@ def _pair(pair: Pair, a: Group, b: Group) -> str:
         return f"We cannot tell {first} from {second}: it scores the same on every row, and {cost}."
     opening = (
         f"We cannot tell {first} from {second}: "
-        f"it is {points} {'behind' if is_behind else 'ahead'} ({interval}) and {cost}"
+        f"{first} is {points} {'behind' if is_behind else 'ahead'} ({interval}) and {cost}"
     )
     if pair.p is None:
         lone = [title(g.name) for g in (a, b) if len(g.seeds) == 1 and None not in g.seeds]
@@ -106,10 +110,16 @@ def _pair(pair: Pair, a: Group, b: Group) -> str:
     return f"{opening}. If the gap holds, {advice(pair)} would settle it{alone}."
 
 
+def cost_alike(a: Group, b: Group) -> bool:
+    """Within what timing varies by."""
+    quicker, slower = sorted([a.train_seconds, b.train_seconds])
+    return slower < max(1.25 * quicker, quicker + 0.2)
+
+
 def _cost(a: Group, b: Group) -> str:
-    ratio = max(a.train_seconds, 0.001) / max(b.train_seconds, 0.001)
-    if 1 / 1.25 < ratio < 1.25 or abs(a.train_seconds - b.train_seconds) < 0.2:
+    if cost_alike(a, b):
         return "trains about as long"
+    ratio = max(a.train_seconds, 0.001) / max(b.train_seconds, 0.001)
     longer, faster = f"{roughly(ratio)} times longer", f"{roughly(1 / ratio)} times faster"
     return f"trains {longer if ratio > 1 else faster}"
 

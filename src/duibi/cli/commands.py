@@ -145,7 +145,7 @@ def _show_comparison(comparison: Comparison, terminal: Terminal) -> None:
     if terminal.as_json:
         terminal.json(comparison)
         return
-    terminal.out.print(*tables.comparison_parts(comparison), sep="\n")
+    terminal.out.print(*tables.comparison_parts(comparison, terminal.out.is_terminal), sep="\n")
     if comparison.next_steps:  # not through rich, whose line breaks would be pasted too
         terminal.write("\n  ".join(["To add seeds:", *map(printable, comparison.next_steps)]))
 

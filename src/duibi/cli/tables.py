@@ -16,7 +16,7 @@ from duibi.runs.sweep import Forecast, Planned
 from duibi.wording import duration, percent, printable
 
 SHORT_HASH = plain.SHORT_HASH
-_MAY_WRAP = ("95% interval", "unseen", "tuning budget")
+_MAY_WRAP = ("unseen", "tuning budget")
 
 
 def results_table(results: Sequence[Result]) -> Table:
@@ -39,15 +39,17 @@ def results_table(results: Sequence[Result]) -> Table:
     return _table(["hash", "run", "status", *scores, "time"], rows, words=3)
 
 
-def comparison_parts(comparison: Comparison) -> list[Table | Text]:
+def comparison_parts(comparison: Comparison, on_screen: bool) -> list[Table | Text]:
+    """On a screen the verdict comes last, where the tables cannot push it out of sight."""
     first, *rest = map(printable, comparison.verdict)
-    return [
+    words = [
         Text(first, "bold"),
         *map(Text, rest),
         *(Text(printable(caution), "yellow") for caution in comparison.cautions),
         Text(f"{printable(verdict.basis(comparison))}\n", "dim"),
-        *map(_from_plain, plain.comparison_tables(comparison)),
     ]
+    figures = list(map(_from_plain, plain.comparison_tables(comparison)))
+    return [*figures, *words] if on_screen else [*words, *figures]
 
 
 def audit_parts(audit: Audit) -> list[Table | Text]:

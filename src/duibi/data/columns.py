@@ -1,5 +1,6 @@
 """Finds the text and label columns, where there is one sensible reading."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -12,6 +13,8 @@ from duibi.errors import UserError, suggest
 from duibi.wording import shorten
 
 Column = str | int
+
+_PROSE = re.compile(r"[一-鿿，]{7}|(?:[a-z]+ ){4}")
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,8 @@ class Sheet:
             return names.index(str(given))
         if str(given) in names:
             raise UserError(f"has several columns named {given}. Give data.{role} as an index.")
-        hint = suggest(str(given), names) if names else "Give an index, counting from 0."
+        hint = suggest(str(given), names) if names else ""
+        hint = hint if hint.startswith("Did") else "Give one of those, by name or index."
         raise UserError(
             f"has no column {given} (data.{role}). Its columns are {self._listing()}. {hint}"
         )
@@ -159,6 +163,15 @@ class Sheet:
         is_pair = _is_wordy(first) and _is_wordy(second) and len(second) >= 0.9 * len(first)
         is_only = not any(is_usual_name("text", name) for name in others)
         return both if is_pair and is_only else None
+
+    def prose(self, taken: Collection[int | None]) -> list[Column]:
+        """The other columns that hold sentences, not names or codes."""
+        sample = self.records[:: len(self.records) // 500 + 1]
+        free = (i for i in range(self.width) if i not in taken and i not in self._table.lists)
+        sentences = {
+            i: {row.cells[i] for row in sample if _PROSE.search(row.cells[i])} for i in free
+        }
+        return [self.name(i) for i, found in sentences.items() if len(found) > len(sample) / 2]
 
     def values(self, index: int) -> list[str]:
         return [value for record in self.records if (value := record.cells[index].strip())]

@@ -1,6 +1,7 @@
 """From the `data` settings to three checked splits."""
 
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,7 @@ from duibi.wording import at_lines, listed
 log = logging.getLogger(__name__)
 
 _MOST_CLASSES_UNCHECKED = 50
+_DECIMAL = re.compile(r"\d+\.\d*[1-9]")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Dataset:
     name: str
     splits: Mapping[str, list[Example]]
     readings: Mapping[str, Reading]
+    cut: str  # how the splits came about, in words
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -81,12 +84,19 @@ def load_dataset(settings: DataSettings, cache: dict[str, Reading] | None = None
     for split in ("dev", "test"):
         splits[split] = subset(splits[split], settings.seed, settings.eval_limit)
 
-    dataset = Dataset(settings.name, splits, readings)
+    by = getattr(readings["train"].columns, split_by, None)
+    cut = (
+        "as given"
+        if len(given) == 3
+        else "cut at random"
+        if by is None
+        else f"cut by {split_by} ({by})"
+    )
+    dataset = Dataset(settings.name, splits, readings, cut)
     _check_splits(dataset, settings)
     sizes = ", ".join(f"{count:,} {split}" for split, count in dataset.rows.items())
-    cut = f", cut by {split_by}" * (split_by != "random" and len(given) < len(splits))
     kind = "labels, several to a row" if dataset.is_multi_label else "classes"
-    log.info("%s: %s rows%s; %d %s", dataset.name, sizes, cut, len(dataset.labels), kind)
+    log.info("%s: %s rows, %s; %d %s", dataset.name, sizes, cut, len(dataset.labels), kind)
     return dataset
 
 
@@ -137,8 +147,16 @@ def _report(origin: str, reading: Reading) -> None:
         f" with no text or no label{timeless} ({at_lines(skipped)})" if skipped else "",
         f"; they hold {len(reading.examples):,} texts" if reading.merged else "",
     )
+    if others := listed(reading.other_texts):
+        log.info(
+            "%s: %s is text too, and is not read. See data.text and data.text_pair", origin, others
+        )
     if columns.label is None:
-        log.warning("%s has no labels, so it gets predictions and no score", origin)
+        log.warning(
+            "%s has no labels, so it gets predictions and no score. "
+            "To have them beside its rows: duibi predict HASH FILE --output NEW.xlsx",
+            origin,
+        )
     elif reading.form.separators:
         log.info("%s: labels are separated by %r", origin, reading.form.separators[0])
 
@@ -152,11 +170,12 @@ def _check_classes(given: Mapping[str, list[Example]], columns: Columns) -> None
         )
     # With one row for each class and the other splits given, few-shot data looks like IDs too.
     is_few_shot = len(labels) <= _MOST_CLASSES_UNCHECKED and (len(given) == 3 or rows < 10)
-    most = rows / 3 if is_id_name(str(columns.label)) and not is_few_shot else 0.8 * rows
+    is_suspect = is_id_name(str(columns.label)) or any(_DECIMAL.fullmatch(x) for x in labels)
+    most = rows / 3 if is_suspect and not is_few_shot else 0.8 * rows
     if len(labels) > max(most, _MOST_CLASSES_UNCHECKED if len(labels) < rows or is_few_shot else 0):
         raise UserError(
             f"has {len(labels):,} different labels in {rows:,} rows, so column "
-            f"{columns.label} looks like an ID or a text. Choose another with data.label."
+            f"{columns.label} looks like an ID, amount or text. Choose another with data.label."
         )
     if len(labels) > limits.CLASSES:
         raise UserError(
@@ -168,6 +187,8 @@ def _check_classes(given: Mapping[str, list[Example]], columns: Columns) -> None
 def _check_splits(dataset: Dataset, settings: DataSettings) -> None:
     if empty := [split for split, rows in dataset.splits.items() if not rows]:
         units = "texts" if settings.split_by == "random" else f"{settings.split_by}s"
+        units += f" (in column {dataset.readings['train'].columns.text})" * (units == "texts")
+        units += " that the other files lack" * (len(dataset.readings) > 1)
         raise UserError(
             f"{_origin(settings, 'train')} has too few different {units} to cut a {empty[0]} "
             f"split from. Add rows, or give data.{empty[0]}=FILE."

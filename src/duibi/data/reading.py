@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from duibi.data.columns import Columns, Sheet
+from duibi.data.columns import Column, Columns, Sheet
 from duibi.data.dates import read_dates
 from duibi.data.example import Example, each_of
 from duibi.data.formats import Record, Table
@@ -27,6 +27,7 @@ class Reading:
     skipped: list[int] = field(default_factory=list)
     giveaways: list[str] = field(default_factory=list)
     form: LabelForm = field(default_factory=LabelForm)
+    other_texts: list[Column] = field(default_factory=list)  # columns of text that were not read
     merged: int = 0  # rows that only added a label to an earlier one
 
     @cached_property
@@ -106,7 +107,10 @@ def read_examples(
     if settings.multi_label is True and roles.label is not None:
         examples = merge_rows(examples)
     giveaways = [] if train else _giveaways(sheet, roles, rows, labels)
-    return Reading(examples, columns, skipped, giveaways, form, len(rows) - len(examples))
+    others = (
+        [] if train or settings.text is not None else sheet.prose([*roles.texts, roles.text_pair])
+    )
+    return Reading(examples, columns, skipped, giveaways, form, others, len(rows) - len(examples))
 
 
 def _roles(sheet: Sheet, wanted: Columns, split: str, train: Reading | None) -> Roles:

@@ -6,6 +6,8 @@ import logging
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
 from itertools import chain
 from pathlib import Path
 
@@ -19,7 +21,8 @@ _FORMULA_OPENINGS = ("=", "+", "-", "@")
 # What Excel shows as it was written: no leading zero, and too short for it to round or abridge.
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,10})(\.[0-9]{0,3}[1-9])?")
 _NUMBER, _ID = re.compile(r"[-+]?[0-9.]+"), re.compile(r"[0-9]{12,}|0[0-9]+")
-_EXCEL_ROWS, _EXCEL_CELL = 1_048_576, 32_767
+_DATE = re.compile(r"(19[1-9]|20\d)\d-\d\d-\d\d( \d\d:\d\d:\d\d)?")
+_EXCEL_ROWS, _EXCEL_CELL, _COLUMN_WIDTH = 1_048_576, 32_767, 21
 
 
 def as_spreadsheet_text(cell: str) -> str:
@@ -51,22 +54,36 @@ def _xlsx(path: Path, names: Sequence[str], rows: Iterable[Row]) -> None:
 
     options = {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}
     with path.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
+        styles = [book.add_format({"num_format": f"yyyy-mm-dd{t}"}) for t in ("", " hh:mm:ss")]
         for number, row in enumerate(rows):
             if (place := number % (_EXCEL_ROWS - 1)) == 0:
                 sheet = book.add_worksheet()
                 sheet.freeze_panes(1, 0)
+                sheet.set_column(0, len(names) - 1, _COLUMN_WIDTH)
                 for column, name in enumerate(names):
                     sheet.write_string(0, column, name)
             for column, cell in enumerate(row):
-                if isinstance(cell, float) or (cell and _PLAIN_NUMBER.fullmatch(cell)):
-                    sheet.write_number(place + 1, column, float(cell))
-                elif cell and len(cell) > _EXCEL_CELL:
+                if isinstance(cell, str) and len(cell) > _EXCEL_CELL:
                     raise UserError(
                         f"Row {number + 1:,} has a cell of {len(cell):,} characters, and Excel "
                         f"holds {_EXCEL_CELL:,}. Give --output a name ending in .csv or .jsonl."
                     )
-                elif cell:
-                    sheet.write_string(place + 1, column, cell)
+                if isinstance(value := _typed(cell), datetime):
+                    sheet.write_datetime(place + 1, column, value, styles[" " in str(cell)])
+                elif isinstance(value, float):
+                    sheet.write_number(place + 1, column, value)
+                elif value:
+                    sheet.write_string(place + 1, column, value)
+
+
+def _typed(cell: str | float | None) -> str | float | datetime | None:
+    """A number or a date, where Excel would show it just as it is written."""
+    if isinstance(cell, str) and _PLAIN_NUMBER.fullmatch(cell):
+        return float(cell)
+    if isinstance(cell, str) and _DATE.fullmatch(cell):
+        with suppress(ValueError):
+            return datetime.fromisoformat(cell)
+    return cell
 
 
 def _csv(path: Path, names: Sequence[str], rows: Iterable[Row]) -> None:

@@ -48,6 +48,10 @@ class Outputs:
             if path.is_dir() or path.resolve() in taken:
                 what = "a folder" if path.is_dir() else "the data, the store or another output"
                 raise UserError(f"--{kind} {path} is {what}. Name a new file to write.")
+            if path.suffix.lower() in (".xlsx", ".xls"):
+                raise UserError(
+                    f"--{kind} {path} would be no workbook. Excel opens --csv FILE.csv."
+                )
             taken.add(path.resolve())
 
     def write(self, findings: Findings) -> None:
@@ -83,7 +87,9 @@ def compare(
     )
     if reference and not findings.comparison.reference:
         names = [group.name for group in findings.comparison.models]
-        raise UserError(f"--reference {reference} is not in the table. {suggest(reference, names)}")
+        raise UserError(
+            f"--reference {reference} is none of the compared rows. {suggest(reference, names)}"
+        )
     if outputs.paths():
         outputs.check(_data_files(files))
         outputs.write(findings)

@@ -1,12 +1,13 @@
 """`duibi predict`: needs a run's model folder, and neither its data nor the Hub."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from itertools import islice, tee
 from pathlib import Path
 
 from duibi.data import Checkpoint, Example, Inputs, each_of
+from duibi.data.formats import Expected, open_table
 from duibi.data.spreadsheets import Row, check_output, write_rows
 from duibi.errors import UserError
 from duibi.runs.config import assemble
@@ -20,6 +21,7 @@ from duibi.runs.tracking.weights import has_weights
 from duibi.training.model import Model
 
 _ADJUSTABLE = ("data.text", "data.header", "data.sheet", "runtime.")
+_ADDED = ("prediction", "probability")
 _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 8192, 4_000_000
 
 
@@ -50,6 +52,10 @@ class Predictor:
         check_output(output)
         if output.resolve() == path.resolve():
             raise UserError(f"--output {output} is the file to predict on. Name a new file.")
+        if output.exists() and output.stat().st_size and not _is_earlier_output(output):
+            raise UserError(
+                f"--output {output} exists, and holds no earlier predictions. Name a new file."
+            )
         inputs, count = self._inputs(path, origin), 0
 
         def rows() -> Iterator[Row]:
@@ -60,7 +66,7 @@ class Predictor:
                 count += 1
                 yield [*cells, *_answer(predicted)]
 
-        write_rows(output, _distinct([*inputs.names, "prediction", "probability"]), rows())
+        write_rows(output, _distinct([*inputs.names, *_ADDED]), rows())
         return count
 
     def _inputs(self, path: Path, origin: str) -> Inputs:
@@ -75,6 +81,13 @@ class Predictor:
                 if is_paired
                 else "This model takes single texts, and was given pairs."
             )
+
+
+def _is_earlier_output(path: Path) -> bool:
+    with suppress(UserError):
+        table = open_table(path, Expected("new"))
+        return any(_ADDED[-1] in cell for cell in (table.names or next(table.records).cells)[-1:])
+    return False
 
 
 def _chunks(examples: Iterable[Example]) -> Iterator[list[Example]]:

@@ -1,6 +1,7 @@
 """What is kept of a run. A record holds settings, digests, labels and scores, but no text."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -22,6 +23,11 @@ def predictions_file(split: str) -> str:
 def rows_file(split: str) -> str:
     """The artifact that holds a split's rows, in a run that keeps them."""
     return f"rows_{split}.jsonl"
+
+
+def write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
 class Cost(BaseModel):

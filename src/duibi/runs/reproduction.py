@@ -11,6 +11,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from duibi.data import DataSettings
 from duibi.errors import UserError
 from duibi.runs.config import assemble
 from duibi.runs.config.overrides import amend
@@ -71,7 +72,9 @@ def reproduce(
         else:
             store = Store.open()
             record = store.record(run := store.find(reference))
-            for split in record.config.data.files if record.config.data.keep_rows else ():
+            if (kept := store.kept_splits(run)) and not record.config.data.keep_rows:
+                record = _with_cut_rows(record)
+            for split in kept:
                 rows = exits.enter_context(store.artifact(run, rows_file(split)))
                 overrides = [f"data.{split}={rows}", *overrides]
         if not trust:
@@ -93,6 +96,22 @@ def reproduce(
             restore_weights(store, run, folder / MODEL / WEIGHTS)
             log.info("The run has its weights again")
     return _judge(record, again, error)
+
+
+def _with_cut_rows(record: Record) -> Record:
+    """For a run that was given its rows later, when a launch that keeps them reused it."""
+    old = record.config.data
+    data = DataSettings(
+        multi_label="auto" if old.multi_label or old.label_separator else None,
+        group=old.group,
+        keep_rows=True,
+    )
+    splits = {
+        name: split.model_copy(update={"path": None}) for name, split in record.splits.items()
+    }
+    return record.model_copy(
+        update={"config": record.config.model_copy(update={"data": data}), "splits": splits}
+    )
 
 
 def _judge(record: Record, again: Record, error: str | None) -> Reproduction:

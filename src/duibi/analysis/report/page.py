@@ -11,7 +11,6 @@ from markupsafe import Markup
 
 from duibi import wording
 from duibi.analysis import audit_text, tables, verdict
-from duibi.analysis.audit import Audit
 from duibi.analysis.comparison import Group
 from duibi.analysis.confusion import confusion_svg
 from duibi.analysis.evidence import Evidence
@@ -39,7 +38,7 @@ def html_report(findings: Findings, with_rows: bool = True) -> str:
     groups = tested[:_MOST_MODELS]
     colours = {group.model: colour for colour, group in reversed(list(enumerate(groups)))}
     disagreements = _disagreements(groups, evidence) if with_rows else []
-    audit = _audit(groups, findings)
+    audit = findings.audit
     return _template().render(
         comparison=comparison,
         with_rows=with_rows,
@@ -122,13 +121,6 @@ def _features(
         with suppress(UserError):  # its weights may not have been kept
             if found := findings.runs[group.hashes[0]].files.features():
                 return group, list(found.items())[:_MOST_CLASSES]
-    return None
-
-
-def _audit(groups: Sequence[Group], findings: Findings) -> Audit | None:
-    for group in sorted(groups, key=lambda group: -group.train_rows):
-        with suppress(UserError):
-            return findings.runs[group.hashes[0]].files.audit()
     return None
 
 

@@ -14,7 +14,7 @@ from typing import IO, Any
 import charset_normalizer
 
 from duibi.data import limits
-from duibi.errors import UserError
+from duibi.errors import UserError, suggest
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,9 @@ class Source:
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise UserError(f"is a damaged gzip file ({error}). Copy or pack it again.") from error
         except OSError as error:
-            raise UserError(f"cannot be read: {error.strerror}. Check the path.") from error
+            hint = suggest(self.path.name, (path.name for path in self.path.parent.glob("*.*")))
+            hint = hint if hint.startswith("Did") else "Check the path."
+            raise UserError(f"cannot be read: {error.strerror}. {hint}") from error
 
     @property
     def opening(self) -> bytes:
@@ -74,7 +76,7 @@ class Source:
         if (encoding := encoding_of(sample)) != "utf_8":
             # A few characters can fit several encodings, so the guess is shown.
             opening = sample[:120].decode(encoding, "ignore")[:30]
-            log.info("%s is read as %s, and begins %r", self.path, encoding, opening)
+            log.info("%s is read as %s, and begins %r", self.path.name, encoding, opening)
         return encoding
 
     @contextmanager

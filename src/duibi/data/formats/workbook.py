@@ -53,7 +53,7 @@ def _sheet(book: Any, expected: Expected) -> tuple[Any, list[Any]]:
         ]
     name = expected.pick_sheet(book.sheet_names, tables)
     if len(book.sheet_names) > 1:
-        log.info("Reading the sheet %s, of %s", name, ", ".join(book.sheet_names))
+        log.info("Reading the sheet %r; the workbook has %d", name, len(book.sheet_names))
     try:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         return sheet, sheet.merged_cell_ranges

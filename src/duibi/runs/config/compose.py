@@ -120,6 +120,8 @@ class Composer:
                 hint += (
                     " Your own are read from ./conf/model, so launch from their project's folder."
                 )
+            elif group == "clean":
+                hint += " A single step is switched on as in clean.html=true."
             elif group.startswith("data/"):
                 hint = "For a file of your own, write data.train=FILE."
             return f"There is no config {group}={name}. {hint}"

@@ -15,7 +15,7 @@ from duibi.errors import UserError
 
 # Their values are text even when they look like something else: name=1e5, data.train=1234e567.
 _TEXT_KEYS = {"name", "metric", "data.train", "data.dev", "data.test", "model.pretrained"}
-_TEXT_KEYS |= {"model.featurizer.dictionary"}
+_TEXT_KEYS |= {"clean", "model.featurizer.dictionary"}
 _TYPED_WORDS = ("true", "false", "null", "inf", "nan")
 _PLAIN = re.compile(r"[A-Za-z0-9_.+\-/]*")
 _HYDRA_SYNTAX = re.compile(
@@ -38,6 +38,7 @@ def quote_override(override: str, multirun: bool) -> str:
     if not equals and not override.startswith("~"):
         raise UserError(
             f"{override} is not an override. Write KEY=VALUE, as in data.train=reviews.csv."
+            + " Its ＝ is full-width." * ("＝" in override)
         )
     if not equals or (_HYDRA_SYNTAX.match(value) and _parses(override)):
         return override

@@ -101,7 +101,7 @@ class Job:
         keys = [key for key in self.overridden if _belongs_in_name(key) and key not in self.unnamed]
         keys.append("seed")
         changes = [f"{short_key(key)}={_brief(params[key])}" for key in keys if key in params]
-        return " ".join([self.settings.model.name, *changes])
+        return " ".join([", ".join(self.variants) or self.settings.model.name, *changes])
 
     @property
     def ignored(self) -> list[str]:

@@ -10,7 +10,9 @@ from duibi.runs.config.overrides import spell
 from duibi.runs.config.settings import Settings, flatten
 
 _NOT_RESTATED = ("seed", "data.public", "data.keep_rows", "model.ignores")
-_NEEDS_NO_QUOTES = re.compile(r"(?![\d_]|\.\d)[\w/.~][\w/.-]*")
+_NEEDS_QUOTES = re.compile(
+    r"""[,'"\[\]{}$\\]|^\w+\(|^\s|\s$|^[\d_.eE+-]*$|^(?i:true|false|null|inf|nan)$"""
+)
 
 
 def restate(settings: Settings, composer: Composer) -> list[str]:
@@ -51,10 +53,4 @@ def _override(key: str, values: dict[str, Any], base: dict[str, Any]) -> str:
 
 def _spell(value: Any) -> str:
     """Without quotes where the command line needs none."""
-    if (
-        isinstance(value, str)
-        and _NEEDS_NO_QUOTES.fullmatch(value)
-        and not (value.isascii() and value.isalpha())
-    ):
-        return value
-    return spell(value)
+    return value if isinstance(value, str) and not _NEEDS_QUOTES.search(value) else spell(value)

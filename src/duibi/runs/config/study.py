@@ -102,7 +102,16 @@ class Study(Checked):
             groups[name].add(point[0].group)
         if not groups:
             raise UserError("model= picks none of the study's variants.")
+        scored_on = {
+            n: {p[0].scored_on for m, p in zip(names, points, strict=True) if m == n}
+            for n in groups
+        }
         for first, second in combinations(groups, 2):
+            if self.variants and not scored_on[first] & scored_on[second]:
+                raise UserError(
+                    f"{first} and {second} would be scored on different dev or test rows, so they "
+                    "could not be compared. A variant may not change the files, columns or splits."
+                )
             if groups[first] == groups[second]:
                 log.warning(
                     "%s and %s are the same runs: no setting tells them apart", first, second

@@ -1,9 +1,6 @@
 """What a trained run leaves: its record, its model, its predictions and its picture."""
 
-import json
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from omegaconf import OmegaConf
 
@@ -22,6 +19,7 @@ from duibi.runs.record import (
     Training,
     predictions_file,
     rows_file,
+    write_lines,
 )
 from duibi.runs.saved_model import MODEL, SavedModel
 from duibi.training import WEIGHTS
@@ -118,7 +116,7 @@ def _write_rows(folder: Path, job: Job, fitted: Fitted) -> None:
     dataset = job.dataset
     for split, predictions in fitted.predictions.items():
         rows = zip(dataset.splits[split], predictions, dataset.leaked[split], strict=True)
-        _write_lines(
+        write_lines(
             folder / predictions_file(split),
             (
                 {"line": gold.line, "gold": gold.label, "in_train": seen, **predicted.content()}
@@ -127,12 +125,7 @@ def _write_rows(folder: Path, job: Job, fitted: Fitted) -> None:
         )
     for split in job.settings.data.files if job.settings.data.keep_rows else ():
         kept = dataset.readings[split].examples
-        _write_lines(
+        write_lines(
             folder / rows_file(split),
             (e.content() | ({"time": e.time.isoformat()} if e.time else {}) for e in kept),
         )
-
-
-def _write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
-    with path.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)

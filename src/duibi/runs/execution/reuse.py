@@ -1,15 +1,18 @@
 """Whether a job's hash has a finished run that was made as this one would be."""
 
 import logging
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from mlflow.entities import Run
 
+from duibi.data import Example
 from duibi.errors import UserError
 from duibi.runs.config.plan import Job
 from duibi.runs.environment import Environment, Software
-from duibi.runs.record import Record, Result
+from duibi.runs.record import Record, Result, rows_file, write_lines
 from duibi.runs.tracking.store import SOURCE, Store
 from duibi.runs.tracking.tracker import Tracker
 
@@ -25,10 +28,19 @@ class Reusable(NamedTuple):
 
     def result(self, store: Store, job: Job) -> Result:
         """Also shows the run in the job's experiment."""
+        if job.settings.data.keep_rows and not store.kept_splits(self.run):
+            self._keep_rows(store, job)
         if (experiment := store.use_experiment(job.experiment)) not in self.shown_in:
             Tracker(store, job, source=self.run).copy(self.run, self.record)
             self.shown_in.add(experiment)
         return Result.of(job, "reused", self.record.run_id, self.record)
+
+    def _keep_rows(self, store: Store, job: Job) -> None:
+        """As cut, since the run may have come to the same rows from other files."""
+        with tempfile.TemporaryDirectory() as folder:
+            for split, rows in job.dataset.splits.items():
+                write_lines(Path(folder, rows_file(split)), map(Example.content, rows))
+            store.client.log_artifacts(self.run.info.run_id, folder)
 
 
 def find_reusable(

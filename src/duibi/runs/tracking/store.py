@@ -19,9 +19,10 @@ from mlflow.exceptions import MlflowException
 from mlflow.utils.file_utils import local_file_uri_to_path
 from sqlalchemy.exc import SQLAlchemyError
 
+from duibi.data.settings import SPLITS
 from duibi.errors import UserError, suggest
 from duibi.runs.config.plan import Job
-from duibi.runs.record import RECORD, Record
+from duibi.runs.record import RECORD, Record, rows_file
 from duibi.runs.tracking import database
 
 HASH, GROUP, SCORED_ON = "duibi.hash", "duibi.group", "duibi.scored_on"
@@ -137,6 +138,11 @@ class Store:
     def record(self, run: Run | str) -> Record:
         with self.artifact(self.find(run) if isinstance(run, str) else run, RECORD) as path:
             return Record.read(path)
+
+    def kept_splits(self, run: Run) -> list[str]:
+        """Those whose rows are stored with the run."""
+        files = {file.path for file in self.client.list_artifacts(run.info.run_id)}
+        return [split for split in SPLITS if rows_file(split) in files]
 
     @contextmanager
     def artifact(self, run: Run, name: str) -> Iterator[Path]:
