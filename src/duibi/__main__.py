@@ -1,6 +1,4 @@
-import sys
-
-from duibi.cli import main
+from duibi.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

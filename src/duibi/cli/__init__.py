@@ -1,11 +1,21 @@
 """The `duibi` command. Its imports are late, so that `--help` is instant."""
 
+import gc
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from duibi.cli.arguments import parse_arguments
+from duibi.imports import importing
+
+
+def run() -> NoReturn:
+    """The process's own entry. It ends without sweeping up what the system is about to take."""
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -16,7 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ.setdefault("HF_HUB_VERBOSITY", "error")
         os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
     try:
-        from duibi.cli.commands import run_command
+        with importing():
+            from duibi.cli.commands import run_command
 
         return run_command(arguments)
     except KeyboardInterrupt:

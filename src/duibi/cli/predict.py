@@ -14,6 +14,7 @@ from duibi.cli.terminal import Terminal
 from duibi.data import Example, label_text
 from duibi.data.formats import HUB
 from duibi.errors import UserError
+from duibi.imports import importing
 from duibi.wording import counted, printable
 
 
@@ -24,7 +25,8 @@ def predict(arguments: Namespace, terminal: Terminal) -> int:
     if not (file or texts or sys.stdin is None or sys.stdin.isatty()):
         file = "-"
     _check(file, arguments)
-    from duibi.runs.prediction import Predictor  # loads torch
+    with importing():
+        from duibi.runs.prediction import Predictor  # loads torch
 
     predictor = Predictor(arguments.run, overrides, arguments.trust)
     if texts:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from duibi.errors import DivergedError, StoreError, UserError
+from duibi.imports import importing
 from duibi.runs.config.plan import Job
 from duibi.runs.environment import Software
 from duibi.runs.execution.progress import Progress, Watch
@@ -33,7 +34,8 @@ class Runner:
 
     @cached_property
     def worker(self) -> "Worker":
-        from duibi.runs.execution.worker import Worker  # loads torch
+        with importing():
+            from duibi.runs.execution.worker import Worker  # loads torch
 
         return Worker(self.software, self.device)
 
