@@ -121,3 +121,22 @@ def test_a_dataframe_that_reuses_a_files_run_can_do_without_the_file(project):
     (project / "reviews.csv").unlink()
     run = duibi.train("data.limit=50", data=frame)
     assert (run.status, duibi.reproduce(run).match) == ("reused", True)
+
+
+@pytest.mark.parametrize("model", ["tfidf_lr", "lstm", "bert"])
+def test_a_run_stored_by_the_first_release_still_opens(project, small, cli, model):
+    """Its files have none of the keys that came later."""
+    later = {"clean", "long_text", "segmenter", "mode", "dictionary", "paired", "pair_column"}
+    later |= {"sheet", "text_pair", "multi_label", "label_separator", "no_label", "group", "time"}
+    later |= {"day_first", "word_lists", "lost_share", "rows_per_second"}
+    run = duibi.train(*small[model], "data.split=random")
+    before, [folder] = duibi.predict(run, ["很好吃"]), project.glob("mlruns/*/*/artifacts")
+    (folder / "audit.json").unlink()
+    for path in (folder / name for name in ("run.json", "model/model.json", "model/state.json")):
+        old = json.loads(
+            path.read_bytes(), object_hook=lambda o: {k: o[k] for k in o if k not in later}
+        )
+        path.write_text(json.dumps(old), encoding="utf-8")
+    assert duibi.predict(run, ["很好吃"]) == before
+    assert duibi.reproduce(run).match
+    assert cli("compare", "--html", "a.html", "--json").json["models"][0]["hashes"] == [run.hash]

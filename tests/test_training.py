@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -228,10 +229,11 @@ def test_a_cpu_gets_bf16_only_if_it_has_it(monkeypatch, abilities, precision):
     assert hardware.choose_hardware(Bert, "cpu").precision == precision
 
 
+@pytest.mark.parametrize("pair", [None, "很好吃"])
 @pytest.mark.parametrize("name", ["lstm", "bert"])
-def test_a_gpu_step_never_reads_a_tensor_on_the_host(project, small, name):
+def test_a_gpu_step_never_reads_a_tensor_on_the_host(project, small, name, pair):
     """Tensors on the meta device have no values, so what a CUDA graph forbids raises here too."""
-    model, corpus = untrained(small[name], reviews(20))
+    model, corpus = untrained(small[name], [replace(e, text_pair=pair) for e in reviews(20)])
     meta = hardware.Hardware(torch.device("meta"), "fp32", 1)
     batch = meta.place(corpus.features["train"].batch(np.arange(20), Rounding(32, 128, 32)))
     encoder = model.network.encoder.to("meta").train()

@@ -50,5 +50,7 @@ def test_a_multirun_on_a_users_csv(tmp_path, repository, tiny_bert, origin):
     lines = run(duibi, "train", "-m", "--json", "model=tfidf_lr,lstm,bert", *settings, cwd=tmp_path)
     assert [json.loads(line)["status"] for line in lines.splitlines()] == ["trained"] * 3
     assert b"bert" in run(duibi, "sweep", "demo", "--dry-run", *settings, cwd=tmp_path)
+    run(duibi, "compare", "--html", "report.html", cwd=tmp_path)
+    assert b"<style>\n:root" in (tmp_path / "report.html").read_bytes()
     where = "import duibi.conf as c; print(c.__file__)"
     assert str(site).encode() in run(tmp_path / "venv/bin/python", "-c", where, cwd=tmp_path)
