@@ -60,7 +60,7 @@ def lines(pattern, rows=ROWS):
         *("fasttext last", "fenced", "toutiao", "hive", "json array", "json reply"),
     ],
 )
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gb18030", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gb18030", "utf-16", "utf-16-le"])
 def test_the_same_rows_however_they_are_saved(tmp_path, text, encoding):
     assert read(written(tmp_path, text, "misleading.json", encoding)).examples == ROWS
 
@@ -161,6 +161,14 @@ def test_a_cell_whose_lines_look_like_rows_stays_whole_in_a_strict_file(tmp_path
 def test_a_label_before_a_text_with_one_comma(tmp_path):
     rows = [Example(f"film {n}, take {n}", "01"[n % 2]) for n in range(20)]
     assert read(written(tmp_path, lines("{label} {text}\n", rows))).examples == rows
+
+
+@pytest.mark.parametrize("count", [30, 40_000])
+def test_a_broken_character_is_named_by_its_line(tmp_path, count):
+    rows = lines("{text},{label}\n", ROWS * (count // 30)).encode()
+    (tmp_path / "a.csv").write_bytes(rows + "好吃".encode()[:-1] + b",1\n")
+    with pytest.raises(UserError, match=f"line {count // 30 * 30 + 1} is not utf_8"):
+        read(tmp_path / "a.csv")
 
 
 def test_big5(tmp_path):

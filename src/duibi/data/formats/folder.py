@@ -42,16 +42,13 @@ def _records(folder: Path, files: list[Path]) -> Iterator[Record]:
     # One short text can fit several encodings, so those that are not UTF-8 are judged together.
     others = [path for path in files if not _is_utf8(_read(path))]
     sample = b"".join(map(_read, others[:: len(others) // _SAMPLE_FILES + 1]))
-    try:
-        encodings = dict.fromkeys(others, encoding_of(sample))
-    except UserError as error:
-        raise UserError(f"has files, such as {others[0]}, of which one {error}") from error
+    encodings = dict.fromkeys(others, encoding_of(sample) or "utf_8")
     for number, path in enumerate(files, 1):
         try:
             text = path.read_text(encodings.get(path, "utf_8")).lstrip("\ufeff")
         except UnicodeError as error:
             raise UserError(
-                f"has {path} in another encoding than the rest. Save it in UTF-8."
+                f"has {path}, which is not text in the encoding of the rest. Save it in UTF-8."
             ) from error
         label = path.relative_to(folder).parts[0] if path.parent != folder else ""
         yield Record(number, [as_cell(cell, number) for cell in (path.name, text, label)])

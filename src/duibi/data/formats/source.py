@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import logging
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,18 +23,13 @@ _ENCODINGS = ["utf_8", "gb18030", "cp950", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 2**20
 
 
-def encoding_of(sample: bytes) -> str:
+def encoding_of(sample: bytes) -> str | None:
+    # Almost any bytes are valid UTF-16 without its mark, so that needs a sign of its own.
+    candidates = _ENCODINGS + ["utf_16_le"] * bool(re.search(b'[\n\r"]\0', sample))
     # At the default threshold, real reviews full of ！！！ and ^_^ are taken for noise.
-    fitting = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10)
-    if not (
-        names := [
-            each.encoding for each in fitting if each.encoding != "cp1252" or each.chaos < 0.2
-        ]
-    ):
-        raise UserError(
-            "is not a text file, or mixes encodings. Save it as CSV in UTF-8, or as xlsx."
-        )
-    return "utf_8" if "utf_8" in names else names[0]
+    found = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=10)
+    names = [each.encoding for each in found if each.encoding != "cp1252" or each.chaos < 0.2]
+    return next((name for name in ("utf_8", "utf_16", *names) if name in names), None)
 
 
 class Source:
@@ -73,7 +69,9 @@ class Source:
             sample = next((block for block in blocks if not block.isascii()), b"")
         if sample.startswith(codecs.BOM_UTF16_LE) or b"\0" in sample:
             sample = sample.removesuffix(b"\n") if len(sample) % 2 else sample  # half a character
-        if (encoding := encoding_of(sample)) != "utf_8":
+        if (encoding := encoding_of(sample)) is None:
+            raise self._undecodable("utf_8")
+        if encoding != "utf_8":
             # A few characters can fit several encodings, so the guess is shown.
             opening = sample[:120].decode(encoding, "ignore")[:30]
             log.info("%s is read as %s, and begins %r", self.path.name, encoding, opening)
@@ -87,10 +85,16 @@ class Source:
             try:
                 yield io.TextIOWrapper(file, encoding)
             except UnicodeError as error:
-                raise UserError(
-                    f"begins as {self.encoding}, but is not that near byte {file.tell():,}. "
-                    "Save all of it in UTF-8."
-                ) from error
+                raise self._undecodable(self.encoding) from error
+
+    def _undecodable(self, encoding: str) -> UserError:
+        with self.binary() as file:
+            lines = enumerate(io.TextIOWrapper(file, encoding, "replace"), 1)
+            line = next((number for number, text in lines if "\ufffd" in text), 1)
+        return UserError(
+            f"is not a text file, mixes encodings, or has a broken character: line {line} is not "
+            f"{encoding}. Mend that line, or save all of it as CSV in UTF-8 or as xlsx."
+        )
 
     def lines(self) -> Iterator[str]:
         """Without their ends, and without the empty ones that close the file."""
