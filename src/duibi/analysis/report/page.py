@@ -93,11 +93,11 @@ def _classes(groups: Sequence[Group], evidence: Evidence) -> tables.Table:
     labels, rows = list(evidence.scorer.index), []
     for i in np.argsort(-sizes, kind="stable")[:_MOST_CLASSES]:
         means = [[each[n][:, i].mean() for n in ("f1", "precision", "recall")] for each in scores]
-        cells = ["{} ({} / {})".format(*map(wording.percent, three)) for three in means]
+        cells = ["{} ({}/{})".format(*map(wording.percent, three)) for three in means]
         rows.append([labels[i], f"{sizes[i]:,.0f}", *cells])
     header = ["label", "rows", *(verdict.title(group.name) for group in groups)]
     largest = f", for the {len(rows)} largest classes" * (len(rows) < len(labels))
-    return tables.table(f"F1 (precision / recall), mean over seeds{largest}", header, rows, "label")
+    return tables.table(f"F1 (precision/recall), mean over seeds{largest}", header, rows, "label")
 
 
 def _confusion(group: Group, evidence: Evidence) -> Markup:
