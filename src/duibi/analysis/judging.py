@@ -34,7 +34,7 @@ class Findings(NamedTuple):
     every_group: list[Group]
     runs: Mapping[str, ScoredRun]  # by hash
     evidence: Evidence
-    audit: Audit | None  # runs of the first release have none
+    audit: Audit | None  # not every stored run has one
 
 
 def judge(
@@ -197,10 +197,8 @@ def _add_facts(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> None:
         test_digest = _describe(group, runs[group.hashes[0]]) or test_digest
     for group in comparison.apart:
         own = _describe(group, runs[group.hashes[0]])
-        split = (
-            "dev or test" if not (own and test_digest) else "dev" if own == test_digest else "test"
-        )
-        group.reason = f"scored on other {split} rows"
+        differing = "dev" if own == test_digest else "test"
+        group.reason = f"scored on other {differing if own and test_digest else 'dev or test'} rows"
 
 
 def _describe(group: Group, run: ScoredRun) -> str | None:

@@ -85,13 +85,8 @@ def load_dataset(settings: DataSettings, cache: dict[str, Reading] | None = None
         splits[split] = subset(splits[split], settings.seed, settings.eval_limit)
 
     by = getattr(readings["train"].columns, split_by, None)
-    cut = (
-        "as given"
-        if len(given) == 3
-        else "cut at random"
-        if by is None
-        else f"cut by {split_by} ({by})"
-    )
+    how = "cut at random" if by is None else f"cut by {split_by} ({by})"
+    cut = "as given" if len(given) == len(SPLITS) else how
     dataset = Dataset(settings.name, splits, readings, cut)
     _check_splits(dataset, settings)
     sizes = ", ".join(f"{count:,} {split}" for split, count in dataset.rows.items())
@@ -169,7 +164,9 @@ def _check_classes(given: Mapping[str, list[Example]], columns: Columns) -> None
             "Add rows of another class, or choose another column with data.label."
         )
     # With one row for each class and the other splits given, few-shot data looks like IDs too.
-    is_few_shot = len(labels) <= _MOST_CLASSES_UNCHECKED and (len(given) == 3 or rows < 10)
+    is_few_shot = len(labels) <= _MOST_CLASSES_UNCHECKED and (
+        len(given) == len(SPLITS) or rows < 10
+    )
     is_suspect = is_id_name(str(columns.label)) or any(_DECIMAL.fullmatch(x) for x in labels)
     most = rows / 3 if is_suspect and not is_few_shot else 0.8 * rows
     if len(labels) > max(most, _MOST_CLASSES_UNCHECKED if len(labels) < rows or is_few_shot else 0):
