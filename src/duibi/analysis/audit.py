@@ -65,7 +65,7 @@ class Leaks(BaseModel):
 class Audit(BaseModel):
     name: str
     rows: dict[str, int]
-    cut: str = "as they are"  # how the splits came about
+    cut: str  # how the splits came about
     skipped: dict[str, int]
     labels: dict[str, int]  # over all splits, commonest first
     labels_by_split: dict[str, dict[str, int]]
@@ -77,10 +77,10 @@ class Audit(BaseModel):
     conflicts: dict[str, Found]  # a case is one text's first line under each of its labels
     leaks: dict[str, int]  # exact and reformatted
     leak_lines: dict[str, Leaks]
-    shared_groups: dict[str, int] = {}  # rows whose group is also in train
+    shared_groups: dict[str, int]  # rows whose group is also in train
     giveaways: list[str]  # columns from which the label can be read off
-    text_columns: list[str] = []
-    marked_up: int = 0  # training texts with HTML or links
+    text_columns: list[str]
+    marked_up: int  # training texts with HTML or links
 
     def abridged(self, most: int = 100) -> Self:
         """Small enough to store with every run."""

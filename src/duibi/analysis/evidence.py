@@ -41,6 +41,9 @@ class Evidence:
         self.gold = [row.gold for row in self.rows]
         own_class = filter(None, [metric.partition("/")[2]])
         self.scorer = LabelScorer(chain(self.gold, own_class, *self.predicted.values()))
+        self._counts = {run: self.scorer.counts(self.gold, x) for run, x in self.predicted.items()}
+        # Copies of one text are no more evidence than one, so they count as a group too.
+        self._units = [row.group or repeat_key(row.text, row.text_pair) for row in self.rows]
 
     @property
     def leaks(self) -> bool:
@@ -59,7 +62,7 @@ class Evidence:
     def samples(self, groups: Sequence[Group], rows: np.ndarray) -> list[Sample]:
         models = [
             Seeds(
-                [self.scorer.counts(self.gold, self.predicted[h])[rows] for h in group.hashes],
+                [self._counts[h][rows] for h in group.hashes],
                 is_random=group.seeds != [None],
             )
             for group in groups
@@ -68,15 +71,11 @@ class Evidence:
         return resample(models, score, self.units(rows), relevant)
 
     def units(self, rows: np.ndarray) -> list[str]:
-        """Copies of one text are no more evidence than one, so they count as a group too."""
-        return [
-            r.group or repeat_key(r.text, r.text_pair) for r in map(self.rows.__getitem__, rows)
-        ]
+        return [self._units[row] for row in rows]
 
     def totals(self, group: Group) -> np.ndarray:
         """(seeds, columns), over the judged rows."""
-        counts = (self.scorer.counts(self.gold, self.predicted[h]) for h in group.hashes)
-        return np.stack([each[self.judged].sum(axis=0) for each in counts])
+        return np.stack([self._counts[h][self.judged].sum(axis=0) for h in group.hashes])
 
     def collapsed(self, group: Group, sample: Sample) -> list[str]:
         """The runs that are right no more often than a constant answer, nor in rare classes."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from mlflow.entities import Run
 
 from duibi.analysis import Comparison, Findings, formats, judge
+from duibi.data.settings import SPLITS
 from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
 from duibi.runs.config.compose import Composer
@@ -125,7 +126,7 @@ def _html(findings: Findings, with_rows: bool) -> str:
 
 def _data_files(runs: Sequence[StoredFiles]) -> Iterator[Path]:
     """As they were named, and where they were then: the current folder may be another."""
-    keys = [f"data.{split}" for split in ("train", "dev", "test")]
+    keys = [f"data.{split}" for split in SPLITS]
     distinct = {tuple(map(each.run.data.params.get, keys)): each for each in runs}
     for named, each in distinct.items():
         yield from (Path(file).expanduser() for file in named if file)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice, tee
 from pathlib import Path
 
-from duibi.data import Checkpoint, Example, Inputs, each_of
+from duibi.data import Checkpoint, Example, Inputs
 from duibi.data.formats import Expected, open_table
 from duibi.data.spreadsheets import Row, check_output, write_rows
 from duibi.errors import UserError
@@ -107,7 +107,7 @@ def _answer(predicted: Example) -> Row:
     chances = [round((predicted.probabilities or {})[label], 4) for label in predicted.labels]
     if isinstance(predicted.label, str):
         return predicted.label, chances[0]
-    return "; ".join(each_of(predicted.label)) or None, "; ".join(map(str, chances)) or None
+    return "; ".join(predicted.labels) or None, "; ".join(map(str, chances)) or None
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

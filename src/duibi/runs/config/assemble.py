@@ -42,13 +42,15 @@ def blueprint(
     dictionary = {name: words for name, words in word_lists.items() if name == "dictionary"}
     featurizer = maker("model.featurizer", settings.model.featurizer, **pretrained, **dictionary)
     steps = dict[str, Any](dict.fromkeys(settings.clean.steps, True), **word_lists)
+
+    def cleaned() -> Cleaned:
+        return Cleaned(featurizer(), Cleaner(**steps))
+
     return Blueprint(
         task=maker(
             "task", settings.task, **settings.model_dump(include={"long_text"}, exclude_none=True)
         ),
-        featurizer=(lambda: Cleaned(featurizer(), Cleaner(**steps)))
-        if settings.clean.steps
-        else featurizer,
+        featurizer=cleaned if settings.clean.steps else featurizer,
         encoder=maker("model.encoder", settings.model.encoder, **pretrained),
         loss=maker("loss", settings.loss),
         pretrained=checkpoint,
