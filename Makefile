@@ -27,7 +27,7 @@ test-cluster: .venv/dev.installed
 	$(BIN)/pytest tests/cluster
 
 bench: .venv/dev.installed
-	$(BIN)/python experiments/benchmarks/bert_step.py
+	$(BIN)/python experiments/benchmarks/speed $(RACES)
 
 $(BIN)/python:
 	$(if $(PYTHON),,$(error duibi needs Python 3.11, 3.12 or 3.13, and none was found))

@@ -1,6 +1,7 @@
 """transformers' BERT, run on packed tokens: its own layers and weights, with attention by row."""
 
 import copy
+from collections.abc import Callable
 from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from duibi.data import Checkpoint
 from duibi.errors import UserError
-from duibi.layers import Batch, Dropout, Encoder, Encoding, attend
+from duibi.layers import Batch, Dropout, Encoder, Encoding, attention_for, compiled
 
 # A config can name remote code, or an attention kernel to fetch; neither is followed.
 _LOADING: dict[str, Any] = {
@@ -27,7 +28,9 @@ class Bert(Encoder):
     `dropout` replaces every dropout rate of the checkpoint; None keeps them.
     """
 
-    precisions = ("bf16", "fp32")
+    precisions = ("bf16", "fp16", "fp32")
+    compilable = True
+    _compiled: Callable[..., Tensor] | None = None
 
     def __init__(
         self,
@@ -62,7 +65,16 @@ class Bert(Encoder):
             return self._summarise(self._packed(batch, first_only=True))
         return self._summarise(batch.first(self._padded(batch)))
 
+    def halved(self) -> list[Tensor]:
+        linears = (m for m in self.model.modules() if self.packed and isinstance(m, nn.Linear))
+        return [weight for linear in linears for weight in linear.parameters()]
+
+    def compile_layers(self) -> None:
+        self._compiled = compiled(_after_attention)
+
     def _packed(self, batch: Batch, first_only: bool = False) -> Tensor:
+        # A dense gradient for the whole vocabulary would cost a CPU a twentieth of its step.
+        self.model.embeddings.word_embeddings.sparse = batch.ids.is_cpu
         types = batch.segments if self.has_types else torch.zeros_like(batch.ids)
         states: Tensor = self.model.embeddings(
             input_ids=batch.ids[None],
@@ -70,12 +82,14 @@ class Bert(Encoder):
             token_type_ids=types[None],
         )[0]  # (tokens, width)
         layers = self.model.encoder.layer
+        attend = attention_for(batch, self.model.config.num_attention_heads)
+        finish = self._compiled if self.training and self._compiled else _after_attention
         for layer in layers:
-            context = _self_attention(layer.attention.self, states, batch)
+            attention = layer.attention.self
+            context = attend(_project(attention, states), attention.dropout).flatten(1)
             if first_only and layer is layers[-1]:  # nothing reads the other tokens from here on
-                states, context = batch.first(states), batch.first(context)
-            states = layer.attention.output(context, states)
-            states = layer.output(layer.intermediate(states), states)
+                return _after_attention(layer, batch.first(context), batch.first(states))
+            states = finish(layer, context, states)
         return states
 
     def _padded(self, batch: Batch) -> Tensor:
@@ -95,12 +109,17 @@ class Bert(Encoder):
         return summary
 
 
-def _self_attention(attention: Any, states: Tensor, batch: Batch) -> Tensor:
-    query, key, value = (
-        project(states).unflatten(1, (-1, attention.attention_head_size))
-        for project in (attention.query, attention.key, attention.value)
-    )
-    return attend(query, key, value, batch, attention.dropout).flatten(1)
+def _project(attention: Any, states: Tensor) -> Tensor:
+    """Queries, keys and values in one product: (tokens, 3, heads, head_dim)."""
+    parts = attention.query, attention.key, attention.value
+    weight, bias = torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts])
+    qkv = nn.functional.linear(states, weight, bias)
+    return qkv.unflatten(1, (3, -1, attention.attention_head_size))
+
+
+def _after_attention(layer: Any, context: Tensor, states: Tensor) -> Tensor:
+    states = layer.attention.output(context, states)
+    return layer.output(layer.intermediate(states), states)
 
 
 def _architecture(checkpoint: Checkpoint) -> Any:

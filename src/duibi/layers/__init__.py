@@ -1,7 +1,8 @@
 """What encoders and heads are made of, and the types through which they meet."""
 
-from duibi.layers.attention import attend
+from duibi.layers.attention import attention_for
 from duibi.layers.batch import Batch, Grid, Rounding
+from duibi.layers.compilation import compiled
 from duibi.layers.dropout import Dropout
 from duibi.layers.encoder import Encoder, Encoding, Featurizer
 from duibi.layers.features import Cut, Features, LongText, SparseBatch, SparseRows
@@ -22,7 +23,8 @@ __all__ = [
     "SparseBatch",
     "SparseRows",
     "TokenRows",
-    "attend",
+    "attention_for",
+    "compiled",
     "max_pool",
     "stops",
 ]

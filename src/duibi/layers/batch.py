@@ -94,8 +94,12 @@ class Grid:
         self.steps = torch.arange(width, device=starts.device)
         self.mask = self.steps < self.lengths  # (rows, width), True at real tokens
 
-    def pad(self, states: Tensor, reverse: bool = False) -> Tensor:
-        """(tokens, ...) -> (rows, width, ...). Padding repeats the row's first token."""
+    def index(self, reverse: bool = False) -> Tensor:
+        """(rows, width): the token in each cell. Padding repeats the row's first."""
         offsets = self.lengths - 1 - self.steps if reverse else self.steps
-        index = self.starts + offsets * self.mask
+        return self.starts + offsets * self.mask
+
+    def pad(self, states: Tensor, reverse: bool = False) -> Tensor:
+        """(tokens, ...) -> (rows, width, ...)"""
+        index = self.index(reverse)
         return states.index_select(0, index.flatten()).unflatten(0, index.shape)

@@ -53,10 +53,18 @@ class Encoder(nn.Module):
     width: int
     precisions: ClassVar[tuple[str, ...]] = ("fp32",)  # fastest first
     uses_gpu: ClassVar[bool] = True
+    compilable: ClassVar[bool] = False
     capturable = False  # True promises that no step reads a device tensor on the host
 
     def expect_pairs(self) -> None:
         """Called once after it is built, if its rows will be pairs."""
+
+    def compile_layers(self) -> None:
+        """Called once on a `compilable` encoder, under `runtime.compile`."""
+
+    def halved(self) -> list[Tensor]:
+        """Weights that it only ever uses under autocast, so that 16-bit copies can stand in."""
+        return []
 
     def pool(self, batch: Any) -> Any:
         """The pooled vectors alone. Override it where they cost less than the token states."""

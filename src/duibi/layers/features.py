@@ -14,8 +14,6 @@ LongText = Literal["head", "head_tail", "windows"]
 
 
 class Features(Protocol):
-    rows_at_once: ClassVar[int]  # the batch size when predicting
-
     @property
     def lengths(self) -> np.ndarray: ...
 
@@ -25,6 +23,9 @@ class Features(Protocol):
     def cut(self, max_len: int | None, long_text: LongText = "head") -> "Cut": ...
 
     def batch(self, indices: np.ndarray, rounding: Rounding) -> Any: ...
+
+    def in_batches(self, tokens: int) -> list[np.ndarray]:
+        """Every row's index, in batches for predicting that hold about `tokens` when padded."""
 
 
 class Cut(NamedTuple):
@@ -39,7 +40,6 @@ class Cut(NamedTuple):
 @dataclass(frozen=True)
 class SparseRows:
     matrix: sparse.csr_array
-    rows_at_once: ClassVar[int] = 65_536
     unknown_share: ClassVar[None] = None
 
     @property
@@ -52,6 +52,9 @@ class SparseRows:
     def batch(self, indices: np.ndarray, rounding: Rounding) -> "SparseBatch":
         is_whole = np.array_equal(indices, np.arange(self.matrix.shape[0]))
         return SparseBatch(self.matrix if is_whole else self.matrix[indices])
+
+    def in_batches(self, tokens: int) -> list[np.ndarray]:
+        return [np.arange(self.matrix.shape[0])]
 
 
 @dataclass(frozen=True)

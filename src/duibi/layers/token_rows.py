@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -38,7 +38,6 @@ class TokenRows:
     middle: int = 0
     seconds: np.ndarray | None = None  # where in each row its second text begins
     stops: Stops = ()
-    rows_at_once: ClassVar[int] = 64
 
     def in_pairs(self, opening: list[int], middle: list[int], closing: list[int]) -> Self:
         """Joins each two rows, which have no marks yet, into one with these marks."""
@@ -65,6 +64,15 @@ class TokenRows:
         ids, starts = self.rows
         seconds = None if self.seconds is None else self.seconds[indices]
         return Batch.pack([ids[starts[i] : starts[i + 1]] for i in indices], rounding, seconds)
+
+    def in_batches(self, tokens: int) -> list[np.ndarray]:
+        lengths, batches = self.lengths, []
+        order = np.argsort(-lengths, kind="stable")
+        while len(order):
+            size = max(1, tokens // int(lengths[order[0]]))
+            batches.append(order[:size])
+            order = order[size:]
+        return batches
 
     def cut(self, max_len: int | None, long_text: LongText = "head") -> Cut:
         (ids, starts), lengths = self.rows, self.lengths

@@ -153,7 +153,8 @@ def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
     can_share = device == "cpu" or is_present(f"{device}:{then.processes - 1}")
     config["runtime"] = {
         "devices": device if device != "cuda" and is_present(device) else "auto",
-        "precision": then.precision if then.precision in ("bf16", "fp32") else "auto",
+        "precision": "auto" if then.precision == "fp64" else then.precision,
+        "compile": then.compile,
         "threads": then.threads,
         "processes": then.processes if can_share else 1,
     }

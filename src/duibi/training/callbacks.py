@@ -1,6 +1,7 @@
 """What happens around the steps: curves, the watch for divergence, and keeping the best epoch."""
 
 import math
+import time
 from typing import Any, Protocol
 
 import pytorch_lightning as pl
@@ -14,6 +15,7 @@ from duibi.training.datamodule import Step, TextDataModule
 from duibi.training.model import Model
 
 _MOST_POINTS = 200
+_READ_SECONDS = 0.5
 _BLOWN_UP = 10  # times the loss before any learning
 
 
@@ -24,18 +26,16 @@ class Observer(Protocol):
 
 
 class Curves(pl.Callback):
-    """Reads the loss from the device at intervals only, and stops a run that has diverged."""
+    """Reads losses from the device only now and then, and stops a run that has diverged."""
 
     def __init__(self, observer: Observer, device: torch.device) -> None:
         self.observer = observer
         # The loss is already that of all processes. A look for NaN would wait for the device.
-        self.means = {
-            span: MeanMetric(nan_strategy="disable", sync_on_compute=False).to(device)
-            for span in ("interval", "epoch")
-        }
-        for mean in self.means.values():
-            mean.persistent(True)
-        self.first_loss = 0.0
+        self.mean = MeanMetric(nan_strategy="disable", sync_on_compute=False).to(device)
+        self.mean.persistent(True)
+        self.first_loss, self.read_at = 0.0, 0.0
+        self.losses: list[Tensor] = []  # of the steps since the last point
+        self.unread: list[tuple[Tensor, float, int]] = []  # each point's loss, rate and step
         self.points: list[tuple[dict[str, float], int]] = []
 
     def record(self, values: dict[str, float], step: int) -> None:
@@ -45,44 +45,50 @@ class Curves(pl.Callback):
     def on_train_batch_end(
         self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, step: Step, index: int
     ) -> None:
-        for mean in self.means.values():
-            mean.update(outputs["loss"].float())
+        self.losses.append(outputs["loss"])
         if step.number == 1:
             self.first_loss = float(outputs["loss"])
         if step.ends_epoch or step.number % math.ceil(step.total / _MOST_POINTS) == 0:
-            self._close_interval(outputs, step.number)
+            self._close_point(outputs, step.number)
+        # Processes must stop at one step, so they cannot each go by their own clock.
+        is_due = trainer.world_size > 1 or time.monotonic() > self.read_at + _READ_SECONDS
+        if self.unread and (is_due or step.ends_epoch):
+            self._read()
         if step.ends_epoch:
             self._close_epoch(step.epoch)
         self.observer.advance(step.number, step.total)
 
     def state_dict(self) -> dict[str, Any]:
-        means = {span: mean.state_dict() for span, mean in self.means.items()}
-        return {"means": means, "first_loss": self.first_loss, "points": self.points}
+        kept = {name: getattr(self, name) for name in ("first_loss", "losses", "unread", "points")}
+        return kept | {"mean": self.mean.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.first_loss = state["first_loss"]
-        for span, mean in self.means.items():
-            mean.load_state_dict({k: v.to(mean.device) for k, v in state["means"][span].items()})
+        self.first_loss, self.unread = state["first_loss"], state["unread"]
+        self.losses = [loss.to(self.mean.device) for loss in state["losses"]]
+        self.mean.load_state_dict({k: v.to(self.mean.device) for k, v in state["mean"].items()})
         for values, step in state["points"]:
             self.record(values, step)
 
-    def _take(self, span: str) -> float:
-        mean = float(self.means[span].compute())
-        self.means[span].reset()
-        return mean
+    def _close_point(self, outputs: dict[str, Any], step: int) -> None:
+        losses, self.losses = torch.stack(self.losses).float(), []
+        self.mean.update(losses)
+        for number, loss in enumerate(outputs.get("iterations", ()), 1):  # of a full-batch step
+            self.record({"train/loss": float(loss)}, number)
+        if "lr" in outputs:
+            self.unread.append((losses.mean(), outputs["lr"], step))
 
-    def _close_interval(self, outputs: dict[str, Any], step: int) -> None:
-        if not math.isfinite(mean := self._take("interval")):
-            raise DivergedError(f"the loss became {mean} by step {step}. Lower lr.")
-        if "iterations" in outputs:  # one full-batch step holds a whole curve
-            for number, loss in enumerate(outputs["iterations"], 1):
-                self.record({"train/loss": float(loss)}, number)
-        else:
-            self.record({"train/loss": mean, "train/lr": outputs["lr"]}, step)
+    def _read(self) -> None:
+        for loss, lr, step in self.unread:
+            if not math.isfinite(mean := float(loss)):
+                raise DivergedError(f"the loss became {mean} by step {step}. Lower lr.")
+            self.record({"train/loss": mean, "train/lr": lr}, step)
+        self.unread, self.read_at = [], time.monotonic()
 
     def _close_epoch(self, epoch: int) -> None:
+        mean = float(self.mean.compute())
+        self.mean.reset()
         # Clipping and saturating gates can keep a ruined run's loss finite.
-        if (mean := self._take("epoch")) > _BLOWN_UP * max(self.first_loss, 1.0):
+        if not mean <= _BLOWN_UP * max(self.first_loss, 1.0):
             raise DivergedError(
                 f"the loss rose from {self.first_loss:.3g} to {mean:.3g} in epoch {epoch}. "
                 "Lower lr."
@@ -115,8 +121,7 @@ class BestEpoch(pl.Callback):
             self.epoch, self.score, self.predictions = step.epoch, scores[self.metric], predictions
             self.weights = {}  # freed before the next copy is made
             if step.number < step.total:
-                state = self.model.network.state_dict()
-                self.weights = {name: t.to("cpu", copy=True) for name, t in state.items()}
+                self.weights = self.model.hardware.fetch(dict(self.model.network.state_dict()))
 
     def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if self.weights:

@@ -18,6 +18,7 @@ from duibi.errors import UserError
 from duibi.layers import Encoder, Rounding
 
 _CHATTY_LIBRARIES = ("pytorch_lightning", "lightning_fabric", "transformers")
+_EXPECTED_WARNINGS = ".*(constructed with capturable=True|have a deterministic implementation)"
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Hardware:
     threads: int
     processes: int = 1  # that share each step of one run
     rank: int = 0
+    compile: bool = False
 
     @property
     def name(self) -> str:
@@ -38,6 +40,19 @@ class Hardware:
     def weight_type(self) -> torch.dtype:
         return torch.float64 if self.precision == "fp64" else torch.float32
 
+    @property
+    def half_type(self) -> torch.dtype | None:
+        return {"bf16": torch.bfloat16, "fp16": torch.float16}.get(self.precision)
+
+    @property
+    def has_graphs(self) -> bool:
+        return self.device.type == "cuda"
+
+    @property
+    def tokens_at_once(self) -> int:
+        """When predicting: enough to keep a GPU busy, or few enough for a CPU's cache."""
+        return 2048 if self.device.type == "cpu" else 16_384
+
     def rounding(self, rows: int) -> Rounding:
         """A GPU needs a graph for each shape; a CPU pays for each filler token."""
         if self.device.type == "cpu":
@@ -46,11 +61,26 @@ class Hardware:
 
     def autocast(self) -> torch.autocast:
         # Cached casts would go stale inside a replayed graph.
-        enabled, cached = self.precision == "bf16", not torch.is_grad_enabled()
-        return torch.autocast(self.device.type, torch.bfloat16, enabled, cache_enabled=cached)
+        half, cached = self.half_type, not torch.is_grad_enabled()
+        return torch.autocast(self.device.type, half, half is not None, cache_enabled=cached)
 
     def place(self, tensors: Any) -> Any:
-        return tree_map_only(torch.Tensor, lambda tensor: tensor.to(self.device), tensors)
+        return tree_map_only(torch.Tensor, self._send, tensors)
+
+    def fetch(self, tensors: Any) -> Any:
+        """Copies on the host. From a GPU they go through pinned memory, with one wait for all."""
+        is_cuda = self.device.type == "cuda"
+        copies = tree_map_only(
+            torch.Tensor, lambda each: each.to("cpu", non_blocking=is_cuda, copy=True), tensors
+        )
+        if is_cuda:
+            torch.cuda.synchronize(self.device)
+        return copies
+
+    def _send(self, tensor: torch.Tensor) -> torch.Tensor:
+        if self.device.type == "cuda" and tensor.is_cpu:  # unpinned, the host would have to wait
+            return tensor.pin_memory().to(self.device, non_blocking=True)
+        return tensor.to(self.device)
 
     def gather(self, value: Any) -> list[Any]:
         """Each process's `value`, by rank."""
@@ -74,7 +104,7 @@ class Hardware:
         gpus = [self.device] if self.device.type == "cuda" else []
         with ExitStack() as undo:
             undo.enter_context(_quiet())
-            undo.enter_context(_deterministic())
+            undo.enter_context(_deterministic(self.device))
             undo.enter_context(torch.random.fork_rng(gpus))
             undo.callback(random.setstate, random.getstate())
             undo.callback(np.random.set_state, np.random.get_state())
@@ -94,28 +124,31 @@ def choose_hardware(
     threads: int | None = None,
     processes: int = 1,
     runs_per_device: int = 1,
+    compile: bool = False,
 ) -> Hardware:
     """A request that makes no sense for this encoder is ignored, so one serves a whole sweep."""
-    place, processes = (
-        (_device(device), processes) if encoder.uses_gpu else (torch.device("cpu"), 1)
-    )
+    if not encoder.uses_gpu:
+        device, processes = "cpu", 1
+    place = _device(device, processes)
     if place.type == "cuda" and not is_present(f"cuda:{place.index + processes - 1}"):
         raise UserError(f"runtime.processes={processes} needs as many GPUs, from {place} on.")
     if precision not in encoder.precisions:
-        precision = next(p for p in encoder.precisions if p != "bf16" or has_fast_bf16(place))
+        precision = next(each for each in encoder.precisions if _is_fast(each, place))
     threads = threads or max(1, torch.get_num_threads() // (processes * runs_per_device))
-    return Hardware(place, precision, threads, processes)
+    return Hardware(place, precision, threads, processes, compile=compile and encoder.compilable)
 
 
 def is_built_for_cuda() -> bool:
     return torch.backends.cuda.is_built()
 
 
-def has_fast_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
+def _is_fast(precision: str, device: torch.device) -> bool:
+    if precision not in ("bf16", "fp16"):
+        return True
+    if device.type == "cuda":  # tensor cores came with Volta, and learnt bf16 with Ampere
+        return torch.cuda.get_device_capability(device)[0] >= (8 if precision == "bf16" else 7)
     abilities = torch.cpu.get_capabilities() if device.type == "cpu" else {}
-    return bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
+    return precision == "bf16" and bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
 
 
 def is_present(device: str) -> bool:
@@ -125,9 +158,9 @@ def is_present(device: str) -> bool:
     return place.type == "cpu" or torch.backends.mps.is_available()
 
 
-def _device(name: str) -> torch.device:
+def _device(name: str, processes: int) -> torch.device:
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = next(filter(is_present, ["cuda", *["mps"] * (processes == 1), "cpu"]))
     if not is_present(name):
         raise UserError(
             f"torch {torch.__version__} cannot use the device {name}. "
@@ -137,11 +170,12 @@ def _device(name: str) -> torch.device:
 
 
 @contextmanager
-def _deterministic() -> Iterator[None]:
+def _deterministic(device: torch.device) -> Iterator[None]:
     flags: Any = torch.utils.deterministic
     before = torch.get_deterministic_debug_mode(), flags.fill_uninitialized_memory
     benchmark, matmul = torch.backends.cudnn.benchmark, torch.get_float32_matmul_precision()
-    torch.set_deterministic_debug_mode("error")
+    # MPS objects to every atomic sum, even to the zeros that padding adds.
+    torch.set_deterministic_debug_mode("warn" if device.type == "mps" else "error")
     torch.set_float32_matmul_precision("highest")
     flags.fill_uninitialized_memory = torch.backends.cudnn.benchmark = False
     try:
@@ -159,6 +193,7 @@ def _quiet() -> Iterator[None]:
     with ExitStack() as undo:
         undo.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", module="|".join(_CHATTY_LIBRARIES))
+        warnings.filterwarnings("ignore", _EXPECTED_WARNINGS)
         for library in _CHATTY_LIBRARIES:
             logger = logging.getLogger(library)
             undo.callback(logger.setLevel, logger.level)

@@ -20,6 +20,7 @@ from duibi.layers import Encoder, Featurizer
 from duibi.tasks import Head, Rows, Task
 from duibi.training import STATE, WEIGHTS
 from duibi.training.hardware import Hardware
+from duibi.training.weights import WorkingWeights
 
 
 @dataclass(frozen=True)
@@ -68,21 +69,19 @@ class Model:
     def predict(
         self, examples: Sequence[Example], rows: Rows, batch_size: int | None = None
     ) -> list[Example]:
-        batch_size = batch_size or rows.features.rows_at_once
-        order = np.argsort(rows.features.lengths, kind="stable")  # less padding, where there is any
+        hardware, features = self.hardware, rows.features
+        batches = features.in_batches(hardware.tokens_at_once)
+        if batch_size:
+            batches = np.split(np.concatenate(batches), range(batch_size, len(rows), batch_size))
         self.network.eval()
         # Even a move to where it is gives a GPU's LSTM new memory, which its graphs would not see.
-        if next(self.network.parameters()).device.type != self.hardware.device.type:
-            self.network.to(self.hardware.device)
-        batches = np.split(order, range(batch_size, len(order), batch_size))
-        hardware = self.hardware
+        if next(self.network.parameters()).device.type != hardware.device.type:
+            self.network.to(hardware.device)
+        forward = WorkingWeights(self.network, self.network.encoder.halved(), hardware)
         ours = batches[hardware.rank :: hardware.processes]  # each row goes to one process
-        with hardware.autocast():
-            packed = (rows.features.batch(indices, hardware.rounding(rows=0)) for indices in ours)
-            pieces = [self.network(hardware.place(batch)) for batch in packed]
-        found = [
-            (indices, piece.cpu().numpy()) for indices, piece in zip(ours, pieces, strict=True)
-        ]
+        packed = (features.batch(indices, hardware.rounding(rows=0)) for indices in ours)
+        pieces = hardware.fetch([forward(hardware.place(batch)) for batch in packed])
+        found = [(indices, piece.numpy()) for indices, piece in zip(ours, pieces, strict=True)]
         indices, arrays = zip(*chain(*hardware.gather(found)), strict=True)
         outputs = np.concatenate(arrays)[np.argsort(np.concatenate(indices))]
         if not np.isfinite(outputs).all():

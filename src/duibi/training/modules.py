@@ -14,6 +14,7 @@ from duibi.training.datamodule import Part, Step
 from duibi.training.hardware import Hardware
 from duibi.training.model import Network
 from duibi.training.replay import Replay
+from duibi.training.weights import FlatGradient, WorkingWeights, look_up_by_product
 from duibi.wording import roughly
 
 _LBFGS_COPIES = 32  # of the weights: two for each step of its history, and the line search's
@@ -31,9 +32,12 @@ class BaseModule(pl.LightningModule):
     def optimizer(self) -> Any:
         return self.optimizers()
 
-    def loss(self, part: Part) -> Tensor:
+    def forward(self, batch: Any) -> Any:
         with self.hardware.autocast():
-            outputs = self.network(part.batch)
+            return self.network(batch)
+
+    def loss(self, part: Part) -> Tensor:
+        outputs = self(part.batch)
         loss = self.network.head.loss(outputs, part.targets) + self.network.encoder.extra_loss()
         return loss * part.share
 
@@ -116,7 +120,18 @@ class GradientModule(BaseModule):
     ) -> None:
         super().__init__(network, hardware)
         self.lr, self.warmup, self.weight_decay, self.clip = lr, warmup, weight_decay, clip
-        self._add_gradients: Callable[[Part], Tensor] | None = None
+        # In fp16 small gradients would vanish, unless the loss is scaled up first.
+        self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
+        self._hooks = look_up_by_product(network) if hardware.device.type == "mps" else []
+
+    def forward(self, batch: Any) -> Any:
+        return self.working(batch)
+
+    def get_extra_state(self) -> dict[str, Any]:
+        return self.scaler.state_dict()
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        self.scaler.load_state_dict(state)
 
     def decayed(self) -> list[Tensor]:
         """The weights that weight decay applies to."""
@@ -128,42 +143,59 @@ class GradientModule(BaseModule):
             {"params": [w for w in self._trained() if (w in decayed) == on], "weight_decay": decay}
             for on, decay in ((True, self.weight_decay), (False, 0.0))
         ]
-        return torch.optim.AdamW(groups, self.lr, fused=True)
+        return torch.optim.AdamW(groups, self.lr, fused=True, capturable=self.hardware.has_graphs)
 
     def on_train_start(self) -> None:
-        # One buffer gives graphs fixed addresses, and clips or clears in one kernel.
-        weights = self._trained()
-        sizes = [-(-weight.numel() // 16) * 16 for weight in weights]  # aligned for vector loads
-        self.gradient = torch.zeros(sum(sizes), device=self.device)
-        for weight, view in zip(weights, self.gradient.split(sizes), strict=True):
-            weight.grad = view[: weight.numel()].view_as(weight)
-        if self.device.type == "cuda" and self.network.encoder.capturable:
-            self._add_gradients = Replay(self._backward, self.device, self.warms_each_shape)
+        hardware, encoder = self.hardware, self.network.encoder
+        if hardware.compile:
+            encoder.compile_layers()
+        self.working = WorkingWeights(self.network, encoder.halved(), hardware)
+        self.gradient = FlatGradient(self._trained(), self.working)
+        self.scaler.scale(self.gradient.values[0])  # it sets itself up at its first use
+        self._add: Callable[[tuple[Part, bool]], Tensor] = self._backward
+        self._step: Callable[[Any], Any] = self._update
+        if hardware.has_graphs and encoder.capturable:
+            self._add = Replay(self._add, hardware, self.warms_each_shape or hardware.compile)
+        if self.optimizer.defaults.get("capturable") and not self.scaler.is_enabled():
+            self._step = Replay(self._step, hardware, warm_each_shape=False)
 
     def training_step(self, step: Step) -> dict[str, Any]:
-        add = self._add_gradients or (lambda part: self._backward(self.hardware.place(part)))
-        loss = sum(map(add, step.parts), self.gradient.new_zeros(()))
-        for ours in (self.gradient, loss):  # a replayed step would bypass DDP's own hooks
+        losses = [self._add((part, number == 0)) for number, part in enumerate(step.parts)]
+        if not losses:  # a short last step may leave this process no row
+            losses = [self.gradient.values.zero_()[0].clone()]
+        loss = sum(losses[1:], losses[0])
+        for ours in (self.gradient.values, loss):  # a replayed step would bypass DDP's own hooks
             self.trainer.strategy.reduce(ours, reduce_op="sum")
-        if self.clip:
-            norm = self.gradient.dot(self.gradient).sqrt()
-            self.gradient.div_((norm / self.clip).clamp(min=1.0))
         lr = self.lr * lr_factor(step.number, step.total, self.warmup)
-        for group in self.optimizer.param_groups:
-            group["lr"] = lr
-        self.optimizer.step()
-        self.gradient.zero_()
+        # A graph would freeze a plain number.
+        self._step(torch.tensor(lr) if isinstance(self._step, Replay) else lr)
         return {"loss": loss, "lr": lr}
 
     def on_train_end(self) -> None:
         super().on_train_end()
-        self._add_gradients = None
-        del self.gradient
+        del self.working, self.gradient, self._add, self._step
+        self.optimizer.state.clear()
+        for hook in self._hooks:
+            hook.remove()
 
-    def _backward(self, part: Part) -> Tensor:
-        loss = self.loss(part)
-        loss.backward()
+    def _backward(self, work: tuple[Part, bool]) -> Tensor:
+        part, is_first = work
+        loss = self.loss(self.hardware.place(part))
+        self.gradient.add(self.scaler.scale(loss), is_first)
         return loss.detach()
+
+    def _update(self, lr: Any) -> Any:
+        # The scaler sets attributes on the optimizer, which Lightning's wrapper would keep.
+        optimizer = self.optimizer.optimizer if self.scaler.is_enabled() else self.optimizer
+        for group in optimizer.param_groups:
+            group["lr"] = lr
+        self.scaler.unscale_(optimizer)
+        if self.clip:
+            self.gradient.clip(self.clip)
+        self.scaler.step(optimizer)
+        self.scaler.update()
+        self.working.refresh()
+        return lr
 
     def _trained(self) -> list[Tensor]:
         return [weight for weight in self.parameters() if weight.requires_grad]

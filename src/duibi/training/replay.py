@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
+from duibi.training.hardware import Hardware
+
 log = logging.getLogger(__name__)
 
 
@@ -25,9 +27,9 @@ class Replay:
     """
 
     def __init__(
-        self, function: Callable[[Any], Tensor], device: torch.device, warm_each_shape: bool
+        self, function: Callable[[Any], Tensor], hardware: Hardware, warm_each_shape: bool
     ) -> None:
-        self.function, self.device, self.warm_each_shape = function, device, warm_each_shape
+        self.function, self.hardware, self.warm_each_shape = function, hardware, warm_each_shape
         self.graphs: dict[tuple[Any, ...], _Graph] = {}
         self.seen: set[tuple[Any, ...]] = set()
         self.pool, self.capturing = torch.cuda.graph_pool_handle(), True
@@ -37,19 +39,16 @@ class Replay:
         shape = tuple(leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in leaves)
         warm = shape in self.seen if self.warm_each_shape else bool(self.seen)
         if self.capturing and warm and shape not in self.graphs:
-            self._capture(shape, self._on_device(leaves), structure)
+            self._capture(shape, self.hardware.place(leaves), structure)
         self.seen.add(shape)
         if shape not in self.graphs:
-            return self.function(tree_unflatten(self._on_device(leaves), structure))
+            return self.function(self.hardware.place(argument))
         graph, inputs, output = self.graphs[shape]
         for target, leaf in zip(inputs, leaves, strict=True):
             if isinstance(leaf, Tensor):
                 target.copy_(leaf.pin_memory(), non_blocking=True)  # the host does not wait
         graph.replay()
         return output.clone()  # the graphs share their memory, so another may overwrite it
-
-    def _on_device(self, leaves: list[Any]) -> list[Any]:
-        return [leaf.to(self.device) if isinstance(leaf, Tensor) else leaf for leaf in leaves]
 
     def _capture(self, shape: tuple[Any, ...], inputs: list[Any], structure: Any) -> None:
         graph = torch.cuda.CUDAGraph()

@@ -67,7 +67,9 @@ def hardware(settings: Settings, device: str | None = None) -> Hardware:
     return choose_hardware(
         encoder_class(settings),
         device or runtime.first_device,
-        **runtime.model_dump(include={"precision", "threads", "processes", "runs_per_device"}),
+        **runtime.model_dump(
+            include={"precision", "threads", "processes", "runs_per_device", "compile"}
+        ),
     )
 
 

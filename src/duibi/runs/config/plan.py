@@ -137,7 +137,9 @@ class Planner:
         files = f"{settings.clean.stop_words} {settings.model.word_options.get('dictionary')}"
         if files not in self._word_lists:
             self._word_lists[files] = read_word_lists(settings)
-        asked = settings.runtime.model_dump(include={"devices", "precision", "processes"})
+        asked = settings.runtime.model_dump(
+            include={"devices", "precision", "processes", "compile"}
+        )
         launcher = sorted({each for each in overrides if re.match(r"\W*hydra.launcher", each)})
         request = digest_data([self.machine, asked, launcher])[:16]
         checkpoint = self._checkpoints.get(pretrained or "")

@@ -75,7 +75,8 @@ class Runtime(Checked):
     runs_per_device: Annotated[int, Field(ge=1, le=256)] = 1
     processes: Annotated[int, Field(ge=1, le=64)] = 1
     isolate: bool = True
-    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    precision: Literal["auto", "bf16", "fp16", "fp32"] = "auto"
+    compile: bool = False
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 300
     keep_weights: Literal["all", "best"] = "all"

@@ -18,7 +18,7 @@ from duibi.runs.tracking.tracker import Tracker
 
 log = logging.getLogger(__name__)
 
-_HARDWARE = {"device", "device_name", "precision", "threads", "processes"}
+_HARDWARE = {"device", "device_name", "precision", "threads", "processes", "compile"}
 
 
 class Reusable(NamedTuple):

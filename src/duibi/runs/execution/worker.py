@@ -63,6 +63,7 @@ class Worker:
             precision=hardware.precision,
             threads=hardware.threads,
             processes=hardware.processes,
+            compile=hardware.compile,
         )
 
     def rehearse(self, job: Job) -> Needs:

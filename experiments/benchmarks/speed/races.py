@@ -1,0 +1,187 @@
+"""Each race gives, for a round's seed, the command of duibi and then of each peer."""
+
+import json
+import sys
+from functools import cache, partial
+from pathlib import Path
+
+from work import HARDWARE, ON_CPU, pretrained, rows
+
+import duibi
+
+DUIBI = [sys.executable, "-P", "-m", "duibi"]
+TRAINERS = {
+    "Trainer": {},
+    "Trainer, grouped": {"grouped": True},
+    **(
+        {}
+        if HARDWARE.device.type != "cuda"
+        else {
+            "Trainer, compiled": {"compiled": True},
+            "Trainer, grouped and compiled": {"grouped": True, "compiled": True},
+        }
+    ),
+}
+_GROUPED_CYCLE = 50  # Trainer sorts this many batches at a time, longest first
+
+
+def contender(library, function, **work):
+    return [
+        sys.executable,
+        Path(__file__).with_name(f"with_{library}.py"),
+        function,
+        json.dumps(work),
+    ]
+
+
+def bert_step(seed, data, max_len, batch_size=32, cpu_steps=10, is_even=False, compiled=False):
+    """Where rows are of even length, grouping them changes nothing."""
+    overrides = [
+        f"data={data}",
+        "model=bert",
+        f"model.pretrained={pretrained()}",
+        f"{seed=}",
+        "epochs=99",
+    ]
+    overrides += [
+        f"{max_len=}",
+        f"{batch_size=}",
+        f"runtime.compile={compiled and not ON_CPU}",
+        "data.eval_limit=32",
+    ]
+    steps = (
+        {"skip": 3, "steps": cpu_steps} if ON_CPU else {"skip": 150, "steps": 4 * _GROUPED_CYCLE}
+    )
+    commands = {
+        "duibi": contender(
+            "duibi",
+            "step",
+            overrides=overrides,
+            **steps | ({} if is_even or not ON_CPU else {"steps": _GROUPED_CYCLE}),
+        )
+    }
+    work = {
+        "rows": rows(f"data={data}"),
+        "pretrained": pretrained(),
+        "precision": HARDWARE.precision,
+    }
+    work |= {"max_len": max_len, "batch_size": batch_size, "seed": seed}
+    for name, tuning in TRAINERS.items():
+        if not (is_even and "grouped" in tuning):
+            cycle = {"steps": _GROUPED_CYCLE} if ON_CPU and tuning else {}
+            commands[name] = contender(
+                "transformers", "step", tuning=tuning, **work, **steps | cycle
+            )
+    return commands
+
+
+def lstm_step(seed, data, max_len):
+    overrides = [
+        f"data={data}",
+        "model=lstm",
+        f"{max_len=}",
+        f"{seed=}",
+        "epochs=99",
+        "data.eval_limit=32",
+    ]
+    steps = {"skip": 20, "steps": 60} if ON_CPU else {"skip": 300, "steps": 600}
+    work = {"rows": rows(f"data={data}"), "max_len": max_len, "batch_size": 32}
+    return {
+        "duibi": contender("duibi", "step", overrides=overrides, **steps),
+        "Lightning": contender("lightning", "step", **work, **steps),
+    }
+
+
+def bert_sweep(seed):
+    data = ["data=waimai", *(["data.limit=128", "data.eval_limit=64"] if ON_CPU else [])]
+    grid = {
+        "rates": [2e-5, 3e-5, 5e-5],
+        "seeds": [*range(4 * seed, 4 * seed + 4)],
+        "epochs": 1 if ON_CPU else 3,
+    }
+    axes = [
+        f"lr={_listed(grid['rates'])}",
+        f"seed={_listed(grid['seeds'])}",
+        f"epochs={grid['epochs']}",
+    ]
+    work = {"rows": rows(*data), "pretrained": pretrained(), "precision": HARDWARE.precision}
+    work |= {"max_len": 128, "batch_size": 32, "tuning": {}}
+    return {
+        "duibi": [
+            *DUIBI,
+            "train",
+            "-m",
+            *data,
+            "model=bert",
+            f"model.pretrained={pretrained()}",
+            "max_len=128",
+            *axes,
+        ],
+        "a loop over Trainer": contender("transformers", "sweep", **work, **grid),
+    }
+
+
+def tfidf_sweep(seed, data):
+    grid = {"strengths": [0.3, 1, 3, 10, 30, 100], "ngrams": [1, 2]}
+    axes = [
+        f"model.module.c={_listed(grid['strengths'])}",
+        f"model.featurizer.ngrams={_listed(grid['ngrams'])}",
+    ]
+    peer = partial(contender, "scikit_learn", "sweep", rows=rows(f"data={data}"), **grid)
+    return {
+        "duibi": [*DUIBI, "train", "-m", f"data={data}", *axes],
+        "GridSearchCV": peer(cached=False),
+        "GridSearchCV, cached": peer(cached=True),
+    }
+
+
+def prediction(seed):
+    texts = Path("texts.txt").resolve()
+    reviews = json.loads(Path(rows("data=waimai")).read_bytes())["train"][
+        : 1000 if ON_CPU else None
+    ]
+    texts.write_text("".join(" ".join(row["text"].split()) + "\n" for row in reviews), "utf-8")
+    work = {
+        "texts": str(texts),
+        "pretrained": pretrained(),
+        "max_len": 128,
+        "precision": HARDWARE.precision,
+    }
+    return {
+        "duibi": contender("duibi", "predict", model=_trained_folder(), **work),
+        "pipeline": contender("transformers", "predict", by_length=False, **work),
+        "pipeline, sorted by length": contender("transformers", "predict", by_length=True, **work),
+    }
+
+
+@cache
+def _trained_folder():
+    data = ["data=waimai", "data.limit=32", "data.eval_limit=8"]
+    result = duibi.train(
+        *data, "model=bert", f"model.pretrained={pretrained()}", "max_len=128", "epochs=1"
+    )
+    return str(next(Path.cwd().glob(f"mlruns/*/{result.run_id}/artifacts/model")))
+
+
+def _listed(values):
+    return ",".join(map(str, values))
+
+
+TARGETS = {
+    "reviews": partial(bert_step, data="waimai", max_len=128),
+    "hotel": partial(bert_step, data="hotel", max_len=256, cpu_steps=3, compiled=True),
+    "titles": partial(bert_step, data="csl_category", max_len=32),
+    "lstm_reviews": partial(lstm_step, data="waimai", max_len=128),
+    "lstm_hotel": partial(lstm_step, data="hotel", max_len=256),
+    "bert_sweep": bert_sweep,
+    "tfidf_sweep": partial(tfidf_sweep, data="chnsenticorp"),
+    "prediction": prediction,
+}
+UNTUNED = {
+    "batch_8": partial(bert_step, data="waimai", max_len=128, batch_size=8),
+    "batch_128": partial(bert_step, data="csl_category", max_len=32, batch_size=128, cpu_steps=3),
+    "max_len_512": partial(bert_step, data="hotel", max_len=512, batch_size=8, cpu_steps=4),
+    "one_length": partial(bert_step, data="hotel", max_len=24, is_even=True),
+    "pairs": partial(bert_step, data="ocnli", max_len=128),
+    "tfidf_titles": partial(tfidf_sweep, data="csl_category"),
+}

@@ -1,0 +1,34 @@
+"""duibi, as `duibi train` and `duibi.predict` run it."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from contender import Stopwatch, TimedEnoughError, serve
+
+import duibi
+from duibi.runs import launch
+from duibi.runs.execution.progress import Progress
+
+
+def step(overrides, skip, steps, **_):
+    stopwatch = Stopwatch(skip, steps)
+
+    class Timing(Progress):
+        def advance(self, run, step, steps):
+            stopwatch.step(step)
+
+    with suppress(TimedEnoughError):  # in this process, so that the stopwatch can wait for the GPU
+        [result] = launch.train([*overrides, "runtime.isolate=false"], False, Timing())
+        raise SystemExit(f"The run ended before it was timed: {result.error}")
+    return stopwatch.found
+
+
+def predict(model, texts, **_):
+    duibi.predict(model, ["好"])
+    started = time.perf_counter()
+    duibi.predict(model, Path(texts))
+    return {"time": time.perf_counter() - started}
+
+
+serve(step, predict)
