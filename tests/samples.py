@@ -18,6 +18,9 @@ from duibi.data.reading import read_examples
 from duibi.runs.config import assemble
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.plan import Planner
+from duibi.runs.tracking.store import Store
+from duibi.training.datamodule import Corpus
+from duibi.training.fit import Recipe, build
 
 OPINIONS = {"好评": ["很好吃", "非常满意", "真不错"], "差评": ["太难吃", "特别失望", "差极了"]}
 FILLER = "今天中午晚上外卖米饭面条饺子师傅送到楼下包装分量价格朋友一起点的这家店"
@@ -76,6 +79,17 @@ def parts(*overrides):
     return assemble.blueprint(job.settings, job.checkpoint, job.word_lists), assemble.hardware(
         job.settings
     )
+
+
+def untrained(overrides, rows):
+    blueprint, machine = parts(*overrides, "runtime.precision=fp32", "runtime.devices=cpu")
+    corpus = Corpus.of({"train": rows}, blueprint.featurizer())
+    return build(blueprint, corpus, Recipe(None, "macro_f1"), machine), corpus
+
+
+def history(result, key):
+    points = Store.open().client.get_metric_history(result.run_id, key)
+    return dict(sorted((point.step, point.value) for point in points))
 
 
 def start(*arguments, **options):

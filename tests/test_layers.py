@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -46,20 +48,30 @@ def test_a_cut_keeps_the_head_and_the_closing_token(rows, max_len):
 @given(rows, roundings)
 def test_every_attention_path_agrees(rows, rounding):
     batch, real = pack(rows, rounding), sum(map(len, rows))
-    inputs = torch.randn(3, len(batch.ids), 2, 8, generator=torch.Generator().manual_seed(0))
-    expected = attention.attend_padded(*inputs, batch, Dropout(0.0))
+    inputs = torch.randn(len(batch.ids), 3, 2, 8, generator=torch.Generator().manual_seed(0))
+    paths = partial(attention.attend_padded, batch), attention.attention_for(batch, heads=2)
+    expected, found = (attend(inputs.requires_grad_(), Dropout(0.0)) for attend in paths)
     assert expected.isfinite().all()
-    for rate in (0.0, 1e-9):  # the second takes the dropout path, and drops nothing
-        found = attention.attend_by_row(*inputs, batch, Dropout(rate))
-        torch.testing.assert_close(found[:real], expected[:real])
+    assert found.isfinite().all()
+    torch.testing.assert_close(found[:real], expected[:real])
+    losses = (each[:real].square().sum() for each in (found, expected))
+    torch.testing.assert_close(*(torch.autograd.grad(loss, inputs) for loss in losses))
+
+
+@given(rows, st.integers(1, 200))
+def test_batches_for_predicting_hold_each_row_once_and_keep_to_their_size(rows, tokens):
+    features = TokenRows(Ragged.of(rows), unknown=0)
+    batches = features.in_batches(tokens)
+    assert sorted(np.concatenate(batches)) == list(range(len(rows)))
+    assert all(len(b) == 1 or len(b) * features.lengths[b].max() <= tokens for b in batches)
 
 
 def test_the_flash_call_fits_the_operators_signature():
     batch = pack([[1, 2, 3], [4]], Rounding(4, 128, 32))
-    query = torch.empty(128, 2, 8, dtype=torch.bfloat16, device="meta", requires_grad=True)
+    qkv = torch.empty(128, 3, 2, 8, dtype=torch.bfloat16, device="meta", requires_grad=True)
     on_device = batch._replace(starts=batch.starts.to("meta"))
-    context = attention.attend_flash(query, query, query, on_device, Dropout(0.1))
-    assert context.shape == query.shape
+    context = attention.attend_flash(on_device, qkv, Dropout(0.1))
+    assert context.shape == (128, 2, 8)
     assert context.requires_grad
 
 

@@ -1,6 +1,7 @@
 """Each fast path against the plain one that it replaces."""
 
 import numpy as np
+import psutil
 import pytest
 import torch
 import transformers
@@ -16,7 +17,7 @@ from duibi import text
 from duibi.data import Example, fetch_checkpoint
 from duibi.encoders import Bert, Lstm, WordPieces
 from duibi.errors import UserError
-from duibi.layers import Batch, Rounding
+from duibi.layers import Batch, Rounding, SparseBatch
 from duibi.losses import NO_TARGET, CrossEntropy
 from duibi.tasks.classify import Classifier
 
@@ -29,7 +30,11 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CU
 
 def gradients(model):
     return torch.cat(
-        [weight.grad.flatten().cpu() for _, weight in sorted(model.named_parameters())]
+        [
+            weight.grad.to_dense().flatten().cpu()
+            for name, weight in sorted(model.named_parameters())
+            if "key.bias" not in name
+        ]  # which a softmax cancels
     )
 
 
@@ -48,6 +53,10 @@ def test_packed_bert_has_the_stock_outputs_and_gradients(
 ):
     folder = write_bert(tmp_path, initializer_range=0.15)  # so that attention is far from uniform
     stock = transformers.BertForSequenceClassification.from_pretrained(folder, num_labels=3).eval()
+    for name, weight in stock.named_parameters():
+        if "bias" in name:
+            torch.nn.init.normal_(weight, std=0.1)
+    stock.save_pretrained(folder)
     expected = stock(PADDED, attention_mask=PADDED != 0, labels=LABELS)
     expected.loss.backward()
 
@@ -127,6 +136,32 @@ def test_tfidf_lr_equals_scikit_learn(project, model, classes):
     expected = reference.predict_proba(sparse.hstack([v.transform(new) for v in vectorizers]))
     found = [list(row.probabilities.values()) for row in duibi.predict(result.hash, new)]
     np.testing.assert_allclose(found, expected, atol=3e-3)
+
+
+@pytest.mark.parametrize("columns", [1, 2, 7])
+def test_a_sparse_product_has_the_same_bits_on_any_number_of_threads(monkeypatch, columns):
+    monkeypatch.setattr("duibi.layers.features._WORTH_THREADS", 0)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    matrix = sparse.random_array((50, 80), density=0.3, format="csr", rng=0)
+    weights = torch.randn(80, columns, dtype=torch.float64, requires_grad=True)
+    product = SparseBatch(matrix) @ weights
+    product.backward(product.detach())
+    assert np.array_equal(product.detach(), matrix @ weights.detach().numpy())
+    assert np.array_equal(weights.grad, matrix.T @ product.detach().numpy())
+
+
+def test_segmenting_in_several_processes_gives_the_same_words(monkeypatch):
+    texts = [row.text + "螺蛳粉丝" for row in reviews(1200)]
+    segment = text.Segmenter(mode="search", dictionary=["蛳粉丝 99999"])
+    alone, before = list(map(segment, texts)), psutil.Process().children()
+    monkeypatch.setattr("duibi.text.segment._WORTH_A_PROCESS", 1000)
+    monkeypatch.setattr("loky.cpu_count", lambda: 2)
+    words = segment.each(texts)
+    first = next(words)
+    helpers = [p for p in psutil.Process().children() if "LokyProcess" in " ".join(p.cmdline())]
+    assert len(set(helpers) - set(before)) == 2
+    assert [first, *words] == alone
+    assert not any(helper.is_running() for helper in helpers)
 
 
 def test_words_of_one_character_are_features():

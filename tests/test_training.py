@@ -1,39 +1,22 @@
 import json
 import os
 import signal
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from samples import parts, reviews, write_csv
+from samples import history, reviews, untrained, write_csv
 from sklearn.metrics import f1_score
 
 import duibi
 from duibi.data import Example
-from duibi.encoders import Bert, Lstm, Sparse
-from duibi.layers import Rounding
 from duibi.runs import launch
 from duibi.runs.execution.progress import Progress
 from duibi.runs.tracking.store import Store
 from duibi.tasks import Classify
-from duibi.training import BertModule, hardware
-from duibi.training.datamodule import Corpus, TextDataModule
-from duibi.training.fit import Recipe, build
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-
-
-def history(result, key):
-    points = Store.open().client.get_metric_history(result.run_id, key)
-    return {point.step: point.value for point in points}
-
-
-def untrained(overrides, rows):
-    blueprint, machine = parts(*overrides, "runtime.precision=fp32", "runtime.devices=cpu")
-    corpus = Corpus.of({"train": rows}, blueprint.featurizer())
-    return build(blueprint, corpus, Recipe(None, "macro_f1"), machine), corpus
+from duibi.training import BertModule
+from duibi.training.datamodule import TextDataModule
 
 
 def given_splits(project, **splits):
@@ -202,66 +185,3 @@ def test_a_stopped_run_is_not_a_success(project, small, number, raised):
     assert getattr(stop.value, "code", 143) == 143
     assert [run.info.status for run in Store.open().runs("")] == ["KILLED"]
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-
-
-@pytest.mark.parametrize(
-    ("capability", "encoder", "expected"),
-    [
-        ((9, 0), Bert, ("cuda:0", "bf16")),
-        ((7, 5), Bert, ("cuda:0", "fp32")),
-        ((9, 0), Lstm, ("cuda:0", "fp32")),
-        ((9, 0), Sparse, ("cpu", "fp64")),
-    ],
-)
-def test_a_gpu_and_its_precision_are_picked(monkeypatch, capability, encoder, expected):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
-    chosen = hardware.choose_hardware(encoder)
-    assert (str(chosen.device), chosen.precision) == expected
-
-
-@pytest.mark.parametrize(
-    ("abilities", "precision"), [({"avx512_bf16": True}, "bf16"), ({}, "fp32")]
-)
-def test_a_cpu_gets_bf16_only_if_it_has_it(monkeypatch, abilities, precision):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: abilities)
-    assert hardware.choose_hardware(Bert, "cpu").precision == precision
-
-
-@pytest.mark.parametrize("pair", [None, "很好吃"])
-@pytest.mark.parametrize("name", ["lstm", "bert"])
-def test_a_gpu_step_never_reads_a_tensor_on_the_host(project, small, name, pair):
-    """Tensors on the meta device have no values, so what a CUDA graph forbids raises here too."""
-    model, corpus = untrained(small[name], [replace(e, text_pair=pair) for e in reviews(20)])
-    meta = hardware.Hardware(torch.device("meta"), "fp32", 1)
-    batch = meta.place(corpus.features["train"].batch(np.arange(20), Rounding(32, 128, 32)))
-    encoder = model.network.encoder.to("meta").train()
-    encoder.pool(batch).sum().backward()
-    assert encoder.capturable
-    assert all(weight.grad is not None for weight in encoder.parameters())
-
-
-def test_an_lstms_weights_keep_their_memory_while_it_trains(project, small, monkeypatch):
-    """On a GPU flatten_parameters moves them, from under the captured graphs."""
-    events = []
-    monkeypatch.setattr(torch.nn.LSTM, "flatten_parameters", lambda _: events.append("moved"))
-
-    class Noting(Progress):
-        def advance(self, run, step, steps):
-            events.append(step)
-
-    launch.train(small["lstm"], multirun=False, progress=Noting())
-    assert events[events.index(1) : events.index(12)] == list(range(1, 12))
-
-
-@needs_gpu
-@pytest.mark.parametrize("name", ["lstm", "bert"])
-def test_replay_gives_the_eager_weights(project, small, monkeypatch, caplog, name):
-    replays, replay = [], torch.cuda.CUDAGraph.replay
-    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda g: replays.append(replay(g)))
-    result = duibi.train(*small[name], "epochs=6")
-    assert replays
-    assert "cannot be replayed" not in caplog.text
-    monkeypatch.setattr("duibi.training.replay.Replay._capture", lambda *_: None)
-    assert duibi.reproduce(result.hash).match

@@ -19,12 +19,15 @@ def is_gone(process):
     return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
-def test_two_workers_give_the_weights_of_one_process(project, small):
+def test_two_workers_give_the_weights_of_one_process(project, small, monkeypatch):
+    monkeypatch.setattr("duibi.runs.execution.pool.Slot.stores_aside", True)  # as on a GPU
     sweep = [*small["bert"], "model=tfidf_lr,lstm,bert", "seed=0,1", "runtime.threads=1"]
     before = psutil.Process().children()
     results = duibi.multirun(*sweep, "runtime.runs_per_device=2")
     owners = {run.data.tags["duibi.owner"] for run in Store.open().runs("")}
     assert len(owners) == 2
+    assert all(result.cost.shared_device for result in results)
+    assert "shared their device" in " ".join(duibi.compare().cautions)
     assert [r.model for r in results] == ["tfidf_lr"] * 2 + ["lstm"] * 2 + ["bert"] * 2
     assert all(duibi.reproduce(result.hash).match for result in results[1:])
     assert set(psutil.Process().children()) <= set(before)
@@ -41,6 +44,16 @@ def test_each_fault_fails_its_own_run(own_project, cli):
         assert run.info.status == "FAILED"
         assert reason in run.data.tags["duibi.error"]
         assert reason in summary
+
+
+def test_a_run_that_is_stored_while_the_next_one_trains_is_whole(own_project, cli, monkeypatch):
+    """As on a GPU. The second run kills the worker, perhaps before the first has been stored."""
+    monkeypatch.setattr("duibi.runs.execution.pool.Slot.stores_aside", True)
+    faults = "model.encoder.module.fault=none,death"
+    ran = cli("train", "-m", "--json", DATA, "model=faulty", faults, code=1)
+    assert [line["status"] for line in ran.lines] == ["trained", "failed"]
+    assert not Store.open().runs("status = 'RUNNING'")
+    assert duibi.reproduce(ran.lines[0]["hash"], trust=True).match
 
 
 @pytest.mark.parametrize("how", ["Ctrl-C", "SIGKILL"])

@@ -83,7 +83,7 @@ def lines(race: str, results: dict[str, list[dict]]):
             *(cell(each, "time", ",.1f") for each in (theirs, ours)),
             f"{median(ratios):.2f}",
             f"{min(ratios):.2f} to {max(ratios):.2f}" if len(ratios) > 1 else "",
-            *(cell(each, "memory", ".1f") for each in (theirs, ours)),
+            *(cell(each, "memory", ".2f") for each in (theirs, ours)),
         ]
 
 

@@ -1,7 +1,7 @@
 """What every contender shares. Each runs in a process of its own, and prints one line of JSON."""
 
 import json
-import resource
+import re
 import sys
 import time
 from pathlib import Path
@@ -18,15 +18,22 @@ def read_rows(file: str) -> dict[str, list[dict]]:
     return json.loads(Path(file).read_bytes())
 
 
+def _peak_bytes() -> int:
+    """Linux's own high-water mark, since getrusage's starts from the parent's; elsewhere 0."""
+    status = Path("/proc/self/status")
+    found = status.exists() and re.search(r"VmHWM:\s*(\d+)", status.read_text("utf-8"))
+    return 1024 * int(found[1]) if found else 0
+
+
 class TimedEnoughError(BaseException):
     """Not an Exception, which duibi would record as a failed run."""
 
 
 class Stopwatch:
-    """Times `steps` training steps after the first `skip`."""
+    """Times `steps` training steps after the first `skip`, and sees how far the memory grows."""
 
     def __init__(self, skip: int, steps: int) -> None:
-        self.skip, self.steps, self.times = skip, steps, []
+        self.skip, self.steps, self.times, self.before = skip, steps, [], _peak_bytes()
 
     def step(self, number: int) -> None:
         import torch
@@ -38,8 +45,7 @@ class Stopwatch:
             torch.accelerator.synchronize()
         self.times.append(time.perf_counter())
         if len(self.times) == 2:
-            host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes on macOS, else kB
-            host *= 1 if sys.platform == "darwin" else 1024
+            host = _peak_bytes() - self.before
             self.found = {
                 "time": 1000 * (self.times[1] - self.times[0]) / self.steps,
                 "memory": (torch.cuda.max_memory_allocated() if on_gpu else host) / 1e9,

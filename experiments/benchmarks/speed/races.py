@@ -34,45 +34,22 @@ def contender(library, function, **work):
     ]
 
 
-def bert_step(seed, data, max_len, batch_size=32, cpu_steps=10, is_even=False, compiled=False):
-    """Where rows are of even length, grouping them changes nothing."""
-    overrides = [
-        f"data={data}",
-        "model=bert",
-        f"model.pretrained={pretrained()}",
-        f"{seed=}",
-        "epochs=99",
-    ]
-    overrides += [
-        f"{max_len=}",
-        f"{batch_size=}",
-        f"runtime.compile={compiled and not ON_CPU}",
-        "data.eval_limit=32",
-    ]
-    steps = (
-        {"skip": 3, "steps": cpu_steps} if ON_CPU else {"skip": 150, "steps": 4 * _GROUPED_CYCLE}
-    )
-    commands = {
-        "duibi": contender(
-            "duibi",
-            "step",
-            overrides=overrides,
-            **steps | ({} if is_even or not ON_CPU else {"steps": _GROUPED_CYCLE}),
-        )
+def bert_step(seed, data, max_len, batch_size=32, few=8, is_even=False, compiled=False):
+    """A CPU times `few` steps of the slow contenders, and of all if the rows are of even length."""
+    overrides = [f"data={data}", "model=bert", f"model.pretrained={pretrained()}", f"{seed=}"]
+    overrides += [f"{max_len=}", f"{batch_size=}", "epochs=99", "data.eval_limit=32"]
+    overrides.append(f"runtime.compile={compiled and not ON_CPU}")
+    short = long = {"skip": 150, "steps": 4 * _GROUPED_CYCLE}
+    if ON_CPU:
+        short = {"skip": 2, "steps": few}
+        long = short if is_even else {"skip": 2 * few, "steps": _GROUPED_CYCLE}
+    work = {"rows": rows(f"data={data}"), "pretrained": pretrained(), "seed": seed}
+    work |= {"max_len": max_len, "batch_size": batch_size, "precision": HARDWARE.precision}
+    peers = {name: each for name, each in TRAINERS.items() if not (is_even and "grouped" in each)}
+    return {"duibi": contender("duibi", "step", overrides=overrides, **long)} | {
+        name: contender("transformers", "step", tuning=tuning, **work, **long if tuning else short)
+        for name, tuning in peers.items()
     }
-    work = {
-        "rows": rows(f"data={data}"),
-        "pretrained": pretrained(),
-        "precision": HARDWARE.precision,
-    }
-    work |= {"max_len": max_len, "batch_size": batch_size, "seed": seed}
-    for name, tuning in TRAINERS.items():
-        if not (is_even and "grouped" in tuning):
-            cycle = {"steps": _GROUPED_CYCLE} if ON_CPU and tuning else {}
-            commands[name] = contender(
-                "transformers", "step", tuning=tuning, **work, **steps | cycle
-            )
-    return commands
 
 
 def lstm_step(seed, data, max_len):
@@ -137,9 +114,7 @@ def tfidf_sweep(seed, data):
 
 def prediction(seed):
     texts = Path("texts.txt").resolve()
-    reviews = json.loads(Path(rows("data=waimai")).read_bytes())["train"][
-        : 1000 if ON_CPU else None
-    ]
+    reviews = json.loads(Path(rows("data=waimai")).read_bytes())["train"][:: 8 if ON_CPU else 1]
     texts.write_text("".join(" ".join(row["text"].split()) + "\n" for row in reviews), "utf-8")
     work = {
         "texts": str(texts),
@@ -169,7 +144,7 @@ def _listed(values):
 
 TARGETS = {
     "reviews": partial(bert_step, data="waimai", max_len=128),
-    "hotel": partial(bert_step, data="hotel", max_len=256, cpu_steps=3, compiled=True),
+    "hotel": partial(bert_step, data="hotel", max_len=256, few=3, compiled=True),
     "titles": partial(bert_step, data="csl_category", max_len=32),
     "lstm_reviews": partial(lstm_step, data="waimai", max_len=128),
     "lstm_hotel": partial(lstm_step, data="hotel", max_len=256),
@@ -179,8 +154,8 @@ TARGETS = {
 }
 UNTUNED = {
     "batch_8": partial(bert_step, data="waimai", max_len=128, batch_size=8),
-    "batch_128": partial(bert_step, data="csl_category", max_len=32, batch_size=128, cpu_steps=3),
-    "max_len_512": partial(bert_step, data="hotel", max_len=512, batch_size=8, cpu_steps=4),
+    "batch_128": partial(bert_step, data="csl_category", max_len=32, batch_size=128, few=3),
+    "max_len_512": partial(bert_step, data="hotel", max_len=512, batch_size=8, few=4),
     "one_length": partial(bert_step, data="hotel", max_len=24, is_even=True),
     "pairs": partial(bert_step, data="ocnli", max_len=128),
     "tfidf_titles": partial(tfidf_sweep, data="csl_category"),

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 from contender import Stopwatch, TimedEnoughError, serve
@@ -12,6 +13,7 @@ from duibi.runs.execution.progress import Progress
 
 
 def step(overrides, skip, steps, **_):
+    import_module("duibi.runs.execution.worker")  # the libraries are no part of a run's memory
     stopwatch = Stopwatch(skip, steps)
 
     class Timing(Progress):

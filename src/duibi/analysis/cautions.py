@@ -113,3 +113,5 @@ def _unequal_terms(groups: list[Group]) -> Iterator[str]:
         yield f"The training rows differ: {'; '.join(sizes)}."
     if len(machines := {group.hardware for group in groups if group.hardware}) > 1:
         yield f"Costs were measured on {counted(len(machines), 'kind')} of hardware."
+    if shared := listed(dict.fromkeys(title(g.model) for g in groups if g.shared_device)):
+        yield f"Runs of {shared} shared their device with others, so alone they take less time."

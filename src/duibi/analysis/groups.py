@@ -106,6 +106,7 @@ def _group(
         train_seconds=fmean(values("cost/train_seconds")),
         peak_memory_mb=max(values("cost/peak_memory_mb")),
         rows_per_second=fmean(speeds) if speeds else None,
+        shared_device=bool(values("cost/shared_device")),
         mixed_environments=len({run.environment for run in runs}) > 1,
         train_rows=int(values("rows/train")[0]),
         split=runs[0].split,

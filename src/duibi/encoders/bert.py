@@ -10,6 +10,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from duibi.data import Checkpoint
+from duibi.encoders.bert_layers import after_attention, attend_all, attend_from_first
 from duibi.errors import UserError
 from duibi.layers import Batch, Dropout, Encoder, Encoding, attention_for, compiled
 
@@ -70,7 +71,7 @@ class Bert(Encoder):
         return [weight for linear in linears for weight in linear.parameters()]
 
     def compile_layers(self) -> None:
-        self._compiled = compiled(_after_attention)
+        self._compiled = compiled(after_attention)
 
     def _packed(self, batch: Batch, first_only: bool = False) -> Tensor:
         # A dense gradient for the whole vocabulary would cost a CPU a twentieth of its step.
@@ -83,13 +84,12 @@ class Bert(Encoder):
         )[0]  # (tokens, width)
         layers = self.model.encoder.layer
         attend = attention_for(batch, self.model.config.num_attention_heads)
-        finish = self._compiled if self.training and self._compiled else _after_attention
+        finish = self._compiled if self.training and self._compiled else after_attention
         for layer in layers:
-            attention = layer.attention.self
-            context = attend(_project(attention, states), attention.dropout).flatten(1)
             if first_only and layer is layers[-1]:  # nothing reads the other tokens from here on
-                return _after_attention(layer, batch.first(context), batch.first(states))
-            states = finish(layer, context, states)
+                context = attend_from_first(layer, states, batch)
+                return after_attention(layer, context, batch.first(states))
+            states = finish(layer, attend_all(layer, states, attend), states)
         return states
 
     def _padded(self, batch: Batch) -> Tensor:
@@ -107,19 +107,6 @@ class Bert(Encoder):
             first = self.model.pooler(first[:, None])
         summary: Tensor = self.dropout(first)
         return summary
-
-
-def _project(attention: Any, states: Tensor) -> Tensor:
-    """Queries, keys and values in one product: (tokens, 3, heads, head_dim)."""
-    parts = attention.query, attention.key, attention.value
-    weight, bias = torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts])
-    qkv = nn.functional.linear(states, weight, bias)
-    return qkv.unflatten(1, (3, -1, attention.attention_head_size))
-
-
-def _after_attention(layer: Any, context: Tensor, states: Tensor) -> Tensor:
-    states = layer.attention.output(context, states)
-    return layer.output(layer.intermediate(states), states)
 
 
 def _architecture(checkpoint: Checkpoint) -> Any:

@@ -1,6 +1,6 @@
 """Bags of words and character n-grams, for a linear model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -37,11 +37,11 @@ class Tfidf(Featurizer):
         dictionary: Sequence[str] | None = None,
     ) -> None:
         self.weighting, self.min_count, self.max_features = weighting, min_count, max_features
-        self.splitters: list[Callable[[str], list[str]]] = []
+        self.splitters: list[Callable[[Sequence[str]], Iterator[list[str]]]] = []
         if words:
-            self.splitters.append(text.Segmenter(segmenter, mode, dictionary))
+            self.splitters.append(text.Segmenter(segmenter, mode, dictionary).each)
         if ngrams:
-            self.splitters.append(partial(text.character_ngrams, longest=ngrams))
+            self.splitters.append(partial(map, partial(text.character_ngrams, longest=ngrams)))
         if not self.splitters:
             raise UserError("model.featurizer has no features. Set words=true, or ngrams above 0.")
         self.vocabularies: list[Vocabulary] = []
@@ -56,7 +56,7 @@ class Tfidf(Featurizer):
         self.paired, texts = examples[0].text_pair is not None, _texts(examples)
         self.vocabularies, self.idfs, blocks = [], [], []
         for split in self.splitters:
-            vocabulary, rows = Vocabulary.fit(map(split, texts), self.min_count, self.max_features)
+            vocabulary, rows = Vocabulary.fit(split(texts), self.min_count, self.max_features)
             blocks.append(slices := _count(rows, vocabulary))
             documents = sum(np.bincount(s.indices, minlength=s.shape[1]) for s in slices)
             self.vocabularies.append(vocabulary)
@@ -67,7 +67,7 @@ class Tfidf(Featurizer):
     def __call__(self, examples: Sequence[Example]) -> SparseRows:
         return self._weigh(
             [
-                _count(vocabulary.encode(map(split, _texts(examples))), vocabulary)
+                _count(vocabulary.encode(split(_texts(examples))), vocabulary)
                 for split, vocabulary in zip(self.splitters, self.vocabularies, strict=True)
             ]
         )

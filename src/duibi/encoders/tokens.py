@@ -1,4 +1,5 @@
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import PositiveInt
@@ -24,8 +25,10 @@ class Tokens(Featurizer):
         mode: text.Mode | None = None,
         dictionary: Sequence[str] | None = None,
     ) -> None:
-        self.split = (
-            text.Segmenter(segmenter, mode, dictionary) if unit == "words" else text.characters
+        self.split: Callable[[Sequence[str]], Iterator[Iterable[str]]] = (
+            text.Segmenter(segmenter, mode, dictionary).each
+            if unit == "words"
+            else partial(map, text.characters)
         )
         self.min_count, self.max_size = min_count, max_size
         self.vocabulary = Vocabulary([])
@@ -45,7 +48,7 @@ class Tokens(Featurizer):
 
     def _split(self, examples: Sequence[Example]) -> Iterator[Iterable[str]]:
         # A row without tokens would be taken for filler, so it gets one unknown token.
-        return (self.split(each) or [""] for example in examples for each in example.texts)
+        return (row or [""] for row in self.split([each for e in examples for each in e.texts]))
 
     def _rows(self, texts: Ragged) -> TokenRows:
         ends = stops(lambda mark: self.vocabulary.encode([[mark]]).ids.tolist(), UNKNOWN)

@@ -1,5 +1,6 @@
 """A split's texts in numbers, ready to be cut into batches."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
@@ -11,6 +12,8 @@ from torch import Tensor
 from duibi.layers.batch import Rounding
 
 LongText = Literal["head", "head_tail", "windows"]
+
+_WORTH_THREADS = 500_000  # entries of a matrix
 
 
 class Features(Protocol):
@@ -69,13 +72,23 @@ class SparseBatch:
 
 
 class _SparseProduct(torch.autograd.Function):
-    """SciPy multiplies by the transpose without building it, and ignores the thread count."""
+    """SciPy multiplies by the transpose without building it."""
 
     @staticmethod
     def forward(context: Any, matrix: sparse.csr_array, weights: Tensor) -> Tensor:
         context.matrix = matrix
-        return torch.from_numpy(matrix @ weights.detach().numpy())
+        return _product(matrix, weights.detach())
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[None, Tensor]:
-        return None, torch.from_numpy(context.matrix.T @ gradients[0].numpy())
+        return None, _product(context.matrix.T, gradients[0])
+
+
+def _product(matrix: sparse.sparray, dense: Tensor) -> Tensor:
+    """Threads share out the columns, which changes no bit. SciPy is quickest with one column."""
+    threads, columns = torch.get_num_threads(), dense.shape[1]
+    if matrix.nnz < _WORTH_THREADS:
+        return torch.from_numpy(matrix @ dense.numpy())
+    blocks = np.array_split(dense.numpy(), columns if columns <= 2 else min(threads, columns), 1)
+    with ThreadPoolExecutor(threads) as pool:
+        return torch.cat([*map(torch.from_numpy, pool.map(matrix.__matmul__, blocks))], dim=1)

@@ -18,10 +18,11 @@ class GroupedAttention:
 
     def __init__(self, batch: Batch, heads: int) -> None:
         grids, each = list(_groups(batch, heads)), torch.arange(heads)[:, None]
-        self.visible = [grid.mask.repeat_interleave(heads, dim=0) for grid in grids]
+        visible = [grid.mask.repeat_interleave(heads, dim=0) for grid in grids]
+        self.biases = [torch.where(mask, 0.0, -torch.inf)[:, None] for mask in visible]
         # A slot is one head of one token. Each has one real cell, and perhaps padded ones.
         slots = torch.cat([(grid.index()[:, None] * heads + each).flatten() for grid in grids])
-        real = torch.cat([mask.flatten() for mask in self.visible]).nonzero()[:, 0]
+        real = torch.cat([mask.flatten() for mask in visible]).nonzero()[:, 0]
         self.cells = real[slots[real].argsort()]
         kinds = torch.arange(3)[:, None]  # query, key, value
         self.spread = (slots + (2 * (slots // heads) + kinds) * heads).flatten()
@@ -30,11 +31,10 @@ class GroupedAttention:
     def __call__(self, qkv: Tensor, dropout: nn.Dropout) -> Tensor:
         size, contexts = qkv.shape[-1], []
         cells = _Spread.apply(qkv.reshape(-1, size), self.spread, self.collect).view(3, -1, size)
-        groups = cells.split([mask.numel() for mask in self.visible], dim=1)
-        for group, mask in zip(groups, self.visible, strict=True):
-            query, key, value = group.unflatten(1, mask.shape)
-            hidden = torch.where(mask[:, None], 0.0, -torch.inf).to(qkv.dtype)
-            scores = hidden.baddbmm(query, key.mT, alpha=size**-0.5)
+        groups = cells.split([bias.numel() for bias in self.biases], dim=1)
+        for group, bias in zip(groups, self.biases, strict=True):
+            query, key, value = group.unflatten(1, (len(bias), -1))
+            scores = bias.baddbmm(query, key.mT, alpha=size**-0.5)
             contexts.append(dropout(scores.softmax(-1)).bmm(value).flatten(0, 1))
         return torch.cat(contexts).index_select(0, self.cells).view(len(qkv), -1, size)
 

@@ -35,6 +35,7 @@ class Cost(BaseModel):
     feature_seconds: float
     peak_memory_mb: float
     rows_per_second: float | None = None  # from text to label, on the test rows
+    shared_device: bool | None = None  # true if other runs may have slowed it
 
 
 class Split(BaseModel):

@@ -86,7 +86,7 @@ def reproduce(
         progress.started(record.hash, record.name, record.config.model.name)
         try:
             watch = Watch(partial(progress.advance, record.hash))
-            again, error = worker.train(job, record.run_id, folder, watch), None
+            again, error = worker.train(job, watch)(folder, record.run_id), None
         except Exception as fault:
             log.debug("%s failed", record.name, exc_info=True)
             again = record.model_copy(update={"environment": worker.environment(job)})

@@ -5,18 +5,23 @@ import time
 import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
+from itertools import repeat
 from operator import add
 from typing import Any, Literal
+
+import loky
 
 Library = Literal["jieba", "rjieba"]
 Mode = Literal["precise", "full", "search"]
 
 _ENTRY = re.compile(r"(.+?)(?:\s+(\d+))?(?:\s+[a-z]+)?")  # a word, its frequency, its tag
 _CHARACTERS_REMEMBERED = 30_000_000
+_WORTH_A_PROCESS = 1_200_000  # characters: loading the dictionary takes as long as these
+_CHUNK = 500  # texts
 
 
 def characters(text: str) -> str:
@@ -37,9 +42,9 @@ class Memory:
 
     current = ContextVar["Memory | None"]("memory", default=None)
 
-    def __init__(self) -> None:
+    def __init__(self, room: int = _CHARACTERS_REMEMBERED) -> None:
         self.known: dict[Hashable, dict[str, tuple[str, float]]] = defaultdict(dict)
-        self.characters, self.saved_seconds = 0, 0.0
+        self.room, self.saved_seconds = room, 0.0
 
     def clock(self) -> float:
         """Runs as if nothing had been remembered."""
@@ -68,19 +73,23 @@ class Segmenter:
         self._backend = _load(self.library, self.dictionary)
 
     def __call__(self, text: str) -> list[str]:
-        if (memory := Memory.current.get()) is None:
-            return self._spaced(text).split()
+        return next(self.each([text]))
+
+    def each(self, texts: Sequence[str]) -> Iterator[list[str]]:
+        """The words of each text. Many are shared among the cores."""
+        memory = Memory.current.get() or Memory(room=0)
         known = memory.known[self.library, self.mode, self.dictionary]
-        if text in known:
-            spaced, seconds = known[text]
-            memory.saved_seconds += seconds
-        else:
-            started, spaced = time.perf_counter(), self._spaced(text)
-            seconds = time.perf_counter() - started
-            if memory.characters < _CHARACTERS_REMEMBERED:
-                known[text] = spaced, seconds
-                memory.characters += len(text) + 100
-        return spaced.split()
+        found = [known.get(text) for text in texts]
+        new = self._timed([text for text, old in zip(texts, found, strict=True) if old is None])
+        with closing(new):
+            for text, old in zip(texts, found, strict=True):
+                spaced, seconds = old or next(new)
+                if old:
+                    memory.saved_seconds += seconds
+                elif memory.room > 0:
+                    known[text] = spaced, seconds
+                    memory.room -= len(text) + 100
+                yield spaced.split()
 
     def pieces(self, text: str) -> Sequence[str]:
         """Of the text as it stands, white space included. Modes other than precise overlap."""
@@ -90,8 +99,34 @@ class Segmenter:
             return list(self._backend.cut_all(text))
         return list(self._backend.cut(text, **{"cut_all": True} if self.mode == "full" else {}))
 
-    def _spaced(self, text: str) -> str:
-        return " ".join(self.pieces(characters(text)))
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Segmenter, (self.library, self.mode, self.dictionary.split("\n"))
+
+    def _spaced(self, texts: Sequence[str]) -> list[str]:
+        return [" ".join(self.pieces(characters(text))) for text in texts]
+
+    def _timed(self, texts: Sequence[str]) -> Generator[tuple[str, float], None, None]:
+        """Each text's words, with its share of the time that they were waited for."""
+        chunks = [texts[start : start + _CHUNK] for start in range(0, len(texts), _CHUNK)]
+        helpers = sum(map(len, texts)) // _WORTH_A_PROCESS if self.library == "jieba" else 0
+        with _mapping(helpers) as mapped:
+            started = time.perf_counter()
+            for chunk in mapped(self._spaced, chunks):
+                yield from zip(chunk, repeat((time.perf_counter() - started) / len(chunk)))
+                started = time.perf_counter()
+
+
+@contextmanager
+def _mapping(most_processes: int) -> Iterator[Callable[..., Iterator[list[str]]]]:
+    if most_processes < 2 or (processes := min(most_processes, loky.cpu_count())) < 2:
+        yield map
+        return
+    # Unlike multiprocessing, loky does not run the user's script again in each process.
+    pool = loky.ProcessPoolExecutor(processes, timeout=10)
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
 @lru_cache(maxsize=2)

@@ -95,6 +95,7 @@ def fit(
         test_seconds = time.perf_counter() - trained
         if hardware.processes > 1 and len(set(hardware.gather(_fingerprint(model)))) > 1:
             raise RuntimeError("the processes ended with different weights")
+        model.leave_device()
     return Fitted(
         model,
         predictions={"dev": best.predictions, "test": test},

@@ -16,6 +16,7 @@ from torch.utils._pytree import tree_map_only
 
 from duibi.errors import UserError
 from duibi.layers import Encoder, Rounding
+from duibi.training.memory import heap_kept
 
 _CHATTY_LIBRARIES = ("pytorch_lightning", "lightning_fabric", "transformers")
 _EXPECTED_WARNINGS = ".*(constructed with capturable=True|have a deterministic implementation)"
@@ -56,7 +57,7 @@ class Hardware:
     def rounding(self, rows: int) -> Rounding:
         """A GPU needs a graph for each shape; a CPU pays for each filler token."""
         if self.device.type == "cpu":
-            return Rounding(rows, tokens=16, width=1)
+            return Rounding(rows, tokens=8, width=1)
         return Rounding(rows, tokens=128, width=32)
 
     def autocast(self) -> torch.autocast:
@@ -104,6 +105,7 @@ class Hardware:
         gpus = [self.device] if self.device.type == "cuda" else []
         with ExitStack() as undo:
             undo.enter_context(_quiet())
+            undo.enter_context(heap_kept())
             undo.enter_context(_deterministic(self.device))
             undo.enter_context(torch.random.fork_rng(gpus))
             undo.callback(random.setstate, random.getstate())

@@ -1,15 +1,33 @@
-"""The peak memory of one run, whatever ran before it in the same process."""
+"""A run's memory: held between its steps, and measured whatever ran before it in the process."""
 
 import ctypes
 import gc
 import platform
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 import psutil
 import torch
 
-_SAMPLE_SECONDS = 0.01
+_SAMPLE_SECONDS = 0.05
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # mallopt's parameters
+_LARGEST_IN_HEAP = 32 * 2**20  # where glibc's own threshold ends up, with trimming at twice that
+
+
+@contextmanager
+def heap_kept() -> Iterator[None]:
+    """glibc would give back a step's memory at its end, and fault every page in again."""
+    if _GLIBC:
+        _GLIBC.mallopt(_MMAP_THRESHOLD, _LARGEST_IN_HEAP)
+        _GLIBC.mallopt(_TRIM_THRESHOLD, -1)
+    try:
+        yield
+    finally:
+        if _GLIBC:
+            _GLIBC.mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_IN_HEAP)
 
 
 class PeakMemory:
@@ -26,9 +44,8 @@ class PeakMemory:
             torch.cuda.reset_peak_memory_stats(self.gpu)
             self._start = torch.cuda.memory_allocated(self.gpu)
             return self
-        if platform.libc_ver()[0] == "glibc":
-            # Memory that an earlier run freed would otherwise be used again unseen.
-            ctypes.CDLL(None).malloc_trim(0)
+        if _GLIBC:  # memory that an earlier run freed would otherwise be used again unseen
+            _GLIBC.malloc_trim(0)
         self._process, self._done = psutil.Process(), threading.Event()
         self._start = self._peak = self._process.memory_info().rss
         self._watcher = threading.Thread(target=self._watch, daemon=True)

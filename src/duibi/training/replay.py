@@ -54,7 +54,11 @@ class Replay:
         graph = torch.cuda.CUDAGraph()
         try:
             # A failed capture leaves its side stream current; the outer context puts ours back.
-            with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph, self.pool):
+            with (
+                torch.cuda.stream(torch.cuda.current_stream()),
+                # Another thread may be freeing the last run's pinned weights.
+                torch.cuda.graph(graph, self.pool, capture_error_mode="thread_local"),
+            ):
                 output = self.function(tree_unflatten(inputs, structure))
         except RuntimeError as error:
             self.capturing = False

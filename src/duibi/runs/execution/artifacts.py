@@ -28,7 +28,7 @@ from duibi.training.fit import Fitted
 
 
 def write_run(
-    folder: Path, job: Job, run_id: str, corpus: Corpus, fitted: Fitted, environment: Environment
+    job: Job, corpus: Corpus, fitted: Fitted, environment: Environment, folder: Path, run_id: str
 ) -> Record:
     fitted.model.save(folder / MODEL)
     SavedModel.of(job, environment.user_code).write(folder / MODEL)
@@ -54,6 +54,7 @@ def write_run(
             feature_seconds=round(corpus.seconds, 3),
             peak_memory_mb=round(fitted.peak_memory_mb, 1),
             rows_per_second=round(1 / row_seconds, 1),
+            shared_device=True if job.settings.runtime.runs_per_device > 1 else None,
         ),
         weights_sha256=digest_file(folder / MODEL / WEIGHTS),
         environment=environment,

@@ -13,8 +13,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from queue import SimpleQueue
 from typing import IO, Any, Literal, NamedTuple
 
@@ -23,19 +24,19 @@ import psutil
 from duibi.errors import StoreError, UserError
 from duibi.runs.environment import Software
 from duibi.runs.execution.progress import Progress
-from duibi.runs.execution.runner import Runner
+from duibi.runs.execution.runner import Runner, finish
 
 # Ctrl-C reaches the whole terminal, and is the parent's to handle.
 _START = (
     "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
-    "from duibi.runs.execution.child import serve; serve()"
+    "import gc; gc.disable(); from duibi.runs.execution.child import serve; serve()"
 )
 _ADVANCE_SECONDS = 0.25
 
 
 class Event(NamedTuple):
     child: "Child"
-    kind: Literal["progress", "log", "returned", "raised", "died"]
+    kind: Literal["progress", "log", "freed", "returned", "raised", "died"]
     value: Any
 
 
@@ -131,12 +132,43 @@ def serve() -> None:
     runner = Runner(Software(), relay, device)
     runner.worker  # noqa: B018 (loads the libraries)
     gc.freeze()  # the collection before each run then need not walk through them
+    gc.enable()
+    threading.excepthook, storing = _die, None
     while True:
         function, arguments = messages.get()
-        try:
-            relay.send("returned", function(runner, *arguments))
-        except (UserError, StoreError) as error:
-            relay.send("raised", type(error)(str(error)))
+        storing = _call(relay, partial(function, runner, *arguments), storing)
+
+
+def _call(
+    relay: _Relay, work: Callable[[], Any], earlier: threading.Thread | None
+) -> threading.Thread | None:
+    """If `work` gives Stages, their second half goes to a thread, which is returned.
+
+    The `earlier` such thread ends first, so that answers come in the order of the calls.
+    """
+    try:
+        kind, value = "returned", work()
+        if isinstance(value, Generator):
+            next(value)
+            kind = "freed"
+    except StopIteration as end:
+        value = end.value
+    except (UserError, StoreError) as error:
+        kind, value = "raised", type(error)(str(error))
+    if earlier:
+        earlier.join()
+    relay.send(kind, None if kind == "freed" else value)
+    if kind != "freed":
+        return None
+    thread = threading.Thread(target=_call, args=(relay, partial(finish, value), None))
+    thread.start()
+    return thread
+
+
+def _die(fault: threading.ExceptHookArgs) -> None:
+    """The parent would wait for ever for a thread's answer."""
+    threading.__excepthook__(fault)
+    os._exit(1)
 
 
 def _receive(source: IO[bytes], messages: SimpleQueue[Sequence[Any]]) -> None:

@@ -3,6 +3,7 @@
 import logging
 import random
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from duibi.runs.config.plan import Job
@@ -39,6 +40,9 @@ class Executor:
         self.waiting: list[Job] = []
         self.needs: dict[str, Needs] = {}  # by Job.kind
         self._not_before: dict[str, float] = {}
+
+    def expect(self, jobs: Sequence[Job]) -> None:
+        """These are about to be checked and added."""
 
     def check(self, job: Job) -> Needs:
         """Raises UserError for a job that could not be trained."""

@@ -80,9 +80,11 @@ class Launcher:
         for model, keys in sorted(unused):
             log.warning("%s has no use for %s", model, keys)
         pending = list({job.hash: job for job in jobs if not self.reusable(job)}.values())
+        if pending:
+            self._executor(pending[0], alone=len(pending) == 1 and not more_to_come).expect(pending)
         self._auditor.check(pending)
         for job in pending:
-            self._executor(job, alone=len(pending) == 1 and not more_to_come).check(job)
+            self._executor(job).check(job)
         return pending
 
     def check_room(self, pending: Sequence[Job]) -> None:

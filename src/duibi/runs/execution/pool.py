@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -15,6 +15,7 @@ from duibi.runs.execution.executor import Estimate, Executor, Needs, estimate, r
 from duibi.runs.execution.gpus import Gpu, chosen_gpus, visible_gpus
 from duibi.runs.execution.runner import Runner
 from duibi.runs.record import Result
+from duibi.runs.tracking.owners import close_abandoned
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,12 @@ class Slot:
     gpus: list[Gpu]
     child: Child | None = None
     job: Job | None = None
+    storing: Job | None = None  # the run before, which no longer needs the device
+
+    @property
+    def stores_aside(self) -> bool:
+        """On a CPU the storing would slow the next run, and distort its cost."""
+        return bool(self.gpus)
 
 
 class Pool(Executor):
@@ -37,6 +44,15 @@ class Pool(Executor):
         self.slots = [Slot([]) for _ in range(runtime.runs_per_device)]
         self.events: SimpleQueue[Event] = SimpleQueue()
         self._next_look, self._said_waiting = 0.0, False
+
+    def expect(self, jobs: Sequence[Job]) -> None:
+        """Workers take seconds to start, so they do so side by side while the jobs are checked."""
+        neural = sum(job.expense > 0 for job in jobs)
+        if neural and self.gpus and "+cpu" not in self.runner.software.libraries["torch"]:
+            self._take_free_gpus()
+        on_gpus = [slot for slot in self.slots if slot.gpus][:: self.runtime.runs_per_device]
+        for slot in [self.slots[0], *on_gpus[:neural]]:
+            self._child(slot)
 
     def estimate(self, job: Job) -> Estimate | str:
         while (slot := self._free_slot(job)) is None:
@@ -58,7 +74,7 @@ class Pool(Executor):
             if result is None:
                 self._put_off(job)
                 continue
-            if result.error and not result.error.startswith("diverged"):
+            if result.error and not result.error.startswith("diverged") and not slot.job:
                 self._retire(slot)  # a CUDA error, for one, spoils its process for good
             return job, result
 
@@ -89,7 +105,7 @@ class Pool(Executor):
                 continue
             if slot := self._free_slot(job):
                 self.waiting.remove(job)
-                self._start(slot, Runner.attempt, job)
+                self._start(slot, Runner.stages if slot.stores_aside else Runner.attempt, job)
             else:
                 full.add(kind)
 
@@ -133,14 +149,17 @@ class Pool(Executor):
         self._next_look = time.monotonic() + _LOOK_SECONDS
 
     def _start(self, slot: Slot, function: Callable[..., Any], job: Job) -> None:
+        slot.job = job
+        self._child(slot).call(function, job)
+
+    def _child(self, slot: Slot) -> Child:
         if slot.child is None:
             device, environment = None, {}
             if self.gpus:  # a worker sees its own GPUs alone, and the CPU's workers see none
                 device = "cuda" if slot.gpus else "cpu"
                 environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in slot.gpus)
             slot.child = Child(self.events, device, environment)
-        slot.job = job
-        slot.child.call(function, job)
+        return slot.child
 
     def _ask(self, slot: Slot, function: Callable[..., Any], job: Job) -> Event:
         """Only for when no run is under way, since it waits for this answer alone."""
@@ -162,12 +181,24 @@ class Pool(Executor):
             getattr(self.runner.progress, event.value[0])(*event.value[1])
         elif event.kind == "raised":
             raise event.value
+        elif slot and event.kind == "freed":
+            slot.storing, slot.job = slot.job, None
         elif slot:
-            job, slot.job = slot.job, None
-            if event.kind == "died":
-                self._retire(slot)
-            return (slot, job, event) if job else None
+            return self._end(slot, event)
         return None
+
+    def _end(self, slot: Slot, event: Event) -> tuple[Slot, Job, Event] | None:
+        if event.kind == "died":
+            self._retire(slot)
+            if slot.job and slot.storing:  # the run in training is the likelier cause
+                close_abandoned(self.runner.store, "its process died", "KILLED", slot.storing.hash)
+                self.add(slot.storing)
+                slot.storing = None
+        if job := slot.storing:
+            slot.storing = None
+        else:
+            job, slot.job = slot.job, None
+        return (slot, job, event) if job else None
 
     def _retire(self, slot: Slot) -> None:
         if slot.child:

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections.abc import Generator
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from duibi.runs.execution.worker import Worker
 
 log = logging.getLogger(__name__)
+
+Stages = Generator[None, None, Result | None]
 
 
 class Runner:
@@ -45,6 +48,10 @@ class Runner:
 
     def attempt(self, job: Job) -> Result | None:
         """None if another process is training this hash; ask again later."""
+        return finish(self.stages(job))
+
+    def stages(self, job: Job) -> Stages:
+        """`attempt`, with a pause once the device is free and only the storing is left."""
         try:
             if in_progress(self.store, job.hash):
                 return None
@@ -56,7 +63,7 @@ class Runner:
                 if in_progress(self.store, job.hash) - {tracker.run_id} or self._reusable(job):
                     tracker.withdraw()
                     return None
-                return self._train(job, tracker)
+                return (yield from self._train(job, tracker))
             except BaseException as error:
                 self._give_up(job, tracker, error)
                 raise
@@ -82,7 +89,7 @@ class Runner:
     def _reusable(self, job: Job) -> Reusable | None:
         return find_reusable(self.store, job, self.software, self.worker.environment)
 
-    def _train(self, job: Job, tracker: Tracker) -> Result:
+    def _train(self, job: Job, tracker: Tracker) -> Stages:
         """The checkpoint outlives an interruption or a broken store, but not the run's own end."""
         self.progress.started(job.hash, job.name, job.settings.model.name)
         workspace = self.store.workspace(job.hash)
@@ -91,7 +98,7 @@ class Runner:
         folder.mkdir(parents=True)
         try:
             with tracker.reporting():
-                outcome = self._outcome(job, tracker, folder)
+                outcome = yield from self._outcome(job, tracker, folder)
                 if isinstance(outcome, Record):
                     tracker.publish(folder)
         finally:
@@ -103,15 +110,27 @@ class Runner:
         tracker.finish(outcome)
         return Result.of(job, "trained", tracker.run_id, outcome)
 
-    def _outcome(self, job: Job, tracker: Tracker, folder: Path) -> Record | str:
+    def _outcome(
+        self, job: Job, tracker: Tracker, folder: Path
+    ) -> Generator[None, None, Record | str]:
         watch = Watch(partial(self.progress.advance, job.hash), tracker.record)
         try:
-            return self.worker.train(job, tracker.run_id, folder, watch, folder.parent)
+            write = self.worker.train(job, watch, folder.parent)
+            yield
+            return write(folder, tracker.run_id)
         except Exception as error:
             log.debug("%s failed", job.name, exc_info=True)
             if DISK_FULL.search(reason := failure_reason(error)):  # the next run would fail too
                 raise StoreError(describe_fault(error)) from error
             return reason
+
+
+def finish(stages: Stages) -> Result | None:
+    while True:
+        try:
+            next(stages)
+        except StopIteration as end:
+            return end.value
 
 
 def failure_reason(error: Exception) -> str:

@@ -1,7 +1,8 @@
 """Estimates for a dry run: a run's time from its first steps, and the size of its files."""
 
-import json
 import time
+
+from pydantic_core import to_json
 
 from duibi.runs.config.plan import Job
 from duibi.training.model import Model
@@ -40,5 +41,5 @@ def run_bytes(job: Job, model: Model) -> int:
     rows = [*job.dataset.splits["dev"], *job.dataset.splits["test"]]
     a_row = 80 + sum(len(label.encode()) + 26 for label in job.dataset.labels)
     predictions = sum(len("".join(row.texts).encode()) + a_row for row in rows)
-    state = json.dumps(model.featurizer.state(), ensure_ascii=False).encode()
+    state = to_json(model.featurizer.state())
     return model.weight_bytes() + len(state) + predictions

@@ -2,8 +2,10 @@
 
 import logging
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +41,7 @@ class Worker:
     def __init__(self, software: Software, device: str | None = None) -> None:
         self.software, self.device = software, device
         self._corpora: dict[str, Corpus] = {}
+        self._samples: dict[str, Corpus] = {}
         self._segmented = Memory()
         self._needs: dict[str, Needs] = {}
         self._modules: set[str] = set()
@@ -77,9 +80,9 @@ class Worker:
             sample = {"train": job.dataset.splits["train"][:_REHEARSAL_ROWS]}
             try:
                 with hardware.session():
-                    model = build(
-                        blueprint, Corpus.of(sample, blueprint.featurizer()), recipe, hardware
-                    )
+                    if (key := _corpus_key(job)) not in self._samples:
+                        self._samples[key] = Corpus.of(sample, blueprint.featurizer())
+                    model = build(blueprint, self._samples[key], recipe, hardware)
                     recipe.module(model.network, hardware)
                 size = run_bytes(job, model)
             except UserError:
@@ -107,9 +110,12 @@ class Worker:
         return Estimate(seconds / self.hardware(job).processes, size)
 
     def train(
-        self, job: Job, run_id: str, folder: Path, observer: Observer, workspace: Path | None = None
-    ) -> Record:
-        """Writes the run's files to `folder`, and meanwhile its checkpoint to `workspace`."""
+        self, job: Job, observer: Observer, workspace: Path | None = None
+    ) -> Callable[[Path, str], Record]:
+        """Gives what writes the run's files, to a folder and under a run id, without the device.
+
+        A checkpoint is kept in `workspace` meanwhile.
+        """
         self.rehearse(job)
         environment, checkpointing = self.environment(job), None
         if workspace:
@@ -121,32 +127,32 @@ class Worker:
         with team(job, self.hardware(job), checkpointing) as hardware:
             corpus = self._corpus(job, hardware)
             fitted = self.fit(job, hardware, observer, checkpointing)
-        record = write_run(folder, job, run_id, corpus, fitted, environment)
         if len(answers := {example.label for example in fitted.predictions["dev"]}) == 1:
             log.warning(
                 "%s predicts %r for every dev row: it has not learnt",
                 job.name,
                 label_text(*answers),
             )
-        return record
+        return partial(write_run, job, corpus, fitted, environment)
 
     def fit(
         self, job: Job, hardware: Hardware, observer: Observer, checkpointing: Checkpointing | None
     ) -> Fitted:
-        blueprint, corpus = (
-            _blueprint(job),
-            self._corpus(job, hardware),
-        )
-        return fit(blueprint, corpus, _recipe(job), hardware, observer, checkpointing)
+        corpus = self._corpus(job, hardware)
+        return fit(_blueprint(job), corpus, _recipe(job), hardware, observer, checkpointing)
 
     def _corpus(self, job: Job, hardware: Hardware) -> Corpus:
-        key = digest_data([job.identity[p] for p in ("rows", "clean", "featurizer", "pretrained")])
-        if (corpus := self._corpora.pop(key, None)) is None:
+        self._samples.clear()  # the rehearsals are over
+        if (corpus := self._corpora.pop(key := _corpus_key(job), None)) is None:
             with hardware.session():
                 featurizer = _blueprint(job).featurizer()
                 corpus = Corpus.of(job.dataset.splits, featurizer, self._segmented)
         self._corpora = dict([*self._corpora.items(), (key, corpus)][-_CORPORA_KEPT:])
         return corpus
+
+
+def _corpus_key(job: Job) -> str:
+    return digest_data([job.identity[p] for p in ("rows", "clean", "featurizer", "pretrained")])
 
 
 def _blueprint(job: Job) -> Blueprint:

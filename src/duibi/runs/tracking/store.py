@@ -148,7 +148,8 @@ class Store:
     def artifact(self, run: Run, name: str) -> Iterator[Path]:
         """Read where it lies if that is on this machine, otherwise from a temporary copy."""
         uri, local = run.info.artifact_uri, local_folder(run)
-        with tempfile.TemporaryDirectory() as scratch:
+        # Windows cannot delete weights that are still mapped.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             try:
                 if local:
                     path = (local / name).resolve(strict=True)

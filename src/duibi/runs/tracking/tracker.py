@@ -83,7 +83,7 @@ class Tracker:
         thread.join()
 
     def finish(self, record: Record) -> None:
-        facts = {f"cost/{name}": value for name, value in record.cost if value is not None}
+        facts = {f"cost/{name}": float(value) for name, value in record.cost if value is not None}
         facts |= {f"rows/{split}": count for split, count in record.rows.items()}
         self.record(record.metrics | facts | {"best_epoch": record.training.best_epoch}, step=0)
         environment = record.environment
