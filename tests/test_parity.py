@@ -138,16 +138,15 @@ def test_tfidf_lr_equals_scikit_learn(project, model, classes):
     np.testing.assert_allclose(found, expected, atol=3e-3)
 
 
-@pytest.mark.parametrize("columns", [1, 2, 7])
-def test_a_sparse_product_has_the_same_bits_on_any_number_of_threads(monkeypatch, columns):
-    monkeypatch.setattr("duibi.layers.features._WORTH_THREADS", 0)
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
-    matrix = sparse.random_array((50, 80), density=0.3, format="csr", rng=0)
-    weights = torch.randn(80, columns, dtype=torch.float64, requires_grad=True)
-    product = SparseBatch(matrix) @ weights
-    product.backward(product.detach())
-    assert np.array_equal(product.detach(), matrix @ weights.detach().numpy())
-    assert np.array_equal(weights.grad, matrix.T @ product.detach().numpy())
+@pytest.mark.parametrize("has_mkl", [True, False])
+@pytest.mark.parametrize("density", [0, 0.3])
+def test_a_sparse_product_and_its_gradient_are_the_dense_ones(monkeypatch, has_mkl, density):
+    monkeypatch.setattr(torch.backends.mkl, "is_available", lambda: has_mkl)
+    matrix = sparse.random_array((50, 80), density=density, format="csr", rng=0)
+    weights = torch.randn(80, 3, dtype=torch.float64, requires_grad=True)
+    products = SparseBatch(matrix) @ weights, torch.from_numpy(matrix.toarray()) @ weights
+    torch.testing.assert_close(*products)
+    torch.testing.assert_close(*(torch.autograd.grad(p.square().sum(), weights) for p in products))
 
 
 def test_segmenting_in_several_processes_gives_the_same_words(monkeypatch):

@@ -1,7 +1,8 @@
 """A split's texts in numbers, ready to be cut into batches."""
 
-from concurrent.futures import ThreadPoolExecutor
+import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -12,8 +13,6 @@ from torch import Tensor
 from duibi.layers.batch import Rounding
 
 LongText = Literal["head", "head_tail", "windows"]
-
-_WORTH_THREADS = 500_000  # entries of a matrix
 
 
 class Features(Protocol):
@@ -67,28 +66,33 @@ class SparseBatch:
     matrix: sparse.csr_array
 
     def __matmul__(self, weights: Tensor) -> Tensor:
-        product: Tensor = _SparseProduct.apply(self.matrix, weights)
+        product: Tensor = _SparseProduct.apply(self, weights)
         return product
+
+    @cached_property
+    def transposed(self) -> sparse.csr_array:
+        return self.matrix.T.tocsr()
 
 
 class _SparseProduct(torch.autograd.Function):
-    """SciPy multiplies by the transpose without building it."""
+    """torch's own backward pass would build the transpose anew each time."""
 
     @staticmethod
-    def forward(context: Any, matrix: sparse.csr_array, weights: Tensor) -> Tensor:
-        context.matrix = matrix
-        return _product(matrix, weights.detach())
+    def forward(context: Any, batch: SparseBatch, weights: Tensor) -> Tensor:
+        context.batch = batch
+        return _product(batch.matrix, weights.detach())
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[None, Tensor]:
-        return None, _product(context.matrix.T, gradients[0])
+        return None, _product(context.batch.transposed, gradients[0])
 
 
-def _product(matrix: sparse.sparray, dense: Tensor) -> Tensor:
-    """Threads share out the columns, which changes no bit. SciPy is quickest with one column."""
-    threads, columns = torch.get_num_threads(), dense.shape[1]
-    if matrix.nnz < _WORTH_THREADS:
+def _product(matrix: sparse.csr_array, dense: Tensor) -> Tensor:
+    if not torch.backends.mkl.is_available():  # only MKL's kernel is known to beat SciPy's
         return torch.from_numpy(matrix @ dense.numpy())
-    blocks = np.array_split(dense.numpy(), columns if columns <= 2 else min(threads, columns), 1)
-    with ThreadPoolExecutor(threads) as pool:
-        return torch.cat([*map(torch.from_numpy, pool.map(matrix.__matmul__, blocks))], dim=1)
+    starts, columns, values = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
+    with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
+        return (
+            torch.sparse_csr_tensor(starts, columns, values, matrix.shape, check_invariants=False)
+            @ dense
+        )
