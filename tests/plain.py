@@ -15,7 +15,7 @@ def plain_losses(overrides):
     job, (blueprint, machine) = plan(*overrides), parts(*overrides, "runtime.devices=cpu")
     settings, rows, folder = job.settings, job.dataset.splits["train"], job.checkpoint.folder
     with machine.session(settings.seed):
-        corpus = Corpus.of({"train": rows}, blueprint.featurizer())
+        corpus = Corpus.of({"train": rows}, blueprint)
     with machine.session(settings.seed):
         ours = build(blueprint, corpus, Recipe(None, "macro_f1"), machine)
     head, labels = ours.network.head, ours.task.labels

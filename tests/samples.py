@@ -83,7 +83,7 @@ def parts(*overrides):
 
 def untrained(overrides, rows):
     blueprint, machine = parts(*overrides, "runtime.precision=fp32", "runtime.devices=cpu")
-    corpus = Corpus.of({"train": rows}, blueprint.featurizer())
+    corpus = Corpus.of({"train": rows}, blueprint)
     return build(blueprint, corpus, Recipe(None, "macro_f1"), machine), corpus
 
 

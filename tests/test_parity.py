@@ -19,7 +19,7 @@ from duibi.encoders import Bert, Lstm, WordPieces
 from duibi.errors import UserError
 from duibi.layers import Batch, Rounding, SparseBatch
 from duibi.losses import NO_TARGET, CrossEntropy
-from duibi.tasks.classify import Classifier
+from duibi.tasks.classifier import Classifier
 
 ROWS = [np.random.default_rng(n).integers(5, 90, n) for n in (3, 17, 1, 40, 8, 8, 25)]
 LABELS = torch.tensor([0, 1, 2, 1, 0, 2, 2])

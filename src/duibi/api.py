@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from duibi.runs.reproduction import Reproduction
 
     Frames: TypeAlias = DataFrame | Mapping[str, DataFrame]  # one to cut, or one for each split
-    Texts: TypeAlias = Iterable[str] | Iterable[tuple[str, str]] | DataFrame | Path
+    Texts: TypeAlias = Iterable[str] | Iterable[tuple[Any, ...]] | DataFrame | Path
 
 # A hash, a unique prefix of one, an MLflow run id, a saved record or model folder, or a result.
 Run: TypeAlias = str | PathLike[str] | Result | Record
@@ -91,7 +91,10 @@ def reproduce(run: Run, *overrides: str, trust: bool = False) -> "Reproduction":
 
 
 def predict(run: Run, texts: "Texts", *overrides: str, trust: bool = False) -> list[Example]:
-    """A prediction for each text or pair, or for each row of a DataFrame or a Path's file."""
+    """A prediction for each text or pair, or for each row of a DataFrame or a Path's file.
+
+    A question is (passage, question); with options, (passage, question, [option, ...]).
+    """
     from duibi.runs.prediction import Predictor  # loads torch
 
     if isinstance(texts, str):

@@ -47,4 +47,4 @@ def at_lines(numbers: list[int]) -> str:
 
 def short_key(key: str) -> str:
     """`model.encoder.hidden` is clear as `hidden`; `data.seed` is not `seed`."""
-    return key.rpartition(".")[2] if key.startswith("model.") else key
+    return key.rpartition(".")[2] if key.startswith(("model.", "task.")) else key

@@ -21,7 +21,7 @@ def encoded(rows, pretrained, max_len):
     for split, each in splits.items():
         texts = [[row[k] for row in each] for k in ("text", "text_pair") if k in each[0]]
         columns = tokenizer(*texts, truncation=True, max_length=max_len)
-        columns["label"] = [labels.index(row["label"]) for row in each]
+        columns["label"] = [labels.index(row.get("label", labels[0])) for row in each]
         splits[split] = [
             dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)
         ]

@@ -2,7 +2,7 @@
 
 from duibi.analysis.audit import Audit, audit_dataset
 from duibi.analysis.comparison import Comparison, Group, Pair
-from duibi.analysis.confusion import confusion_svg
+from duibi.analysis.confusion import confusion_svg, pictures
 from duibi.analysis.judging import Findings, judge
 from duibi.analysis.saved import ScoredRun
 
@@ -16,4 +16,5 @@ __all__ = [
     "audit_dataset",
     "confusion_svg",
     "judge",
+    "pictures",
 ]

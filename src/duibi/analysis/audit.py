@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from duibi.analysis.near_repeats import are_near, nearest
-from duibi.data import Dataset, Example, repeat_key
+from duibi.data import Annotations, Dataset, Example, repeat_key
 from duibi.text import COVERED_PERCENT, Cleaner
 
 _BERT_POSITIONS, _ROWS_MEASURED = 512, 20_000
@@ -67,6 +67,7 @@ class Audit(BaseModel):
     rows: dict[str, int]
     cut: str  # how the splits came about
     skipped: dict[str, int]
+    annotations: Annotations | None = None  # with "spans", labels count entities and not rows
     labels: dict[str, int]  # over all splits, commonest first
     labels_by_split: dict[str, dict[str, int]]
     missing_labels: dict[str, list[str]]
@@ -106,6 +107,7 @@ def audit_dataset(dataset: Dataset) -> Audit:
         rows=dataset.rows,
         cut=dataset.cut,
         skipped={split: len(reading.skipped) for split, reading in dataset.readings.items()},
+        annotations=dataset.annotations,
         labels=labels,
         labels_by_split={s: {label: c[label] for label in labels} for s, c in by_split.items()},
         missing_labels={
@@ -137,8 +139,10 @@ def _conflicts(rows: Sequence[Example], keys: Sequence[str]) -> Found:
     first: dict[str, Example] = {}
     cases: dict[str, dict[object, Example]] = {}
     for key, row in zip(keys, rows, strict=True):
-        if (earlier := first.setdefault(key, row)).label != row.label:
-            cases.setdefault(key, {earlier.label: earlier}).setdefault(row.label, row)
+        if (
+            earlier := first.setdefault(key, row)
+        ).annotation != row.annotation and row.options == earlier.options:
+            cases.setdefault(key, {earlier.annotation: earlier}).setdefault(row.annotation, row)
     return Found.of([list(case.values()) for case in cases.values()])
 
 

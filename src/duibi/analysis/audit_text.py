@@ -64,11 +64,16 @@ def audit_tables(audit: Audit) -> list[Table]:
 
 def _classes(audit: Audit) -> Iterator[Finding]:
     train = {label: count for label, count in audit.labels_by_split["train"].items() if count}
+    if not train:
+        return
     most, fewest = max(train, key=train.__getitem__), min(reversed(train), key=train.__getitem__)
+    unit, total = (
+        ("span", sum(train.values())) if audit.annotations else ("row", audit.rows["train"])
+    )
     yield Finding(
-        f"The largest class, {most!r}, has {train[most] / audit.rows['train']:.0%} of the training "
-        f"rows; the smallest, {fewest!r}, has {counted(train[fewest], 'row')}.",
-        is_warning=train[most] >= _SKEWED * train[fewest],
+        f"The largest class, {most!r}, has {train[most] / total:.0%} of the training "
+        f"{unit}s; the smallest, {fewest!r}, has {counted(train[fewest], unit)}.",
+        is_warning=train[most] >= _SKEWED * train[fewest] and not audit.annotations,
     )
     if blanks := [label for label in train if label.lower() in _NULL_WORDS]:
         hint = f"If it means that a row has none, give \"data.no_label=['{blanks[0]}']\"."
@@ -106,6 +111,7 @@ def _repeats(audit: Audit) -> Iterator[Finding]:
         if found.count:
             stand = counted(found.count, f"{split} text stands", f"{split} texts stand")
             many = split == "train" and found.count > audit.rows[split] / 20
+            many = many and not audit.annotations
             hint = " If a text may have several, give data.multi_label=true." * many
             lines = _cases(found, " and ", "; ")
             yield Finding(f"{stand} under two labels (lines {lines}).{hint}", is_warning=True)

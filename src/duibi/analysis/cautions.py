@@ -21,13 +21,17 @@ def sentences(comparison: Comparison, evidence: Evidence, audit: Audit | None) -
         {group.name: group for group in comparison.models},
     )
     said += [text for text, is_warning in giveaways(audit) if is_warning] if audit else []
-    for pair in main_pairs(comparison):
+    for pair in () if evidence.annotations else main_pairs(comparison):
         a, b = groups[pair.a_name], groups[pair.b_name]
         ours, theirs = (evidence.scorer.reduce(evidence.totals(group)) for group in (a, b))
         gaps = {name: ours[name].mean(axis=0) - theirs[name].mean(axis=0) for name in ours}
         said += _disagreement(a, b, gaps)
         if comparison.metric == "macro_f1":
             said += _tiny_classes(a, b, gaps, ours["rows"][0], list(evidence.scorer.index))
+    if recalls := sorted(
+        {g.retrieval_recall for g in comparison.models if g.retrieval_recall is not None}
+    ):
+        said.append(f"Retrieval recall is {' or '.join(map(percent, recalls))}%.")
     for group in comparison.models:
         said += _runs(group)
     for size in comparison.sizes:

@@ -58,6 +58,7 @@ class Group:
     split: str  # "dev" where the test rows have no labels, and the scores are then dev's
     settings_tried: int
     total_seconds: float
+    retrieval_recall: float | None = None
     shared_device: bool = False  # other runs may have slowed these
     low: float | None = None
     high: float | None = None

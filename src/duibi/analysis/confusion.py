@@ -5,17 +5,26 @@ has no Chinese font.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from html import escape
 
 from rich.cells import cell_len
 
-from duibi.metrics import Confusion
+from duibi.data import Example, labels_of
+from duibi.metrics import Confusion, confusion
 from duibi.wording import printable, shorten
 
 _MOST_CLASSES, _LONGEST_LABEL = 40, 16
 _FONT_SIZE, _MARGIN = 14, 44
 _FONTS = "'PingFang SC','Microsoft YaHei','Noto Sans CJK SC',sans-serif"
+
+
+def pictures(gold: Sequence[Example], predicted: Sequence[Example], title: str) -> dict[str, str]:
+    """Those that are stored with a run, by file name."""
+    if gold[0].label is None:
+        return {}
+    matrix = confusion(labels_of(gold), labels_of(predicted))
+    return {"confusion_matrix.svg": confusion_svg(matrix, title)}
 
 
 def confusion_svg(confusion: Confusion, title: str) -> str:

@@ -4,15 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from itertools import chain, compress
+from typing import Any
 
 import numpy as np
 
 from duibi.analysis.comparison import Group
 from duibi.analysis.saved import Row, ScoredRun
 from duibi.analysis.significance import Sample, Seeds, resample
-from duibi.data import Label, repeat_key
+from duibi.data import repeat_key
 from duibi.errors import UserError
-from duibi.metrics import LabelScorer
+from duibi.metrics import scorer_of
 
 _SOME_RECALL = 0.03  # over the classes, beyond a constant answer's
 
@@ -21,7 +22,7 @@ class Evidence:
     def __init__(self, runs: Iterable[ScoredRun], metric: str, split: str) -> None:
         self.metric, self.split = metric, split
         self.rows: list[Row] = []
-        self.predicted: dict[str, list[Label]] = {}  # by hash
+        self.predicted: dict[str, list[Any]] = {}  # by hash
         self.lost: dict[str, str] = {}  # why, by hash
         seen: set[int] = set()
         for run in runs:
@@ -33,14 +34,23 @@ class Evidence:
                 self.lost[run.hash] = str(error)
                 continue
             self.rows = self.rows or rows
-            self.predicted[run.hash] = [row.label for row in rows]
+            self.predicted[run.hash] = [row.predicted for row in rows]
             seen.update(number for number, row in enumerate(rows) if row.in_train)
         # Runs may have trained on different rows; one that any of them saw is fair to none.
         self.every = np.arange(len(self.rows))
         self.unseen = np.setdiff1d(self.every, list(seen))
-        self.gold = [row.gold for row in self.rows]
-        own_class = filter(None, [metric.partition("/")[2]])
-        self.scorer = LabelScorer(chain(self.gold, own_class, *self.predicted.values()))
+        self.gold: list[Any] = [row.gold for row in self.rows]
+        self.annotations = self.rows[0].annotations if self.rows else None
+        labels = chain(self.gold, *self.predicted.values())
+        if self.annotations == "spans":
+            labels = chain(span.label for spans in labels for span in spans)
+        self.scorer = scorer_of(
+            self.annotations, chain(labels, filter(None, [metric.partition("/")[2]]))
+        )
+        if self.rows and metric not in self.scorer.names:
+            raise UserError(
+                f"Models cannot be compared by {metric}. Give --metric {self.scorer.names[0]}."
+            )
         self._counts = {run: self.scorer.counts(self.gold, x) for run, x in self.predicted.items()}
         # Copies of one text are no more evidence than one, so they count as a group too.
         self._units = [row.group or repeat_key(row.text, row.text_pair) for row in self.rows]
@@ -79,6 +89,8 @@ class Evidence:
 
     def collapsed(self, group: Group, sample: Sample) -> list[str]:
         """The runs that are right no more often than a constant answer, nor in rare classes."""
+        if self.annotations:
+            return []
         ours, constant = self.scorer.reduce(sample.totals), self._constant
         if constant["accuracy"] == 1:
             return []

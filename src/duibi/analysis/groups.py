@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from duibi.analysis.comparison import Group
 from duibi.analysis.saved import ScoredRun
+from duibi.metrics import RETRIEVAL_RECALL
 from duibi.wording import short_key
 
 T = TypeVar("T")
@@ -106,6 +107,7 @@ def _group(
         train_seconds=fmean(values("cost/train_seconds")),
         peak_memory_mb=max(values("cost/peak_memory_mb")),
         rows_per_second=fmean(speeds) if speeds else None,
+        retrieval_recall=max(values(f"{runs[0].split}/{RETRIEVAL_RECALL}"), default=None),
         shared_device=bool(values("cost/shared_device")),
         mixed_environments=len({run.environment for run in runs}) > 1,
         train_rows=int(values("rows/train")[0]),

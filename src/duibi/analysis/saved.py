@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from pydantic import TypeAdapter
 
 from duibi.analysis.audit import Audit
 from duibi.analysis.features import Feature
-from duibi.data import Label
+from duibi.data import Annotation, Annotations, Label, Span
 from duibi.errors import UserError
 
 
@@ -18,12 +18,25 @@ class Row:
     """A line of a run's predictions file."""
 
     text: str
-    gold: Label
-    label: Label
+    gold: Annotation
     in_train: bool
+    label: Label | None = None
     line: int | None = None
     group: str | None = None
     text_pair: str | None = None
+    spans: tuple[Span, ...] | None = None
+    answers: tuple[str, ...] | None = None
+    options: tuple[str, ...] | None = None
+
+    @property
+    def annotations(self) -> Annotations | None:
+        if self.answers is not None:
+            return "options" if self.options else "answers"
+        return None if self.spans is None else "spans"
+
+    @property
+    def predicted(self) -> Any:
+        return next(each for each in (self.answers, self.spans, self.label) if each is not None)
 
 
 _ROW = TypeAdapter(Row).validator

@@ -6,8 +6,9 @@ from duibi.analysis.comparison import Comparison, Group, Pair, Size
 from duibi.analysis.groups import contenders
 from duibi.wording import counted, duration, listed, percent, roughly, span
 
-_TITLES = {"tfidf_lr": "TF-IDF/LR", "lstm": "LSTM", "bert": "BERT"}
+_TITLES = {"tfidf_lr": "TF-IDF/LR", "lstm": "LSTM", "bert": "BERT", "bidaf": "BiDAF"}
 _METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1", "weighted_f1": "weighted F1"}
+_METRICS |= {"f1": "F1", "em": "exact match"}
 _MOST_PAIRS = 8
 
 

@@ -61,7 +61,13 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
         "file", nargs="?", help="a table, or a text on each line; - for standard input"
     )
     predict.add_argument("--text", action="append", help="a text to label; may be repeated")
-    predict.add_argument("--text-pair", action="append", help="the second text, for each --text")
+    predict.add_argument(
+        "--text-pair",
+        "--question",
+        action="append",
+        help="the second text or the question, for each --text",
+    )
+    predict.add_argument("--option", action="append", help="an option to choose from; repeat it")
     predict.add_argument(
         "-o",
         "--output",

@@ -45,7 +45,9 @@ def train(arguments: Namespace, terminal: Terminal) -> int:
     if arguments.cfg:
         overrides = [quote_override(each, multirun=False) for each in arguments.overrides]
         composer = Composer(arguments.config_dir)
-        config = composer.show(overrides, arguments.cfg, arguments.package, arguments.resolve)
+        config = composer.show(
+            composer.completed(overrides), arguments.cfg, arguments.package, arguments.resolve
+        )
         if arguments.json:
             terminal.json(config)
         else:

@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
@@ -20,6 +21,9 @@ from duibi.wording import counted, printable
 
 def predict(arguments: Namespace, terminal: Terminal) -> int:
     file, overrides, texts = arguments.file, arguments.overrides, arguments.text
+    if arguments.text_pair and not texts:  # a question needs no passage where there are documents
+        texts = arguments.text = arguments.text_pair
+        arguments.text_pair = None
     if file and "=" in file and not Path(file).exists():  # an override, in the file's place
         file, overrides = None, [file, *overrides]
     if not (file or texts or sys.stdin is None or sys.stdin.isatty()):
@@ -31,7 +35,9 @@ def predict(arguments: Namespace, terminal: Terminal) -> int:
     predictor = Predictor(arguments.run, overrides, arguments.trust)
     if texts:
         pairs = zip(texts, arguments.text_pair or [None] * len(texts), strict=True)
-        _print(predictor.on_examples(Example(a, text_pair=b) for a, b in pairs), terminal)
+        options = arguments.option and tuple(arguments.option)
+        examples = (Example(a, text_pair=b, options=options) for a, b in pairs)
+        _print(predictor.on_examples(examples), terminal)
         return 0
     with _opened(file) as (path, origin):
         if arguments.output is None:
@@ -73,10 +79,20 @@ def _opened(file: str) -> Iterator[tuple[Path, str]]:
         yield copy, "Standard input" if file == "-" else file
 
 
+def _as_json(example: Example) -> dict[str, Any]:
+    content = example.content()
+    if content.pop("answers", None) is not None:
+        return {"answer": example.answer} | content
+    return content if "spans" in content else {"label": None, "probabilities": None} | content
+
+
 def _print(predictions: Iterable[Example], terminal: Terminal) -> None:
     for example in predictions:
         if terminal.as_json:
-            terminal.json({"label": None, "probabilities": None} | example.content())
+            terminal.json(_as_json(example))
+            continue
+        if example.annotation is not None and example.label is None:
+            terminal.write("\t".join(map(printable, [example.summary, example.texts[-1]])))
             continue
         chances, label = example.probabilities or {}, printable(label_text(example.label))
         padded = set_cell_size(label, max(map(cell_len, [label, *chances])))

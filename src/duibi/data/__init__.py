@@ -3,12 +3,27 @@
 from duibi.data.checkpoints import Checkpoint, fetch_checkpoint, is_at_hand
 from duibi.data.columns import Columns
 from duibi.data.dataset import Dataset, load_dataset
-from duibi.data.example import Example, Label, each_of, label_text, labels_of, repeat_key
-from duibi.data.inputs import Inputs
+from duibi.data.example import (
+    ANSWER,
+    Annotation,
+    Annotations,
+    Example,
+    Label,
+    Span,
+    annotations_of,
+    each_of,
+    label_text,
+    labels_of,
+    repeat_key,
+)
+from duibi.data.inputs import Inputs, open_inputs
 from duibi.data.settings import DataSettings
 from duibi.data.spreadsheets import as_spreadsheet_text
 
 __all__ = [
+    "ANSWER",
+    "Annotation",
+    "Annotations",
     "Checkpoint",
     "Columns",
     "DataSettings",
@@ -16,6 +31,8 @@ __all__ = [
     "Example",
     "Inputs",
     "Label",
+    "Span",
+    "annotations_of",
     "as_spreadsheet_text",
     "each_of",
     "fetch_checkpoint",
@@ -23,5 +40,6 @@ __all__ = [
     "label_text",
     "labels_of",
     "load_dataset",
+    "open_inputs",
     "repeat_key",
 ]

@@ -2,13 +2,14 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from duibi.data import limits
+from duibi.data.annotated import read_annotated, read_documents
 from duibi.data.columns import Columns
-from duibi.data.example import Example, digest_examples, repeat_key
+from duibi.data.example import Annotations, Example, digest_examples, repeat_key
 from duibi.data.formats import Expected, open_table
 from duibi.data.labels import merge_spellings
 from duibi.data.names import is_id_name
@@ -16,6 +17,7 @@ from duibi.data.public import snownlp_reviews
 from duibi.data.reading import Reading, blaming, read_examples
 from duibi.data.settings import SPLITS, DataSettings
 from duibi.data.splits import complete_splits, subset
+from duibi.digests import digest_data
 from duibi.errors import UserError
 from duibi.wording import at_lines, listed
 
@@ -31,10 +33,16 @@ class Dataset:
     splits: Mapping[str, list[Example]]
     readings: Mapping[str, Reading]
     cut: str  # how the splits came about, in words
+    annotations: Annotations | None = None
+    documents: Sequence[str] = ()  # to look for answers in
 
     @cached_property
     def digests(self) -> dict[str, str]:
         return {split: digest_examples(rows) for split, rows in self.splits.items()}
+
+    @cached_property
+    def documents_digest(self) -> str | None:
+        return digest_data(self.documents) if self.documents else None
 
     @cached_property
     def labels(self) -> list[str]:
@@ -57,7 +65,7 @@ class Dataset:
     @property
     def labelled(self) -> list[str]:
         """The splits that can be scored."""
-        return [split for split, rows in self.splits.items() if rows[0].label is not None]
+        return [split for split, rows in self.splits.items() if rows[0].annotation is not None]
 
     @cached_property
     def keys(self) -> dict[str, list[str]]:
@@ -70,29 +78,67 @@ def load_dataset(settings: DataSettings, cache: dict[str, Reading] | None = None
     cache, split_by = {} if cache is None else cache, settings.split_by
     source = settings.model_dump_json(exclude={"split", "seed", "limit", "shots", "eval_limit"})
     readings: dict[str, Reading] = {}
+    _check_settings(settings)
+    documents = _documents(settings)
     for split in _given_splits(settings):
         if (key := f"{split} {source}") not in cache:
-            cache[key] = _read(settings, split, readings.get("train"))
+            cache[key] = _read(settings, split, readings.get("train"), documents)
         readings[split] = cache[key]
 
     labels = {label for reading in readings.values() for label in reading.labels}
     given = {split: merge_spellings(r.examples, labels) for split, r in readings.items()}
     with blaming(_origin(settings, "train")):
-        _check_classes(given, readings["train"].columns)
+        if settings.annotations:
+            _check_annotations(given["train"], readings["train"].labels)
+        else:
+            _check_classes(given, readings["train"].columns)
     splits = complete_splits(given, settings.seed, split_by)
     splits["train"] = subset(splits["train"], settings.seed, settings.limit, settings.shots)
     for split in ("dev", "test"):
         splits[split] = subset(splits[split], settings.seed, settings.eval_limit)
 
     by = getattr(readings["train"].columns, split_by, None)
-    how = "cut at random" if by is None else f"cut by {split_by} ({by})"
+    how = (
+        "cut at random"
+        if split_by == "random"
+        else f"cut by {split_by} ({'passage' if by is None else by})"
+    )
     cut = "as given" if len(given) == len(SPLITS) else how
-    dataset = Dataset(settings.name, splits, readings, cut)
+    passages = (example.text for rows in given.values() for example in rows)
+    collection = sorted({*documents.values(), *passages}) if documents else []
+    dataset = Dataset(settings.name, splits, readings, cut, settings.annotations, collection)
     _check_splits(dataset, settings)
     sizes = ", ".join(f"{count:,} {split}" for split, count in dataset.rows.items())
     kind = "labels, several to a row" if dataset.is_multi_label else "classes"
-    log.info("%s: %s rows, %s; %d %s", dataset.name, sizes, cut, len(dataset.labels), kind)
+    counts = {"types" if settings.annotations else kind: dataset.labels, "documents": collection}
+    counted = "".join(f"; {len(each):,} {name}" for name, each in counts.items() if each)
+    log.info("%s: %s rows, %s%s", dataset.name, sizes, cut, counted)
     return dataset
+
+
+def _check_settings(settings: DataSettings) -> None:
+    tasks = {
+        "documents": ("answers", "qa"),
+        "options": ("options", "choose"),
+        "segmented": ("spans", "tag"),
+    }
+    for key, (annotations, task) in tasks.items():
+        if getattr(settings, key) and settings.annotations != annotations:
+            raise UserError(f"data.{key} is for task={task}. Add that, or remove it.")
+    if settings.shots and settings.annotations:
+        raise UserError("data.shots counts rows by their class, so give data.limit for this task.")
+
+
+def _documents(settings: DataSettings) -> dict[str, str]:
+    documents: dict[str, str] = {}
+    if public := settings.public:
+        with blaming(f"data={public.name}"):
+            for file in public.documents or ():
+                documents |= read_documents(public.fetch(file), settings)
+    for path in settings.document_files:
+        with blaming(f"data.documents={path}"):
+            documents |= read_documents(path, settings)
+    return documents
 
 
 def _given_splits(settings: DataSettings) -> list[str]:
@@ -108,12 +154,21 @@ def _origin(settings: DataSettings, split: str) -> str:
     return f"data.{split}={settings.files[split]}"
 
 
-def _read(settings: DataSettings, split: str, train: Reading | None) -> Reading:
+def _read(
+    settings: DataSettings, split: str, train: Reading | None, documents: Mapping[str, str]
+) -> Reading:
     public = settings.public
     names = {*settings.columns.texts, *(train.columns.texts if train else ())}
     expected = Expected(split, settings.sheet_of(split), train.labels if train else (), names)
     with blaming(origin := _origin(settings, split)):
-        if public is None or split in settings.files:
+        if settings.annotations:
+            path = (
+                public.path(split)
+                if public and split not in settings.files
+                else settings.files[split]
+            )
+            reading = read_annotated(path, settings, split, documents)
+        elif public is None or split in settings.files:
             table = open_table(settings.files[split], expected)
             reading = read_examples(table, settings, split, train)
         elif public.format == "snownlp":
@@ -142,6 +197,9 @@ def _report(origin: str, reading: Reading) -> None:
         f" with no text or no label{timeless} ({at_lines(skipped)})" if skipped else "",
         f"; they hold {len(reading.examples):,} texts" if reading.merged else "",
     )
+    for flaw, lines in reading.flaws.items():
+        if lines:
+            log.warning("%s, %s: %s", origin, at_lines(lines), flaw)
     if others := listed(reading.other_texts):
         log.info(
             "%s: %s is text too, and is not read. See data.text and data.text_pair", origin, others
@@ -154,6 +212,16 @@ def _report(origin: str, reading: Reading) -> None:
         )
     elif reading.form.separators:
         log.info("%s: labels are separated by %r", origin, reading.form.separators[0])
+
+
+def _check_annotations(rows: list[Example], labels: set[str]) -> None:
+    if not any(example.annotation for example in rows):
+        raise UserError("has no entity or answer in any row. Check data.label.")
+    if len(labels) > limits.ENTITY_TYPES:
+        raise UserError(
+            f"has {len(labels):,} types of entity, such as {listed(sorted(labels))}, and the limit "
+            f"is {limits.ENTITY_TYPES}. Merge the rare ones."
+        )
 
 
 def _check_classes(given: Mapping[str, list[Example]], columns: Columns) -> None:
@@ -190,7 +258,7 @@ def _check_splits(dataset: Dataset, settings: DataSettings) -> None:
             f"{_origin(settings, 'train')} has too few different {units} to cut a {empty[0]} "
             f"split from. Add rows, or give data.{empty[0]}=FILE."
         )
-    if len(dataset.labels) < 2:
+    if len(dataset.labels) < 2 and not settings.annotations:
         raise UserError(
             f"Only the class {listed(map(repr, dataset.labels))} is left among the training rows. "
             "Raise data.limit, or add different texts of the other classes."

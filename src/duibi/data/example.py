@@ -3,21 +3,43 @@ import json
 import string
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal, Self
 
 import regex
 
 Label = str | tuple[str, ...]  # in multi-label data, each row's labels, sorted
 
 _NOISE = regex.compile(rf"[\p{{P}}\p{{Z}}\p{{Cc}}\p{{Cf}}{regex.escape(string.punctuation)}]+")
-_CONTENT = ("text", "text_pair", "label", "probabilities", "group")
+_CONTENT = ("text", "text_pair", "label", "probabilities", "group", "spans", "answers", "options")
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Span:
+    """Character offsets into the text as the user gave it, so `text[start:end] == span.text`."""
+
+    start: int
+    end: int
+    label: str
+    text: str
+
+    @classmethod
+    def of(cls, text: str, start: int, end: int, label: str) -> Self:
+        return cls(start, end, label, text[start:end])
+
+
+Annotation = Label | tuple[Span, ...]  # answers are a tuple of texts, and none is an empty one
+Annotations = Literal["spans", "answers", "options"]  # the kinds beside labels
+ANSWER = "answer"  # the label of an answer's span
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """A text as the user gave it, with its gold or its predicted annotations."""
+    """A text as the user gave it, with its gold or its predicted annotations.
+
+    A question is the `text_pair` of its passage. `spans` are entities, or where an answer stands.
+    """
 
     text: str
     label: Label | None = None
@@ -26,6 +48,9 @@ class Example:
     text_pair: str | None = None
     group: str | None = None
     time: datetime | None = field(default=None, compare=False)
+    spans: tuple[Span, ...] | None = None
+    answers: tuple[str, ...] | None = None
+    options: tuple[str, ...] | None = None
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -33,11 +58,33 @@ class Example:
 
     @property
     def labels(self) -> tuple[str, ...]:
+        """Its classes, or the type of each of its entities."""
+        if self.spans and self.answers is None:
+            return tuple(span.label for span in self.spans)
         return each_of(self.label)
+
+    @property
+    def answer(self) -> str | None:
+        return self.answers[0] if self.answers else None
+
+    @property
+    def annotation(self) -> Annotation | None:
+        """What is scored."""
+        if self.answers is not None:
+            return self.answers
+        return self.label if self.spans is None else self.spans
+
+    @property
+    def summary(self) -> str:
+        """Its annotation in a line."""
+        if self.answers is None and self.spans is not None:
+            return "; ".join(f"{s.text} {s.label} {s.start}:{s.end}" for s in self.spans)
+        return self.answer or label_text(self.label)
 
     def content(self) -> dict[str, Any]:
         """The fields that are set, without the place and the time that the example came from."""
-        return {name: value for name in _CONTENT if (value := getattr(self, name)) is not None}
+        found = {name: value for name in _CONTENT if (value := getattr(self, name)) is not None}
+        return found | {"spans": list(map(asdict, self.spans))} if self.spans else found
 
 
 def each_of(label: Label | None) -> tuple[str, ...]:
@@ -46,6 +93,10 @@ def each_of(label: Label | None) -> tuple[str, ...]:
 
 def labels_of(examples: Iterable[Example]) -> list[Label]:
     return ["" if example.label is None else example.label for example in examples]
+
+
+def annotations_of(examples: Iterable[Example]) -> list[Any]:
+    return [example.annotation for example in examples]
 
 
 def label_text(label: Label | None) -> str:

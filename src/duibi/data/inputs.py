@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from duibi.data.annotated import AnnotatedInputs
 from duibi.data.columns import Columns, Sheet
 from duibi.data.example import Example
 from duibi.data.formats import Expected, open_table
@@ -10,6 +11,15 @@ from duibi.data.reading import Roles, blaming
 from duibi.data.settings import DataSettings
 
 _ROWS_LOOKED_AT = 2000
+
+
+def open_inputs(
+    path: Path, origin: str, settings: DataSettings, like: DataSettings, labels: Collection[str]
+) -> "Inputs | AnnotatedInputs":
+    """`like` has the columns of the model's training file."""
+    if settings.annotations:
+        return AnnotatedInputs(path, origin, settings, like)
+    return Inputs(path, origin, settings, like.columns, labels)
 
 
 class Inputs:

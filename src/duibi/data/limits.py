@@ -10,6 +10,7 @@ JSON_CHARACTERS = 250_000_000  # of one value, which must be parsed whole
 JSON_DEPTH = 100
 COLUMNS = 16_384  # as in Excel
 CLASSES = 5_000
+ENTITY_TYPES = 200
 
 
 def check_size(size: int) -> None:

@@ -29,6 +29,7 @@ class Reading:
     form: LabelForm = field(default_factory=LabelForm)
     other_texts: list[Column] = field(default_factory=list)  # columns of text that were not read
     merged: int = 0  # rows that only added a label to an earlier one
+    flaws: dict[str, list[int]] = field(default_factory=dict)  # the lines that have each
 
     @cached_property
     def labels(self) -> set[str]:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator
 
 from duibi.data.columns import Column, Columns
+from duibi.data.example import Annotations
 from duibi.data.public import PublicSource
 from duibi.errors import UserError
 
@@ -23,6 +24,10 @@ class DataSettings(BaseModel):
     text: Column | Annotated[list[Column], Field(min_length=1)] | None = None
     text_pair: Column | None = None
     label: Column | None = None
+    options: Column | Annotated[list[Column], Field(min_length=1)] | None = None
+    documents: str | Annotated[list[str], Field(min_length=1)] | None = None
+    segmented: bool | None = None
+    annotations: Annotations | None = None  # set by the task; None is labels
     header: bool | None = None
     multi_label: bool | Literal["auto"] | None = None
     label_separator: Annotated[str, Field(min_length=1)] | None = None
@@ -47,6 +52,11 @@ class DataSettings(BaseModel):
     def files(self) -> dict[str, Path]:
         """The user's own files, by split."""
         return {s: Path(path).expanduser() for s in SPLITS if (path := getattr(self, s))}
+
+    @property
+    def document_files(self) -> list[Path]:
+        named = [self.documents] if isinstance(self.documents, str) else self.documents
+        return [Path(path).expanduser() for path in named or ()]
 
     def sheet_of(self, split: str) -> Column | None:
         """A list has a sheet for each file that is given."""
@@ -76,6 +86,8 @@ class DataSettings(BaseModel):
     def split_by(self) -> str:
         """Naming a column of times or of groups is enough to split by it."""
         named = [role for role in ("time", "group") if getattr(self, role) is not None]
+        if self.annotations in ("answers", "options"):  # the questions on a passage are a group
+            named.append("group")
         if self.split in ("time", "group") and self.split not in named:
             raise UserError(f"data.split={self.split} needs its column: data.{self.split}=NAME.")
         return [*named, "random"][0] if self.split == "auto" else self.split

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import torch
@@ -20,7 +20,15 @@ _LOADING: dict[str, Any] = {
     "attn_implementation": "eager",
     "dtype": torch.float32,
 }
-_originals: WeakKeyDictionary[Checkpoint, tuple[Any, bool]] = WeakKeyDictionary()
+
+
+class _Original(NamedTuple):
+    model: Any
+    lacks_pooler: bool
+    heads: dict[str, dict[str, Tensor]]
+
+
+_originals: WeakKeyDictionary[Checkpoint, _Original] = WeakKeyDictionary()
 
 
 class Bert(Encoder):
@@ -40,9 +48,9 @@ class Bert(Encoder):
         dropout: Annotated[float, Field(ge=0, lt=1)] | None,
     ) -> None:
         super().__init__()
-        self.model = (
-            _architecture(pretrained) if pretrained.architecture_only else _copy(pretrained)
-        )
+        is_bare = pretrained.architecture_only
+        self.model = _architecture(pretrained) if is_bare else _copy(pretrained)
+        self._stock_heads = {} if is_bare else _originals[pretrained].heads
         config = self.model.config
         if size > config.vocab_size:
             raise UserError(
@@ -58,8 +66,14 @@ class Bert(Encoder):
                 self.set_submodule(name, Dropout(module.p if dropout is None else dropout))
 
     def forward(self, batch: Batch) -> Encoding:
-        tokens = self._packed(batch) if self.packed else self._padded(batch)
+        tokens = self.tokens(batch)
         return Encoding(tokens, self._summarise(batch.first(tokens)))
+
+    def tokens(self, batch: Batch) -> Tensor:
+        return self._packed(batch) if self.packed else self._padded(batch)
+
+    def stock_head(self, name: str) -> dict[str, Tensor] | None:
+        return self._stock_heads.get(name)
 
     def pool(self, batch: Batch) -> Tensor:
         if self.packed:
@@ -123,7 +137,7 @@ def _copy(checkpoint: Checkpoint) -> Any:
     if checkpoint not in _originals:
         with torch.random.fork_rng(devices=[]):  # the run that loads must draw like the others
             _originals[checkpoint] = _load(checkpoint)
-    original, lacks_pooler = _originals[checkpoint]
+    original, lacks_pooler, _ = _originals[checkpoint]
     model = copy.deepcopy(original)
     if lacks_pooler:
         for weight in model.pooler.parameters():
@@ -131,17 +145,18 @@ def _copy(checkpoint: Checkpoint) -> Any:
     return model
 
 
-def _load(checkpoint: Checkpoint) -> tuple[Any, bool]:
-    from transformers import AutoModel
+def _load(checkpoint: Checkpoint) -> _Original:
+    from transformers import AutoModel, AutoModelForQuestionAnswering
 
-    advice = "Fetch the model again, or choose another."
+    advice, heads = "Fetch the model again, or choose another.", {}
+    options: dict[str, Any] = {**_LOADING, "use_kernels": False}  # or code comes from the Hub
     try:
         model, report = AutoModel.from_pretrained(
-            checkpoint.folder,
-            output_loading_info=True,
-            use_kernels=False,  # or layers are swapped for code fetched from the Hub
-            **_LOADING,
+            checkpoint.folder, output_loading_info=True, **options
         )
+        if "qa_outputs.weight" in report["unexpected_keys"]:
+            reader = AutoModelForQuestionAnswering.from_pretrained(checkpoint.folder, **options)
+            heads["qa_outputs"] = reader.qa_outputs.state_dict()
     except Exception as error:  # each weight format has errors of its own
         raise UserError(
             f"model.pretrained: the weights in {checkpoint.folder} do not load ({error}). {advice}"
@@ -152,4 +167,4 @@ def _load(checkpoint: Checkpoint) -> tuple[Any, bool]:
             f"model.pretrained: {checkpoint.folder} lacks {len(unfilled)} of the encoder's "
             f"weights, such as {unfilled[0]}. {advice}"
         )
-    return model, bool(missing)
+    return _Original(model, bool(missing), heads)

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from duibi.errors import UserError
-from duibi.layers import Batch, Encoder, Encoding
+from duibi.layers import Batch, Encoder, Encoding, max_pool
 
 
 class Padded(Encoder):
@@ -13,7 +13,8 @@ class Padded(Encoder):
 
     `module(size)` makes it, with a `width`. Its `forward(ids, mask)` gets two (rows, length)
     tensors of real rows only, padded on the right with id 0, where `mask` is False. It returns
-    (rows, width) vectors, or a pair of those and a term to add to the loss.
+    (rows, width) vectors or (rows, length, width) token states; or a pair of those and a term to
+    add to the loss.
     """
 
     def __init__(self, size: int, module: Callable[[int], Any]) -> None:
@@ -32,6 +33,10 @@ class Padded(Encoder):
         real = slice(int((lengths > 0).sum())), slice(int(lengths.max()))
         output = self.module((grid.pad(batch.ids) * grid.mask)[real], grid.mask[real])
         pooled, self._extra = output if isinstance(output, tuple) else (output, 0.0)
+        if pooled.ndim == 3:
+            missing = batch.width - pooled.shape[1], len(lengths) - len(pooled)
+            tokens = batch.unpad(pad(pooled, (0, 0, 0, missing[0], 0, missing[1])))
+            return Encoding(tokens, max_pool(tokens, grid))
         return Encoding(tokens=None, pooled=pad(pooled, (0, 0, 0, len(lengths) - len(pooled))))
 
     def extra_loss(self) -> Tensor | float:

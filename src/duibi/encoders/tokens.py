@@ -1,11 +1,13 @@
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import PositiveInt
 
 from duibi import text
 from duibi.data import Example
+from duibi.errors import UserError
 from duibi.layers import Featurizer, TokenRows, stops
 from duibi.text import UNKNOWN, Ragged, Vocabulary
 
@@ -16,6 +18,8 @@ class Tokens(Featurizer):
     One further token stands between the two texts of a pair.
     """
 
+    can_locate = True
+
     def __init__(
         self,
         unit: Literal["characters", "words"],
@@ -25,11 +29,7 @@ class Tokens(Featurizer):
         mode: text.Mode | None = None,
         dictionary: Sequence[str] | None = None,
     ) -> None:
-        self.split: Callable[[Sequence[str]], Iterator[Iterable[str]]] = (
-            text.Segmenter(segmenter, mode, dictionary).each
-            if unit == "words"
-            else partial(map, text.characters)
-        )
+        self.segmenter = text.Segmenter(segmenter, mode, dictionary) if unit == "words" else None
         self.min_count, self.max_size = min_count, max_size
         self.vocabulary = Vocabulary([])
 
@@ -40,19 +40,36 @@ class Tokens(Featurizer):
     def fit(self, examples: Sequence[Example]) -> TokenRows:
         self.paired = examples[0].text_pair is not None
         self.shortest = 3 if self.paired else 1
-        self.vocabulary, rows = Vocabulary.fit(self._split(examples), self.min_count, self.max_size)
-        return self._rows(rows)
+        tokens, offsets = self._split(examples)
+        self.vocabulary, rows = Vocabulary.fit(tokens, self.min_count, self.max_size)
+        return self._rows(rows, offsets)
 
     def __call__(self, examples: Sequence[Example]) -> TokenRows:
-        return self._rows(self.vocabulary.encode(self._split(examples)))
+        tokens, offsets = self._split(examples)
+        return self._rows(self.vocabulary.encode(tokens), offsets)
 
-    def _split(self, examples: Sequence[Example]) -> Iterator[Iterable[str]]:
+    def _split(
+        self, examples: Sequence[Example]
+    ) -> tuple[Iterable[Iterable[str]], np.ndarray | None]:
+        texts = [each for example in examples for each in example.texts]
         # A row without tokens would be taken for filler, so it gets one unknown token.
-        return (row or [""] for row in self.split([each for e in examples for each in e.texts]))
+        if not self.locates:
+            rows = self.segmenter.each(texts) if self.segmenter else map(text.characters, texts)
+            return (row or [""] for row in rows), None
+        if self.segmenter and self.segmenter.mode != "precise":
+            raise UserError(
+                "This task needs words that do not overlap. Give model.featurizer.mode=precise."
+            )
+        # Folded piece by piece, since folding may change a text's length.
+        pieces = [(self.segmenter.pieces(t) if self.segmenter else t) or [""] for t in texts]
+        bounds = [np.cumsum([0, *map(len, row)]) for row in pieces]
+        offsets = np.concatenate([np.stack([each[:-1], each[1:]], axis=1) for each in bounds])
+        fold = cache(text.characters)
+        return (map(fold, row) for row in pieces), offsets
 
-    def _rows(self, texts: Ragged) -> TokenRows:
+    def _rows(self, texts: Ragged, offsets: np.ndarray | None) -> TokenRows:
         ends = stops(lambda mark: self.vocabulary.encode([[mark]]).ids.tolist(), UNKNOWN)
-        rows = TokenRows(texts, UNKNOWN, stops=ends)
+        rows = TokenRows(texts, UNKNOWN, stops=ends, offsets=offsets)
         return rows.in_pairs([], [len(self.vocabulary)], []) if self.paired else rows
 
     def state(self) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 import json
+from array import array
 from collections.abc import Iterator, Sequence
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, Literal
 
+import numpy as np
 from tokenizers import Tokenizer, normalizers
 
 from duibi.data import Checkpoint, Example
@@ -19,6 +21,8 @@ class WordPieces(Featurizer):
     `lowercase="auto"` folds case when the vocabulary has no capitals. bert-base-chinese has none
     and yet does not fold, so that NBA and CBA would both be [UNK].
     """
+
+    can_locate = True
 
     def __init__(self, pretrained: Checkpoint, lowercase: bool | Literal["auto"]) -> None:
         self.pretrained, self.lowercase = pretrained, lowercase
@@ -52,15 +56,21 @@ class WordPieces(Featurizer):
         return self(examples)
 
     def __call__(self, examples: Sequence[Example]) -> TokenRows:
-        ids, (opening, middle, closing) = Ragged.of(self._ids(examples)), self.marks
-        rows = TokenRows(ids, self.unknown, len(closing), len(opening), stops=self.stops)
+        places, (opening, middle, closing) = array("i"), self.marks
+        ids = Ragged.of(self._ids(examples, places))
+        offsets = np.frombuffer(places, np.int32).reshape(-1, 2) if self.locates else None
+        rows = TokenRows(
+            ids, self.unknown, len(closing), len(opening), stops=self.stops, offsets=offsets
+        )
         return rows.in_pairs(opening, middle, closing) if self.paired else rows
 
-    def _ids(self, examples: Sequence[Example]) -> Iterator[list[int]]:
+    def _ids(self, examples: Sequence[Example], offsets: "array[int]") -> Iterator[list[int]]:
+        encode = self.tokenizer.encode_batch if self.locates else self.tokenizer.encode_batch_fast
         for start in range(0, len(examples), _TEXTS_AT_ONCE):
             texts = [text for e in examples[start : start + _TEXTS_AT_ONCE] for text in e.texts]
-            encoded = self.tokenizer.encode_batch_fast(texts, add_special_tokens=not self.paired)
-            yield from (each.ids for each in encoded)
+            for each in encode(texts, add_special_tokens=not self.paired):
+                offsets.extend(chain.from_iterable(each.offsets if self.locates else ()))
+                yield each.ids
 
     def _adopt(self, tokenizer: Tokenizer, unknown: int | None, paired: bool) -> None:
         self.tokenizer, self.unknown, self.paired = tokenizer, unknown, paired

@@ -81,6 +81,18 @@ class Batch(NamedTuple):
             starts + seconds, self.lengths - seconds, self.width
         )
 
+    def parted(self) -> "Batch":
+        """With each text of a pair as a row of its own."""
+        assert self.seconds is not None
+        starts, segments = self.starts[:-2], self.segments
+        both = torch.stack([starts, starts + self.seconds.to(starts.dtype)], dim=1).flatten()
+        return self._replace(
+            positions=self.positions - segments * self.seconds.index_select(0, self.owners),
+            owners=2 * self.owners + segments,
+            starts=torch.cat([both, self.starts[-2:]]),
+            seconds=None,
+        )
+
     def unpad(self, padded: Tensor) -> Tensor:
         """(rows, width, ...) -> (tokens, ...)"""
         return padded.flatten(0, 1).index_select(0, self.owners * self.width + self.positions)

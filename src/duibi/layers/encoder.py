@@ -8,6 +8,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from duibi.data import Example
+from duibi.errors import UserError
 from duibi.layers.features import Features
 from duibi.text import COVERED_PERCENT
 
@@ -17,6 +18,9 @@ class Featurizer(ABC):
 
     shortest, longest = 1, 1_000_000  # the values of max_len that it can serve
     paired = False  # `fit` sets it where the examples are pairs, and it reads both their texts
+    can_locate = False
+    locates = False  # a task sets it, and its rows then have the offsets of their tokens
+    is_blind = False  # the task then answers by its own rule of thumb
 
     @property
     @abstractmethod
@@ -69,6 +73,19 @@ class Encoder(nn.Module):
     def pool(self, batch: Any) -> Any:
         """The pooled vectors alone. Override it where they cost less than the token states."""
         return self(batch).pooled
+
+    def tokens(self, batch: Any) -> Tensor:
+        """The token states alone."""
+        states: Tensor | None = self(batch).tokens
+        if states is None:
+            raise UserError(
+                "This task needs a state for each token, which the encoder does not give."
+            )
+        return states
+
+    def stock_head(self, name: str) -> dict[str, Tensor] | None:
+        """The weights of a layer that the pretrained model had on top, such as `qa_outputs`."""
+        return None
 
     def extra_loss(self) -> Tensor | float:
         """A term that the latest forward pass adds to the task's loss."""

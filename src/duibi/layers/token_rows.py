@@ -38,6 +38,7 @@ class TokenRows:
     middle: int = 0
     seconds: np.ndarray | None = None  # where in each row its second text begins
     stops: Stops = ()
+    offsets: np.ndarray | None = None  # (tokens, 2) in the row's last text; 0 and 0 outside it
 
     def in_pairs(self, opening: list[int], middle: list[int], closing: list[int]) -> Self:
         """Joins each two rows, which have no marks yet, into one with these marks."""
@@ -50,7 +51,11 @@ class TokenRows:
         )
         seconds = self.lengths[::2] + len(opening) + len(middle)
         sizes = len(closing), len(opening), len(middle)
-        return type(self)(joined, self.unknown, *sizes, seconds, self.stops)
+        offsets = self.offsets
+        if offsets is not None:
+            is_second = (np.arange(len(starts) - 1) % 2).repeat(self.lengths)[:, None]
+            offsets = np.insert(offsets * is_second, places.ravel(), 0, axis=0)
+        return type(self)(joined, self.unknown, *sizes, seconds, self.stops, offsets)
 
     @property
     def lengths(self) -> np.ndarray:
@@ -73,6 +78,41 @@ class TokenRows:
             batches.append(order[:size])
             order = order[size:]
         return batches
+
+    def located(self, row: int) -> tuple[int, np.ndarray]:
+        """Where in the row its last text begins, and the offsets of that text's tokens."""
+        assert self.offsets is not None
+        first = self.opening if self.seconds is None else int(self.seconds[row])
+        start, end = self.rows.starts[row : row + 2]
+        return first, self.offsets[start + first : end - self.closing]
+
+    def windows(self, max_len: int | None, overlap: int) -> Cut:
+        """Slides over each row's last text. A first text gets up to half of every window."""
+        assert self.offsets is not None
+        (ids, starts), lengths = self.rows, self.lengths
+        if max_len is None or lengths.max() <= max_len:
+            return Cut(self, np.arange(len(lengths)))
+        room = max_len - self.opening - self.middle - self.closing
+        rows, owners, seconds, lost = [], [], [], []
+        for owner, row in enumerate(np.split(np.arange(len(ids)), starts[1:-1])):
+            before, body, after = np.split(row, [self.located(owner)[0], len(row) - self.closing])
+            first = np.arange(self.opening, len(before) - self.middle)
+            lost.append(max(len(first) - max(room // 2, room - len(body)), 0))
+            before = np.delete(before, first[len(first) - lost[-1] :])
+            size = max_len - len(before) - len(after)
+            step = size - min(overlap, size // 2)
+            for start in range(0, max(len(body) - size, 0) + step, step):
+                rows.append(np.concatenate([before, body[start : start + size], after]))
+                owners.append(owner)
+                seconds.append(len(before))
+        taken = np.concatenate(rows)
+        features = replace(
+            self,
+            rows=Ragged(ids[taken], np.cumsum([0, *map(len, rows)])),
+            seconds=None if self.seconds is None else np.array(seconds),
+            offsets=self.offsets[taken],
+        )
+        return Cut(features, np.array(owners), int(np.count_nonzero(lost)), sum(lost) / len(ids))
 
     def cut(self, max_len: int | None, long_text: LongText = "head") -> Cut:
         (ids, starts), lengths = self.rows, self.lengths

@@ -1,5 +1,30 @@
 """Scores as per-row counts and reducers of their sums, so that any set of rows can be scored."""
 
-from duibi.metrics.classification import Confusion, LabelScorer, confusion, label_scores
+from collections.abc import Iterable
 
-__all__ = ["Confusion", "LabelScorer", "confusion", "label_scores"]
+from duibi.data import Annotations, Label
+from duibi.metrics.answers import ANSWERS, CHOICES
+from duibi.metrics.classification import Confusion, LabelScorer, confusion, label_scores
+from duibi.metrics.entities import EntityScorer
+from duibi.metrics.scorer import Scorer
+
+__all__ = [
+    "ANSWERS",
+    "CHOICES",
+    "RETRIEVAL_RECALL",
+    "Confusion",
+    "EntityScorer",
+    "LabelScorer",
+    "Scorer",
+    "confusion",
+    "label_scores",
+    "scorer_of",
+]
+
+RETRIEVAL_RECALL = "retrieval_recall"  # no model's doing, so it is reported and not compared
+
+
+def scorer_of(annotations: Annotations | None, labels: Iterable[Label]) -> Scorer:
+    if annotations in ("answers", "options"):
+        return ANSWERS if annotations == "answers" else CHOICES
+    return EntityScorer(labels) if annotations else LabelScorer(labels)

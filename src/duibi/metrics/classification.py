@@ -6,14 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from duibi.data import Label, each_of, label_text
+from duibi.metrics.scorer import Scorer, ratio
 
 _OVERALL = ("accuracy", "macro_f1", "weighted_f1")
 _PER_CLASS = ("precision", "recall", "f1")
 
 
-class LabelScorer:
-    """`counts` says what each row adds; `reduce` makes scores of the sum over any rows."""
-
+class LabelScorer(Scorer):
     def __init__(self, labels: Iterable[Label]) -> None:
         """A tuple among `labels` makes it multi-label, where accuracy asks for all of a row's."""
         distinct = set(labels)
@@ -39,29 +38,24 @@ class LabelScorer:
         return sparse.hstack(parts, format="csr")
 
     def reduce(self, totals: np.ndarray) -> dict[str, np.ndarray]:
-        """Scores from summed counts, (..., columns). Per-class scores keep a last axis."""
         hits, predicted, gold = np.split(totals[..., : 3 * len(self.index)], 3, axis=-1)
-        f1 = _ratio(2 * hits, predicted + gold)
+        f1 = ratio(2 * hits, predicted + gold)
         right, rows = (
             (totals[..., -2], totals[..., -1]) if self.is_multi else (hits.sum(-1), gold.sum(-1))
         )
         return {
-            "accuracy": _ratio(right, rows),
+            "accuracy": ratio(right, rows),
             # As in scikit-learn, a class that is neither present nor predicted does not count.
-            "macro_f1": _ratio(f1.sum(-1), (predicted + gold > 0).sum(-1)),
-            "micro_f1": _ratio(2 * hits.sum(-1), predicted.sum(-1) + gold.sum(-1)),
-            "weighted_f1": _ratio((f1 * gold).sum(-1), gold.sum(-1)),
-            "precision": _ratio(hits, predicted),
-            "recall": _ratio(hits, gold),
+            "macro_f1": ratio(f1.sum(-1), (predicted + gold > 0).sum(-1)),
+            "micro_f1": ratio(2 * hits.sum(-1), predicted.sum(-1) + gold.sum(-1)),
+            "weighted_f1": ratio((f1 * gold).sum(-1), gold.sum(-1)),
+            "precision": ratio(hits, predicted),
+            "recall": ratio(hits, gold),
             "f1": f1,
             "rows": gold,
         }
 
-    def score(self, name: str, totals: np.ndarray) -> np.ndarray:
-        return self.pick(name, self.reduce(totals))
-
     def columns(self, name: str) -> np.ndarray:
-        """Those of the counts in which two models must differ for this score to differ."""
         kind, _, label = name.partition("/")
         classes, size = (
             np.array([self.index[label]] if label else list(self.index.values())),
@@ -70,10 +64,6 @@ class LabelScorer:
         if kind == "accuracy" and self.is_multi:
             return np.array([3 * size])
         return classes if kind in ("accuracy", "recall") else np.append(classes, size + classes)
-
-    def pick(self, name: str, reduced: dict[str, np.ndarray]) -> np.ndarray:
-        kind, _, label = name.partition("/")
-        return reduced[kind][..., self.index[label]] if label else reduced[kind]
 
     def _marks(self, labels: Sequence[Label]) -> sparse.csr_array:
         rows = list(map(each_of, labels))
@@ -86,9 +76,7 @@ def label_scores(
     gold: Sequence[Label], predicted: Sequence[Label], labels: Sequence[str]
 ) -> dict[str, float]:
     """Every score, for `labels` and any further gold ones."""
-    scorer = LabelScorer([*labels, *gold])
-    reduced = scorer.reduce(scorer.counts(gold, predicted).sum(axis=0))
-    return {name: float(scorer.pick(name, reduced)) for name in scorer.names}
+    return LabelScorer([*labels, *gold]).scores(gold, predicted)
 
 
 class Confusion(NamedTuple):
@@ -102,7 +90,3 @@ def confusion(gold: Sequence[Label], predicted: Sequence[Label]) -> Confusion:
     sizes = Counter(wanted)
     labels = sorted({*wanted, *given}, key=lambda label: (-sizes[label], label))
     return Confusion(labels, Counter(zip(wanted, given, strict=True)))
-
-
-def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    return top / np.where(bottom == 0, 1, bottom)

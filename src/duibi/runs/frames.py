@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,11 @@ def as_input(texts: Any) -> Iterator[list[Example] | Path]:
 
 
 def _as_example(given: Any) -> Example:
+    if isinstance(given, tuple | list) and given and isinstance(given[-1], tuple | list):
+        texts, options = list(filter(None, map(_as_text, given[:-1]))), map(_as_text, given[-1])
+        return replace(
+            _as_example(texts if len(texts) > 1 else "".join(texts)), options=tuple(options)
+        )
     if isinstance(given, tuple | list) and len(given) == 2:
         return Example(_as_text(given[0]), text_pair=_as_text(given[1]))
     return Example(_as_text(given))

@@ -25,7 +25,11 @@ def inspect(overrides: Sequence[str], config_dir: Path | None = None) -> Audit:
     audit = audit_dataset(dataset)
     if "max_len" in settings.model.ignores:  # it has no tokens, so BERT's are of most interest
         is_asked_for = settings.model.pretrained is not None
-        kept = [each for each in quoted if each.startswith(("model.pretrained=", "clean"))]
+        kept = [
+            each
+            for each in quoted
+            if each.startswith(("model.pretrained=", "clean", "task", "data="))
+        ]
         settings = composer.settings(["model=bert", *kept])
         if not (is_asked_for or is_at_hand(str(settings.model.pretrained))):
             log.info("For BERT's token lengths and [UNK] rate add model=bert, which downloads it")
@@ -40,14 +44,18 @@ def _tokens(settings: Settings, dataset: Dataset) -> tuple[Tokens, int]:
 
     pretrained = settings.model.pretrained
     checkpoint = fetch_checkpoint(pretrained) if pretrained else None
-    featurizer = assemble.blueprint(settings, checkpoint, read_word_lists(settings)).featurizer()
-    lengths = featurizer.fit(_spread(dataset.splits["train"])).lengths
+    blueprint = assemble.blueprint(
+        settings, checkpoint, read_word_lists(settings), dataset.documents
+    )
+    task = blueprint.task_for(featurizer := blueprint.featurizer())
+    train, dev = (task.pieces(_spread(dataset.splits[s]), False).examples for s in ("train", "dev"))
+    lengths = featurizer.fit(train).lengths
     tokens = Tokens(
         tokenizer=pretrained or settings.model.name,
         lengths=Lengths.of(lengths),
-        unknown_share=featurizer(_spread(dataset.splits["dev"])).unknown_share,
+        unknown_share=featurizer(dev).unknown_share,
     )
-    return tokens, featurizer.covering(lengths)
+    return tokens, min(featurizer.covering(lengths), task.longest_auto)
 
 
 def _spread(rows: list[Example]) -> list[Example]:

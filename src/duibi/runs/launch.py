@@ -30,7 +30,9 @@ def train(
         return search(composer, quoted, plugins, progress or Progress())
     if not multirun and any(each.startswith(_PLUGIN_GROUPS) for each in quoted):
         raise UserError("Hydra's launchers and sweepers work in a multirun only. Add -m.")
-    runs = composer.expand(overrides) if multirun else [quoted]
+    runs = [
+        composer.completed(run) for run in (composer.expand(overrides) if multirun else [quoted])
+    ]
     settings = [composer.settings(run) for run in runs]  # all of them, before any file is read
     jobs = [planner.plan(*pair) for pair in zip(settings, runs, strict=True)]
     with make_launcher(composer, plugins, progress) as launcher:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from itertools import islice, tee
 from pathlib import Path
 
-from duibi.data import Checkpoint, Example, Inputs
+from duibi.data import Checkpoint, Example, Inputs, open_inputs
+from duibi.data.annotated import AnnotatedInputs
 from duibi.data.formats import Expected, open_table
 from duibi.data.spreadsheets import Row, check_output, write_rows
 from duibi.errors import UserError
@@ -20,7 +21,7 @@ from duibi.runs.tracking.store import Store
 from duibi.runs.tracking.weights import has_weights
 from duibi.training.model import Model
 
-_ADJUSTABLE = ("data.text", "data.header", "data.sheet", "runtime.")
+_ADJUSTABLE = ("data.text", "data.options", "data.header", "data.sheet", "runtime.")
 _ADDED = ("prediction", "probability")
 _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 8192, 4_000_000
 
@@ -36,13 +37,15 @@ class Predictor:
             self.model = _load(folder, self.settings, self.saved, trust)
 
     def on_examples(self, examples: Iterable[Example]) -> Iterator[Example]:
-        for chunk in _chunks(examples):
-            self._check_pairs(chunk)
+        task, is_paired = self.model.task, self.model.featurizer.paired
+        for chunk in _chunks(task.accept(example, is_paired) for example in examples):
             filled = [example for example in chunk if all(map(str.strip, example.texts))]
             with self.model.hardware.session():
                 found = self.model.predict(filled, self.model.rows(filled)) if filled else []
             predicted = iter(found)
-            yield from (next(predicted) if all(map(str.strip, e.texts)) else e for e in chunk)
+            for example in chunk:
+                is_filled = all(map(str.strip, example.texts))
+                yield next(predicted) if is_filled else task.unanswered(example)
 
     def on_file(self, path: Path, origin: str) -> Iterator[Example]:
         return self.on_examples(example for example, _ in self._inputs(path, origin))
@@ -69,18 +72,9 @@ class Predictor:
         write_rows(output, _distinct([*inputs.names, *_ADDED]), rows())
         return count
 
-    def _inputs(self, path: Path, origin: str) -> Inputs:
+    def _inputs(self, path: Path, origin: str) -> Inputs | AnnotatedInputs:
         labels = self.model.task.state().get("labels", ())
-        return Inputs(path, origin, self.settings.data, self.saved.columns, labels)
-
-    def _check_pairs(self, examples: Sequence[Example]) -> None:
-        is_paired = self.model.featurizer.paired
-        if any((example.text_pair is not None) != is_paired for example in examples):
-            raise UserError(
-                "This model takes pairs. Give each --text a --text-pair; in Python, tuples."
-                if is_paired
-                else "This model takes single texts, and was given pairs."
-            )
+        return open_inputs(path, origin, self.settings.data, self.saved.trained_on, labels)
 
 
 def _is_earlier_output(path: Path) -> bool:
@@ -104,6 +98,9 @@ def _chunks(examples: Iterable[Example]) -> Iterator[list[Example]]:
 
 
 def _answer(predicted: Example) -> Row:
+    if predicted.label is None:
+        chance = (predicted.probabilities or {}).get(predicted.summary)
+        return predicted.summary or None, chance and round(chance, 4)
     chances = [round((predicted.probabilities or {})[label], 4) for label in predicted.labels]
     if isinstance(predicted.label, str):
         return predicted.label, chances[0]

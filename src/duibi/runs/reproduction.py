@@ -37,6 +37,7 @@ _MOVABLE = (
     "data.test",
     "data.text",
     "data.label",
+    "data.documents",
     "data.sheet",
     "data.group",
     "data.time",
@@ -103,6 +104,8 @@ def _with_cut_rows(record: Record) -> Record:
     old = record.config.data
     data = DataSettings(
         multi_label="auto" if old.multi_label or old.label_separator else None,
+        annotations=old.annotations,
+        documents=old.documents,
         group=old.group,
         keep_rows=True,
     )
@@ -159,7 +162,7 @@ def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
         "processes": then.processes if can_share else 1,
     }
     if record.config.data.keep_rows:  # kept rows have columns of their own
-        config["data"] |= dict.fromkeys(["text", "text_pair", "label", "header"])
+        config["data"] |= dict.fromkeys(["text", "text_pair", "label", "options", "header"])
         config["data"] |= {key: key for key in ("group", "time") if config["data"][key] is not None}
     absolute = {f"data.{split}": place.path for split, place in record.splits.items()}
     absolute["model.pretrained"] = record.pretrained.path if record.pretrained else None
@@ -185,8 +188,9 @@ def _check_same(job: Job, record: Record) -> None:
     if job.checkpoint and record.pretrained and job.checkpoint.digest != record.pretrained.digest:
         name = job.settings.model.pretrained
         raise UserError(f"model.pretrained={name} does not hold the files that this run used.")
-    if job.hash != record.hash and job.word_lists:
-        raise UserError(f"The {' or '.join(job.word_lists)} file has changed since this run.")
+    lists = [*job.word_lists, *["documents"] * bool(job.dataset.documents)]
+    if job.hash != record.hash and lists:
+        raise UserError(f"The {' or '.join(lists)} file has changed since this run.")
     if job.hash != record.hash:
         raise UserError(f"The record's config does not give its hash {record.hash[:12]}.")
 

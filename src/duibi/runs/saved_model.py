@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from duibi.data import Columns, DataSettings
+from duibi.data import DataSettings
 from duibi.data.columns import Column
 from duibi.errors import UserError
 from duibi.runs.config.plan import Job
@@ -22,23 +22,28 @@ class SavedModel(BaseModel):
     config: Settings
     text_column: Column | list[Column] | None
     pair_column: Column | None = None
+    option_columns: Column | list[Column] | None = None
     word_lists: WordLists = {}
     user_code: dict[str, str]
 
     @classmethod
     def of(cls, job: Job, user_code: dict[str, str]) -> Self:
         columns = job.dataset.readings["train"].columns
+        kept = job.settings.data.model_dump(include={"annotations"})
         return cls(
-            config=job.settings.model_copy(update={"data": DataSettings()}),
+            config=job.settings.model_copy(update={"data": DataSettings(**kept)}),
             text_column=columns.texts if len(columns.texts) > 1 else columns.texts[0],
             pair_column=columns.text_pair,
+            option_columns=job.settings.data.options,
             word_lists=job.word_lists,
             user_code=user_code,
         )
 
     @property
-    def columns(self) -> Columns:
-        return Columns(self.text_column or 0, text_pair=self.pair_column)
+    def trained_on(self) -> DataSettings:
+        return DataSettings(
+            text=self.text_column or 0, text_pair=self.pair_column, options=self.option_columns
+        )
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -1,6 +1,9 @@
 """One module for each task. Configs and hashes name these exports, so the names stay."""
 
+from duibi.tasks.choose import Choose
 from duibi.tasks.classify import Classify
-from duibi.tasks.task import Head, Rows, Task
+from duibi.tasks.qa import Qa
+from duibi.tasks.tag import Tag
+from duibi.tasks.task import Head, Pieces, Rows, Task
 
-__all__ = ["Classify", "Head", "Rows", "Task"]
+__all__ = ["Choose", "Classify", "Head", "Pieces", "Qa", "Rows", "Tag", "Task"]

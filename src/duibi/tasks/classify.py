@@ -5,31 +5,14 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from duibi.data import Example, labels_of
-from duibi.layers import Encoder, Features, LongText
-from duibi.losses import NO_TARGET
+from duibi.layers import Features, LongText
 from duibi.metrics import label_scores
+from duibi.tasks.classifier import Classifier
 from duibi.tasks.labelling import OneLabel, SeveralLabels
-from duibi.tasks.task import Head, Rows, Task
-
-
-class Classifier(Head):
-    def __init__(self, width: int, classes: int, loss: nn.Module) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.randn(width, classes) * 0.02)
-        self.bias = nn.Parameter(torch.zeros(classes))
-        self.loss = loss
-
-    def forward(self, encoder: Encoder, batch: Any) -> Tensor:
-        pooled = encoder.pool(batch)
-        if isinstance(pooled, Tensor):
-            pooled = pooled.float()
-        with torch.autocast(self.weight.device.type, enabled=False):  # bf16 logits would tie
-            logits: Tensor = pooled @ self.weight + self.bias  # (rows, classes)
-        return logits
+from duibi.tasks.task import Pieces, Rows, Task
 
 
 class Classify(Task):
@@ -51,13 +34,9 @@ class Classify(Task):
         else:
             self.labelling = OneLabel(labels)
 
-    def rows(self, examples: Sequence[Example], features: Features, max_len: int | None) -> Rows:
+    def rows(self, pieces: Pieces, features: Features, max_len: int | None) -> Rows:
         cut = features.cut(max_len, self.long_text)
-        return Rows(cut, self.labelling.targets(examples)[cut.owners])
-
-    def targets(self, rows: Rows, indices: np.ndarray, size: int) -> Tensor:
-        real = torch.from_numpy(np.asarray(rows.targets)[indices])
-        return torch.cat([real, real.new_full((size - len(real), *real.shape[1:]), NO_TARGET)])
+        return Rows(pieces, cut, self.labelling.targets(pieces.examples)[cut.owners])
 
     def head(self, width: int, loss: nn.Module) -> Classifier:
         return Classifier(width, len(self.labels), loss)

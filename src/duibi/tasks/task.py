@@ -1,50 +1,108 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from duibi.data import Example
-from duibi.layers import Cut, Features
+from duibi.errors import UserError
+from duibi.layers import Cut, Features, Rounding
+from duibi.losses import NO_TARGET
+
+
+class Pieces(NamedTuple):
+    """What a featurizer reads of some examples: each one, or each of its options or passages."""
+
+    examples: Sequence[Example]
+    owners: np.ndarray  # the example that each came from, in order
 
 
 @dataclass(frozen=True)
 class Rows:
-    """What a model sees of some examples. One example may give several rows."""
+    """What a model sees of some pieces. One piece may give several rows.
 
+    A training batch is a draw from `targets`, each of which stands for a row or for several.
+    """
+
+    pieces: Pieces
     cut: Cut
     targets: Sequence[Any] | np.ndarray
 
     @property
-    def features(self) -> Features:
+    def features(self) -> Any:
         return self.cut.features
+
+    def by_example(self) -> list[np.ndarray]:
+        """The rows of each example."""
+        owners = self.pieces.owners[self.cut.owners]
+        return np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1)
 
     def __len__(self) -> int:
         return len(self.targets)
 
 
 class Head(nn.Module):
-    """`forward(encoder, batch)` gives the outputs, and `loss(outputs, targets)` their mean loss."""
+    """`forward(encoder, batch)` gives the outputs."""
 
     loss: nn.Module
+
+    def start_from(self, encoder: Any) -> None:
+        """Takes what a pretrained model has learnt of this task."""
+
+    def cost(self, outputs: Tensor, targets: Tensor, batch: Any) -> Tensor:
+        """The mean loss."""
+        return self.loss(outputs, targets)
+
+    def per_row(self, outputs: Tensor, batch: Any) -> Tensor:
+        """What the task decodes: (rows, ...), where a second axis may be the batch's width."""
+        return outputs
 
 
 class Task(ABC):
     """Everything that is particular to a task. It holds no weights, and its state is plain data."""
+
+    needs_offsets: ClassVar[bool] = False
+    longest_auto: ClassVar[int] = 1_000_000  # the most that max_len=auto may come to
+
+    def baseline(self) -> "Task":
+        """The same task, answered by a rule of thumb."""
+        raise UserError(
+            "model=baseline is for tagging, questions and choices. Give model=tfidf_lr."
+        )
+
+    def accept(self, example: Example, is_paired: bool) -> Example:
+        """A new example to predict on. `is_paired` is how the featurizer was fitted."""
+        if (example.text_pair is not None) != is_paired:
+            raise UserError(
+                "This model takes pairs. Give each --text a --text-pair; in Python, tuples."
+                if is_paired
+                else "This model takes single texts, and was given pairs."
+            )
+        return example
+
+    def unanswered(self, example: Example) -> Example:
+        """The prediction for a blank text."""
+        return example
+
+    def pieces(self, examples: Sequence[Example], is_training: bool) -> Pieces:
+        """Called before `fit`, and once for all the runs of a sweep."""
+        return Pieces(examples, np.arange(len(examples)))
 
     @abstractmethod
     def fit(self, examples: Sequence[Example]) -> None:
         """Learns what it needs from the training examples, such as their labels."""
 
     @abstractmethod
-    def rows(self, examples: Sequence[Example], features: Features, max_len: int | None) -> Rows:
-        """`features` holds each example's whole text."""
+    def rows(self, pieces: Pieces, features: Features, max_len: int | None) -> Rows:
+        """`features` holds each piece's whole text."""
 
-    @abstractmethod
-    def targets(self, rows: Rows, indices: np.ndarray, size: int) -> Tensor:
-        """The targets of these rows, filled up to `size` rows with ones that the loss ignores."""
+    def batch(self, rows: Rows, indices: np.ndarray, rounding: Rounding) -> tuple[Any, Tensor]:
+        """A training batch for these of `rows.targets`, and its targets."""
+        targets = filled(np.asarray(rows.targets)[indices], rounding.rows)
+        return rows.features.batch(indices, rounding), targets
 
     @abstractmethod
     def head(self, width: int, loss: nn.Module) -> Head: ...
@@ -65,3 +123,9 @@ class Task(ABC):
 
     @abstractmethod
     def restore(self, state: dict[str, Any]) -> None: ...
+
+
+def filled(targets: np.ndarray, size: int) -> Tensor:
+    """Up to `size`, with targets that the loss ignores."""
+    real = torch.from_numpy(targets)
+    return torch.cat([real, real.new_full((size - len(real), *real.shape[1:]), NO_TARGET)])

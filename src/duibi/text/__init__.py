@@ -1,6 +1,7 @@
 """Text to cleaner text, to tokens, and to ids."""
 
 from duibi.text.cleaning import Cleaner
+from duibi.text.origins import Origins
 from duibi.text.segment import Library, Memory, Mode, Segmenter, character_ngrams, characters
 from duibi.text.stop_words import STOP_WORDS
 from duibi.text.vocabulary import COVERED_PERCENT, UNKNOWN, Ragged, Vocabulary
@@ -13,6 +14,7 @@ __all__ = [
     "Library",
     "Memory",
     "Mode",
+    "Origins",
     "Ragged",
     "Segmenter",
     "Vocabulary",

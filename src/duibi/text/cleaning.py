@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
 from html import unescape
 from html.entities import html5
 
 import regex
 
+from duibi.text.origins import Origins, Step, Substitution
 from duibi.text.segment import Segmenter, characters
 from duibi.text.stop_words import is_protected
 
@@ -59,30 +59,26 @@ class Cleaner:
         dictionary: Sequence[str] = (),
     ) -> None:
         """Each flag switches a step on. Stop words within a word of `dictionary` stay."""
-        steps: list[tuple[object, Callable[[], Callable[[str], str]]]] = [
-            (html, lambda: _without_html),
-            (urls, lambda: partial(_URL.sub, " ")),
-            (width, lambda: _half_width),
-            (emoji, lambda: partial(_EMOJI.sub, " ")),
-            (simplified, _simplifier),
-            (stop_words, lambda: _StopWords(stop_words, dictionary)),
-            (spaces, lambda: _single_spaced),
+        steps: list[tuple[object, Callable[[], list[Step]]]] = [
+            (html, lambda: _WITHOUT_HTML),
+            (urls, lambda: [Substitution(_URL, " ")]),
+            (width, lambda: [_half_width]),
+            (emoji, lambda: [Substitution(_EMOJI, " ")]),
+            (simplified, lambda: [_simplifier()]),
+            (stop_words, lambda: [_StopWords(stop_words, dictionary)]),
+            (spaces, lambda: _SINGLE_SPACED),
         ]
-        self.steps = [make() for is_on, make in steps if is_on]
+        self.steps = [step for is_on, make in steps if is_on for step in make()]
 
-    def __call__(self, text: str) -> str:
+    def __call__(self, text: str, origins: Origins | None = None) -> str:
+        """`origins` is told of each change."""
         for _ in range(_MOST_PASSES):  # one step may uncover work for another: &lt;br&gt;
             before = text
             for step in self.steps:
-                text = step(text)
+                text = origins.follow(step, text) if origins else step(text)
             if text == before:
                 break
         return text
-
-
-def _without_html(text: str) -> str:
-    text = _INLINE_TAG.sub("", _BLOCK_TAG.sub("\n", _HIDDEN.sub("", text)))
-    return _ENTITY.sub(_character, text)
 
 
 def _character(entity: re.Match[str]) -> str:
@@ -96,8 +92,17 @@ def _half_width(text: str) -> str:
     return text.translate(_HALF_WIDTH)
 
 
-def _single_spaced(text: str) -> str:
-    return " ".join(_INVISIBLE.sub("", text).split())
+_WITHOUT_HTML: list[Step] = [
+    Substitution(_HIDDEN, ""),
+    Substitution(_BLOCK_TAG, "\n"),
+    Substitution(_INLINE_TAG, ""),
+    Substitution(_ENTITY, _character),
+]
+_SINGLE_SPACED: list[Step] = [
+    Substitution(_INVISIBLE, ""),
+    Substitution(re.compile(r"\s{2,}|[^\S ]"), " "),
+    Substitution(re.compile(r"\A | \Z"), ""),
+]
 
 
 def _simplifier() -> Callable[[str], str]:

@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from duibi.training.modules import BertModule, LstmModule, TfidfModule
+    from duibi.training.modules import BertModule, LstmModule, RuleModule, TfidfModule
 
-__all__ = ["BertModule", "LstmModule", "TfidfModule"]
+__all__ = ["BertModule", "LstmModule", "RuleModule", "TfidfModule"]
 
 WEIGHTS, STATE = "weights.safetensors", "state.json"  # in a model's folder
 

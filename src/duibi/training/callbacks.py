@@ -123,7 +123,8 @@ class BestEpoch(pl.Callback):
             if step.number < step.total:
                 self.weights = self.model.hardware.fetch(dict(self.model.network.state_dict()))
 
-    def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+    def settle(self) -> None:
+        """After the last epoch, if there was any."""
         if self.weights:
             self.model.network.load_state_dict(self.weights)
             self.weights = {}

@@ -11,9 +11,10 @@ from torch import Tensor
 from duibi.data import Example
 from duibi.errors import UserError
 from duibi.layers import Features, Featurizer
-from duibi.tasks import Task
+from duibi.tasks import Pieces, Task
 from duibi.text import Memory
 from duibi.training.hardware import Hardware
+from duibi.training.model import Blueprint
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Corpus:
     """A dataset through one fitted featurizer. Runs of a sweep share it, so it never changes."""
 
     examples: Mapping[str, Sequence[Example]]
+    pieces: Mapping[str, Pieces]
     featurizer: Featurizer
     features: Mapping[str, Features]
     seconds: float
@@ -30,28 +32,34 @@ class Corpus:
     def of(
         cls,
         examples: Mapping[str, Sequence[Example]],
-        featurizer: Featurizer,
+        blueprint: Blueprint,
         memory: Memory | None = None,
     ) -> Self:
         """Its times are what it would take alone, whatever `memory` spares it."""
-        memory = memory or Memory()
+        memory, task = memory or Memory(), blueprint.task_for(featurizer := blueprint.featurizer())
         times, others = [memory.clock()], {s: r for s, r in examples.items() if s != "train"}
         with memory.in_use():
-            features = {"train": featurizer.fit(examples["train"])}
+            pieces = {"train": task.pieces(examples["train"], is_training=True)}
+            features = {"train": featurizer.fit(pieces["train"].examples)}
             times.append(memory.clock())
-            features |= {split: featurizer(rows) for split, rows in others.items()}
-        if examples["train"][0].text_pair is not None and not featurizer.paired:
+            pieces |= {
+                split: task.pieces(rows, is_training=False) for split, rows in others.items()
+            }
+            features |= {split: featurizer(pieces[split].examples) for split in others}
+        if pieces["train"].examples[0].text_pair is not None and not featurizer.paired:
             raise UserError(
                 f"{type(featurizer).__name__} does not read pairs. Have it read Example.texts, "
                 "and set its attribute paired; or join the columns with data.text=[A,B]."
             )
         ended, count = memory.clock(), max(1, sum(map(len, others.values())))
-        return cls(examples, featurizer, features, ended - times[0], (ended - times[1]) / count)
+        return cls(
+            examples, pieces, featurizer, features, ended - times[0], (ended - times[1]) / count
+        )
 
-    def settle_max_len(self, max_len: int | Literal["auto"] | None) -> int | None:
+    def settle_max_len(self, max_len: int | Literal["auto"] | None, task: Task) -> int | None:
         shortest, longest = self.featurizer.shortest, self.featurizer.longest
         if max_len == "auto":
-            return self.featurizer.covering(self.features["train"].lengths)
+            return min(self.featurizer.covering(self.features["train"].lengths), task.longest_auto)
         if max_len is not None and not shortest <= max_len <= longest:
             raise UserError(
                 f"max_len={max_len} is outside what this model takes. "
@@ -100,8 +108,8 @@ class TextDataModule(pl.LightningDataModule):
         super().__init__()
         self.task, self.examples, self.seed, self.hardware = task, corpus.examples, seed, hardware
         self.rows = {
-            split: task.rows(examples, corpus.features[split], max_len)
-            for split, examples in corpus.examples.items()
+            split: task.rows(pieces, corpus.features[split], max_len)
+            for split, pieces in corpus.pieces.items()
         }
         size = len(self.rows["train"])
         batch_size = min(batch_size or size, size)
@@ -134,8 +142,7 @@ class TextDataModule(pl.LightningDataModule):
         ours = indices[self.hardware.rank :: self.hardware.processes]
         return [
             Part(
-                rows.features.batch(part, self.hardware.rounding(size)),
-                self.task.targets(rows, part, size),
+                *self.task.batch(rows, part, self.hardware.rounding(size)),
                 torch.tensor(len(part) / len(indices)),
             )
             for part in (ours[start : start + size] for start in range(0, len(ours), size))

@@ -53,9 +53,9 @@ class Fitted:
 
 
 def build(blueprint: Blueprint, corpus: Corpus, recipe: Recipe, hardware: Hardware) -> Model:
-    task = blueprint.task()
+    task = blueprint.task_for(corpus.featurizer)
     task.fit(corpus.examples["train"])
-    max_len = corpus.settle_max_len(recipe.max_len)
+    max_len = corpus.settle_max_len(recipe.max_len, task)
     return Model(blueprint, task, corpus.featurizer, max_len, hardware)
 
 
@@ -85,11 +85,10 @@ def fit(
         best = BestEpoch(model, data, recipe.metric, curves)
         resume = [Resume(checkpointing, data, [curves, best])] if checkpointing else []
         observer.advance(data.steps_done, data.steps)
-        _run(
-            _trainer(hardware, [curves, best, *resume]),
-            recipe.module(model.network, hardware),
-            data,
-        )
+        module = recipe.module(model.network, hardware)
+        if data.steps and any(weight.requires_grad for weight in module.parameters()):
+            _run(_trainer(hardware, [curves, best, *resume]), module, data)
+        best.settle()
         trained = time.perf_counter()
         test = model.predict(corpus.examples["test"], data.rows["test"])
         test_seconds = time.perf_counter() - trained
@@ -116,8 +115,8 @@ def _report_cuts(name: str, max_len: int | None, data: TextDataModule, corpus: C
     train, note = data.rows["train"], f"{name}: max_len={max_len} truncated {counts} rows"
     if train.cut.truncated:
         note += f", and {train.cut.lost_share:.1%} of the training tokens"
-    if len(train) > len(corpus.examples["train"]):
-        note += f"; the training texts make {len(train):,} windows"
+    if len(train.cut.owners) > len(train.pieces.owners):
+        note += f"; the training texts make {len(train.cut.owners):,} windows"
     if (share := corpus.features["dev"].unknown_share) is not None:
         note += f"; {share:.1%} of dev tokens are unknown"
     log.info("%s", note)

@@ -34,6 +34,17 @@ class Blueprint:
     loss: Callable[[], nn.Module]
     pretrained: Checkpoint | None = None
 
+    def task_for(self, featurizer: Featurizer) -> Task:
+        """A new task, with the featurizer told what that needs."""
+        task = self.task().baseline() if featurizer.is_blind else self.task()
+        if task.needs_offsets and not featurizer.can_locate:
+            raise UserError(
+                "This task needs to know where each token stands, which this model's features do "
+                "not say. Give model=baseline, the cheap one here, or model=lstm or model=bert."
+            )
+        featurizer.locates = task.needs_offsets
+        return task
+
 
 class Network(nn.Module):
     def __init__(self, encoder: Encoder, head: Head) -> None:
@@ -61,10 +72,12 @@ class Model:
         if featurizer.paired:
             encoder.expect_pairs()
         self.network = Network(encoder, task.head(encoder.width, blueprint.loss()))
+        self.network.head.start_from(encoder)
         self.network.to(hardware.device, hardware.weight_type)
 
     def rows(self, examples: Sequence[Example]) -> Rows:
-        return self.task.rows(examples, self.featurizer(examples), self.max_len)
+        pieces = self.task.pieces(examples, is_training=False)
+        return self.task.rows(pieces, self.featurizer(pieces.examples), self.max_len)
 
     @torch.no_grad()
     def predict(
@@ -73,18 +86,25 @@ class Model:
         hardware, features = self.hardware, rows.features
         batches = features.in_batches(hardware.tokens_at_once)
         if batch_size:
-            batches = np.split(np.concatenate(batches), range(batch_size, len(rows), batch_size))
+            batches = np.split(
+                np.concatenate(batches), range(batch_size, len(rows.cut.owners), batch_size)
+            )
         self.network.eval()
         # Even a move to where it is gives a GPU's LSTM new memory, which its graphs would not see.
-        if next(self.network.parameters()).device.type != hardware.device.type:
+        if any(w.device.type != hardware.device.type for w in self.network.parameters()):
             self.network.to(hardware.device)
         forward = WorkingWeights(self.network, self.network.encoder.halved(), hardware)
         ours = batches[hardware.rank :: hardware.processes]  # each row goes to one process
-        packed = (features.batch(indices, hardware.rounding(rows=0)) for indices in ours)
-        pieces = hardware.fetch([forward(hardware.place(batch)) for batch in packed])
+        packed = (hardware.place(features.batch(each, hardware.rounding(rows=0))) for each in ours)
+        pieces = hardware.fetch(
+            [self.network.head.per_row(forward(batch), batch) for batch in packed]
+        )
         found = [(indices, piece.numpy()) for indices, piece in zip(ours, pieces, strict=True)]
         indices, arrays = zip(*chain(*hardware.gather(found)), strict=True)
-        outputs = np.concatenate(arrays)[np.argsort(np.concatenate(indices))]
+        widest = max(array.shape[1] for array in arrays)
+        outputs = np.zeros((len(rows.cut.owners), widest, *arrays[0].shape[2:]), arrays[0].dtype)
+        for places, array in zip(indices, arrays, strict=True):
+            outputs[places, : array.shape[1]] = array
         if not np.isfinite(outputs).all():
             raise DivergedError("the model's outputs are not finite. Lower lr.")
         return self.task.decode(examples, rows, outputs)
@@ -113,7 +133,7 @@ class Model:
     def load(cls, blueprint: Blueprint, folder: Path, hardware: Hardware) -> Self:
         try:
             state = json.loads((folder / STATE).read_text(encoding="utf-8"))
-            task, featurizer = blueprint.task(), blueprint.featurizer()
+            task = blueprint.task_for(featurizer := blueprint.featurizer())
             task.restore(state["task"])
             featurizer.restore(state["featurizer"])
             model = cls(blueprint, task, featurizer, state["max_len"], hardware)

@@ -1,4 +1,4 @@
-"""The three LightningModules. Each says only how its network is optimised."""
+"""The LightningModules. Each says only how its network is optimised."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -37,8 +37,10 @@ class BaseModule(pl.LightningModule):
             return self.network(batch)
 
     def loss(self, part: Part) -> Tensor:
-        outputs = self(part.batch)
-        loss = self.network.head.loss(outputs, part.targets) + self.network.encoder.extra_loss()
+        loss = (
+            self.network.head.cost(self(part.batch), part.targets, part.batch)
+            + self.network.encoder.extra_loss()
+        )
         return loss * part.share
 
     def on_train_batch_start(self, step: Step, index: int) -> None:
@@ -52,6 +54,10 @@ class BaseModule(pl.LightningModule):
 
     def on_train_end(self) -> None:
         self.zero_grad()
+
+
+class RuleModule(BaseModule):
+    """For a baseline, which has nothing to optimise."""
 
 
 class TfidfModule(BaseModule):
@@ -107,8 +113,6 @@ class TfidfModule(BaseModule):
 class GradientModule(BaseModule):
     """Fused AdamW with clipping, linear warm-up and decay. No step waits for the device."""
 
-    warms_each_shape = False  # an eager step needs memory beside that of the graphs
-
     def __init__(
         self,
         network: Network,
@@ -155,7 +159,9 @@ class GradientModule(BaseModule):
         self._add: Callable[[tuple[Part, bool]], Tensor] = self._backward
         self._step: Callable[[Any], Any] = self._update
         if hardware.has_graphs and encoder.capturable:
-            self._add = Replay(self._add, hardware, self.warms_each_shape or hardware.compile)
+            # cuDNN plans anew for each shape. Otherwise more eager steps would only take memory.
+            has_cudnn = any(isinstance(module, torch.nn.LSTM) for module in self.modules())
+            self._add = Replay(self._add, hardware, warm_each_shape=has_cudnn or hardware.compile)
         if self.optimizer.defaults.get("capturable") and not self.scaler.is_enabled():
             self._step = Replay(self._step, hardware, warm_each_shape=False)
 
@@ -202,8 +208,6 @@ class GradientModule(BaseModule):
 
 
 class LstmModule(GradientModule):
-    warms_each_shape = True  # cuDNN plans anew for each
-
     def decayed(self) -> list[Tensor]:
         return list(self.parameters())
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -18,17 +18,11 @@ from duibi.analysis.features import Feature
 from duibi.analysis.groups import described
 from duibi.analysis.judging import Findings
 from duibi.analysis.report import charts, figures
-from duibi.analysis.saved import Row
-from duibi.data import Label, label_text
+from duibi.analysis.report.disagreements import differing_rows, disagreement
 from duibi.errors import UserError
 from duibi.metrics import confusion
 
 _MOST_MODELS, _MOST_CLASSES, _MOST_ROWS = 8, 100, 2000
-
-
-class Disagreement(NamedTuple):
-    row: Row
-    answers: list[Label]
 
 
 def html_report(findings: Findings, with_rows: bool = True) -> str:
@@ -37,7 +31,7 @@ def html_report(findings: Findings, with_rows: bool = True) -> str:
     tested = [group for group in comparison.models if not group.reason]
     groups = tested[:_MOST_MODELS]
     colours = {group.model: colour for colour, group in reversed(list(enumerate(groups)))}
-    disagreements = _disagreements(groups, evidence) if with_rows else []
+    differing = differing_rows(groups, evidence) if with_rows else []
     audit = findings.audit
     return _template().render(
         comparison=comparison,
@@ -52,9 +46,10 @@ def html_report(findings: Findings, with_rows: bool = True) -> str:
         axis_charts=list(figures.axis_charts(findings, colours)),
         learning_charts=list(figures.learning_charts(groups, findings)),
         classes=_classes(groups, evidence),
-        confusions=[_confusion(group, evidence) for group in groups],
-        disagreements=disagreements[:_MOST_ROWS],
-        disagreement_count=len(disagreements),
+        confusions=[_confusion(group, evidence) for group in groups if not evidence.annotations],
+        disagreements=[disagreement(n, groups, evidence) for n in differing[:_MOST_ROWS]],
+        has_spans=evidence.annotations in ("spans", "answers"),
+        disagreement_count=len(differing),
         features=_features(groups, findings) if with_rows else None,
         audit_findings=audit_text.findings(audit) if audit else [],
         audit_tables=[*(audit_text.audit_tables(audit) if audit else []), _cuts(groups, findings)],
@@ -72,7 +67,6 @@ def _template() -> Any:
     )
     environment.globals |= {"frame": charts, "basis": verdict.basis, "described": described}
     environment.filters |= {
-        "label": label_text,
         "percent": wording.percent,
         "shorten": wording.shorten,
         "title": verdict.title,
@@ -89,13 +83,17 @@ def _scale(groups: Sequence[Group]) -> charts.Axis | None:
 
 def _classes(groups: Sequence[Group], evidence: Evidence) -> tables.Table:
     scores = [evidence.scorer.reduce(evidence.totals(group)) for group in groups]
-    sizes = scores[0]["rows"][0] if scores else np.zeros(0)
+    sizes = scores[0]["rows"][0] if scores and evidence.scorer.index else np.zeros(0)
     labels, rows = list(evidence.scorer.index), []
     for i in np.argsort(-sizes, kind="stable")[:_MOST_CLASSES]:
         means = [[each[n][:, i].mean() for n in ("f1", "precision", "recall")] for each in scores]
         cells = ["{} ({}/{})".format(*map(wording.percent, three)) for three in means]
         rows.append([labels[i], f"{sizes[i]:,.0f}", *cells])
-    header = ["label", "rows", *(verdict.title(group.name) for group in groups)]
+    header = [
+        "label",
+        "spans" if evidence.annotations else "rows",
+        *(verdict.title(group.name) for group in groups),
+    ]
     largest = f", for the {len(rows)} largest classes" * (len(rows) < len(labels))
     return tables.table(f"F1 (precision/recall), mean over seeds{largest}", header, rows, "label")
 
@@ -106,12 +104,6 @@ def _confusion(group: Group, evidence: Evidence) -> Markup:
         for side in (evidence.gold, evidence.predicted[group.hashes[0]])
     )
     return Markup(confusion_svg(confusion(gold, predicted), verdict.title(group.name)))
-
-
-def _disagreements(groups: Sequence[Group], evidence: Evidence) -> list[Disagreement]:
-    answers = zip(*(evidence.predicted[group.hashes[0]] for group in groups), strict=True)
-    rows = zip(evidence.rows, answers, strict=False)  # no answers without groups
-    return [Disagreement(row, list(given)) for row, given in rows if len(set(given)) > 1]
 
 
 def _features(

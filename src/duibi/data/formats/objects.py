@@ -37,6 +37,10 @@ def is_json(opening: str) -> bool:
 
 
 def json_table(source: Source, opening: str, expected: Expected) -> Table:
+    return _table(json_rows(source, opening, expected))
+
+
+def json_rows(source: Source, opening: str, expected: Expected) -> Rows:
     is_array = bool(_ARRAY_OF_ROWS.match(opening, _after_gap(opening, 0)))
 
     def values() -> Iterator[tuple[int, Any]]:
@@ -45,9 +49,9 @@ def json_table(source: Source, opening: str, expected: Expected) -> Table:
 
     first = list(islice(values(), 2))
     if is_array or len(first) > 1:
-        return _table(values)
+        return values
     rows = _unwrapped(first[0][1], expected)
-    return _table(lambda: enumerate(rows, 1))
+    return lambda: enumerate(rows, 1)
 
 
 def _after_gap(text: str, at: int) -> int:
@@ -100,7 +104,7 @@ def _unwrapped(value: Any, expected: Expected) -> list[Any]:
     tables = dict(_lists_of_objects(value, depth=0))
     tables.pop("schema.fields", None)  # pandas' description of the columns
     is_row = any(isinstance(value.get(str(name)), str) for name in ("text", *expected.text_names))
-    if tables and (expected.needs_labels or not is_row):
+    if tables and not (is_row and (expected.is_nested or not expected.needs_labels)):
         return tables[expected.pick_sheet(list(tables)) if len(tables) > 1 else min(tables)]
     if _are(parts, list) and len({len(part) for part in parts}) == 1:
         return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]

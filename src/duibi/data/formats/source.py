@@ -87,6 +87,10 @@ class Source:
             except UnicodeError as error:
                 raise self._undecodable(self.encoding) from error
 
+    def first_text(self) -> str:
+        with self.text() as text:
+            return text.read(2**16).replace("\0", "")
+
     def _undecodable(self, encoding: str) -> UserError:
         with self.binary() as file:
             lines = enumerate(io.TextIOWrapper(file, encoding, "replace"), 1)

@@ -52,6 +52,7 @@ class Expected:
     sheet: str | int | None = None
     labels: Collection[str] = ()  # of the training rows
     text_names: Collection[object] = ()
+    is_nested: bool = False  # a row may itself hold a list of objects
 
     @property
     def needs_labels(self) -> bool:

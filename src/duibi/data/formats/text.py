@@ -25,9 +25,7 @@ _NEARLY_ALL = 0.9
 
 
 def text_table(source: Source, expected: Expected) -> Table:
-    with source.text() as text:
-        opening = text.read(2**16).replace("\0", "")
-    if is_json(opening):
+    if is_json(opening := source.first_text()):
         return json_table(source, opening, expected)
     if _WEB_PAGE.match(opening) and re.search("<table", opening, re.IGNORECASE):
         raise UserError(

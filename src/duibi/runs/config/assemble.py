@@ -1,7 +1,7 @@
 """From `_target_` nodes to the plain, typed constructors below `runs`."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any, get_type_hints
 
@@ -36,20 +36,23 @@ def refuse_foreign_code(settings: Settings) -> None:
 
 
 def blueprint(
-    settings: Settings, checkpoint: Checkpoint | None, word_lists: WordLists
+    settings: Settings,
+    checkpoint: Checkpoint | None,
+    word_lists: WordLists,
+    documents: Sequence[str] = (),
 ) -> Blueprint:
     pretrained = {"pretrained": checkpoint} if checkpoint else {}
     dictionary = {name: words for name, words in word_lists.items() if name == "dictionary"}
     featurizer = maker("model.featurizer", settings.model.featurizer, **pretrained, **dictionary)
     steps = dict[str, Any](dict.fromkeys(settings.clean.steps, True), **word_lists)
+    for_task = settings.model_dump(include={"long_text"}, exclude_none=True)
+    for_task |= {"documents": documents} if documents else {}
 
     def cleaned() -> Cleaned:
         return Cleaned(featurizer(), Cleaner(**steps))
 
     return Blueprint(
-        task=maker(
-            "task", settings.task, **settings.model_dump(include={"long_text"}, exclude_none=True)
-        ),
+        task=maker("task", settings.task, **for_task),
         featurizer=cleaned if settings.clean.steps else featurizer,
         encoder=maker("model.encoder", settings.model.encoder, **pretrained),
         loss=maker("loss", settings.loss),

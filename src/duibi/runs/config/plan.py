@@ -13,7 +13,7 @@ from duibi.data import Checkpoint, Dataset, fetch_checkpoint, load_dataset
 from duibi.data.reading import Reading
 from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
-from duibi.metrics import LabelScorer
+from duibi.metrics import scorer_of
 from duibi.runs.config.overrides import split_override
 from duibi.runs.config.settings import AXES, Settings
 from duibi.runs.config.word_lists import WordLists, read_word_lists
@@ -54,6 +54,7 @@ class Job:
             **{axis: getattr(settings, axis) for axis in AXES},
             "metric": None if "metric" in model.ignores else settings.metric,
             "rows": self.dataset.digests,
+            "documents": self.dataset.documents_digest,
             "clean": clean or None,
             "long_text": settings.long_text,
             "task": settings.task,
@@ -128,7 +129,10 @@ class Planner:
         if (key := settings.data.model_dump_json()) not in self._datasets:
             self._datasets[key] = load_dataset(settings.data, self._readings)
         dataset = self._datasets[key]
-        scorer = LabelScorer([tuple(dataset.labels)] if dataset.is_multi_label else dataset.labels)
+        scorer = scorer_of(
+            dataset.annotations,
+            [tuple(dataset.labels)] if dataset.is_multi_label else dataset.labels,
+        )
         if settings.metric not in (known := scorer.names):
             hint = suggest(settings.metric, known)
             raise UserError(f"There is no metric={settings.metric}. {hint}")
@@ -164,6 +168,6 @@ def _brief(value: Any) -> Any:
 
 
 def _belongs_in_name(key: str) -> bool:
-    if key.startswith("model.") or key in _DATA_IN_A_NAME:
+    if key.startswith(("model.", "task.")) or key in _DATA_IN_A_NAME:
         return key != "model.name"
     return re.split(r"[./]", key)[0] not in _NOT_IN_A_NAME

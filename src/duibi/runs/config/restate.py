@@ -18,6 +18,16 @@ _NEEDS_QUOTES = re.compile(
 def restate(settings: Settings, composer: Composer) -> list[str]:
     """Without the seed. They are as a user would type them, not yet quoted for Hydra."""
     data = [f"data={settings.data.public.name}"] if settings.data.public else []
+    tasks = [
+        [],
+        *([f"task={name}"] for name in composer.hydra.config_loader.get_group_options("task")),
+    ]
+    with suppress(UserError, StopIteration):
+        data += next(
+            task
+            for task in tasks
+            if composer.settings(data + task).task.get("_target_") == settings.task.get("_target_")
+        )
     models = [settings.model.name, *composer.hydra.config_loader.get_group_options("model")]
     choices, base = [*data, f"model={models[0]}"], {}
     for model in models:  # model.name may differ from its config's

@@ -94,7 +94,7 @@ class Settings(Checked):
     warmup: Annotated[float, Field(ge=0)] | None = None
     batch_size: PositiveInt | None = None
     max_len: PositiveInt | Literal["auto"] | None = None
-    epochs: PositiveInt | None = None
+    epochs: NonNegativeInt | None = None
     accumulate: PositiveInt | None = None
     long_text: Literal["head", "head_tail", "windows"] | None = None
     data: DataSettings
@@ -112,6 +112,8 @@ class Settings(Checked):
             raise UserError(f"model={self.model.name} needs a value for {unset[0]}. Give it one.")
         if not self.model.pretrained and "pretrained" not in ignores:
             raise UserError(f"model={self.model.name} needs model.pretrained=NAME or FOLDER.")
+        if self.epochs == 0 and "pretrained" in ignores and "epochs" not in ignores:
+            raise UserError("epochs=0 scores a pretrained model as it is. Give this one 1 or more.")
         is_cut = "max_len" not in ignores and self.long_text != "head"
         changes: dict[str, Any] = {axis: None for axis in AXES if axis in ignores}
         changes |= {"model": self.model.effective(), "clean": Cleaning(**self.clean.steps)}
@@ -119,7 +121,11 @@ class Settings(Checked):
 
     def params(self) -> dict[str, Any]:
         """Flat, and without what is unset or only describes a download."""
-        hidden: Any = {"name": True, "model": {"ignores", "name"}, "data": {"public"}}
+        hidden: Any = {
+            "name": True,
+            "model": {"ignores", "name"},
+            "data": {"public", "annotations"},
+        }
         flat = flatten(self.model_dump(exclude=hidden))
         flat |= {"model": self.model.name, "data": self.data.public and self.data.public.name}
         return {key: value for key, value in flat.items() if value is not None}

@@ -27,7 +27,8 @@ Point = list[Job]  # one setting: the job that tunes, then one for each further 
 Contest = list[Point]  # the settings of one model or variant, on the same rows
 
 _FILE_KEYS = tuple(
-    f"data.{key}" for key in ("train", "dev", "test", "sheet", "text", "text_pair", "label")
+    f"data.{key}"
+    for key in ("train", "dev", "test", "sheet", "text", "text_pair", "label", "documents")
 )
 
 

@@ -4,10 +4,8 @@ from pathlib import Path
 
 from omegaconf import OmegaConf
 
-from duibi.analysis import confusion_svg
-from duibi.data import labels_of
+from duibi.analysis import pictures
 from duibi.digests import digest_file
-from duibi.metrics import confusion
 from duibi.runs.config.plan import Job
 from duibi.runs.environment import Environment
 from duibi.runs.record import (
@@ -61,9 +59,9 @@ def write_run(
     )
     _write_rows(folder, job, fitted)
     last = job.dataset.labelled[-1]
-    matrix = confusion(labels_of(job.dataset.splits[last]), labels_of(fitted.predictions[last]))
+    title = f"{job.settings.model.name} on {last}"
     texts = {
-        "confusion_matrix.svg": confusion_svg(matrix, f"{job.settings.model.name} on {last}"),
+        **pictures(job.dataset.splits[last], fitted.predictions[last], title),
         "config.yaml": OmegaConf.to_yaml(job.settings.model_dump()),
         RECORD: record.model_dump_json(indent=2),
     }
@@ -120,7 +118,12 @@ def _write_rows(folder: Path, job: Job, fitted: Fitted) -> None:
         write_lines(
             folder / predictions_file(split),
             (
-                {"line": gold.line, "gold": gold.label, "in_train": seen, **predicted.content()}
+                {
+                    "line": gold.line,
+                    "gold": gold.annotation,
+                    "in_train": seen,
+                    **predicted.content(),
+                }
                 for gold, predicted, seen in rows
             ),
         )

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from duibi.data import label_text
+from duibi.data import annotations_of
 from duibi.digests import digest_data
 from duibi.errors import UserError
 from duibi.runs.config import assemble
@@ -81,7 +81,7 @@ class Worker:
             try:
                 with hardware.session():
                     if (key := _corpus_key(job)) not in self._samples:
-                        self._samples[key] = Corpus.of(sample, blueprint.featurizer())
+                        self._samples[key] = Corpus.of(sample, blueprint)
                     model = build(blueprint, self._samples[key], recipe, hardware)
                     recipe.module(model.network, hardware)
                 size = run_bytes(job, model)
@@ -127,12 +127,9 @@ class Worker:
         with team(job, self.hardware(job), checkpointing) as hardware:
             corpus = self._corpus(job, hardware)
             fitted = self.fit(job, hardware, observer, checkpointing)
-        if len(answers := {example.label for example in fitted.predictions["dev"]}) == 1:
-            log.warning(
-                "%s predicts %r for every dev row: it has not learnt",
-                job.name,
-                label_text(*answers),
-            )
+        if len(set(annotations_of(predicted := fitted.predictions["dev"]))) == 1:
+            said = repr(text) if (text := predicted[0].summary) else "nothing"
+            log.warning("%s predicts %s for every dev row: it has not learnt", job.name, said)
         return partial(write_run, job, corpus, fitted, environment)
 
     def fit(
@@ -145,18 +142,22 @@ class Worker:
         self._samples.clear()  # the rehearsals are over
         if (corpus := self._corpora.pop(key := _corpus_key(job), None)) is None:
             with hardware.session():
-                featurizer = _blueprint(job).featurizer()
-                corpus = Corpus.of(job.dataset.splits, featurizer, self._segmented)
+                corpus = Corpus.of(job.dataset.splits, _blueprint(job), self._segmented)
         self._corpora = dict([*self._corpora.items(), (key, corpus)][-_CORPORA_KEPT:])
         return corpus
 
 
 def _corpus_key(job: Job) -> str:
-    return digest_data([job.identity[p] for p in ("rows", "clean", "featurizer", "pretrained")])
+    return digest_data(
+        [
+            job.identity[p]
+            for p in ("rows", "documents", "task", "clean", "featurizer", "pretrained")
+        ]
+    )
 
 
 def _blueprint(job: Job) -> Blueprint:
-    return assemble.blueprint(job.settings, job.checkpoint, job.word_lists)
+    return assemble.blueprint(job.settings, job.checkpoint, job.word_lists, job.dataset.documents)
 
 
 def _recipe(job: Job) -> Recipe:

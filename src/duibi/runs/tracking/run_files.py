@@ -20,7 +20,7 @@ from duibi.training import STATE, WEIGHTS
 from duibi.wording import counted
 
 _NOT_SETTINGS = re.compile(
-    r"metric$|data\.(dev|test|sheet|text|text_pair|label|header|keep_rows|split|multi_label)$"
+    r"metric$|data\.(dev|test|sheet|text|text_pair|label|options|header|keep_rows|split|multi_label)$"
 )
 
 
@@ -86,7 +86,10 @@ class StoredFiles:
     def features(self) -> dict[str, list[Feature]]:
         model = self.record.config.model
         parts = model.featurizer["_target_"], model.encoder["_target_"]
-        if parts != ("duibi.encoders.Tfidf", "duibi.encoders.Sparse"):
+        if (
+            parts != ("duibi.encoders.Tfidf", "duibi.encoders.Sparse")
+            or self.record.config.data.annotations
+        ):
             return {}
         with self.store.artifact(self.store.original(self.run), MODEL) as folder:
             return strongest_features(folder / STATE, folder / WEIGHTS)

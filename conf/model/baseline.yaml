@@ -1,0 +1,10 @@
+# @package _global_
+# The task's rule of thumb: maximum matching, the best-matching sentence, or the most overlap.
+model:
+  ignores: [seed, lr, warmup, batch_size, max_len, epochs, accumulate, metric, pretrained]
+  featurizer:
+    _target_: duibi.encoders.Blind
+  encoder:
+    _target_: duibi.encoders.Sparse
+  module:
+    _target_: duibi.training.RuleModule

@@ -1,0 +1,81 @@
+"""The rows on which models differ, with spans marked in their text."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from duibi.analysis.comparison import Group
+from duibi.analysis.evidence import Evidence
+from duibi.analysis.saved import Row
+from duibi.data import Span, label_text
+from duibi.metrics import ANSWERS
+from duibi.wording import shorten
+
+_AROUND, _LONGEST = 12, 600  # characters
+
+
+class Piece(NamedTuple):
+    text: str
+    mark: str = ""  # "right" or "off", within a span
+    labels: str = ""  # of the spans that end here
+
+
+class Cell(NamedTuple):
+    pieces: list[Piece]
+    is_wrong: bool = False
+
+
+class Disagreement(NamedTuple):
+    row: Row
+    texts: list[str]
+    cells: list[Cell]  # the gold one, then each model's
+
+
+def differing_rows(groups: Sequence[Group], evidence: Evidence) -> list[int]:
+    answers = zip(*(evidence.predicted[group.hashes[0]] for group in groups), strict=True)
+    return [number for number, given in enumerate(answers) if len(set(given)) > 1]
+
+
+def disagreement(number: int, groups: Sequence[Group], evidence: Evidence) -> Disagreement:
+    row, gold = evidence.rows[number], evidence.gold[number]
+    given = [gold, *(evidence.predicted[group.hashes[0]][number] for group in groups)]
+    texts = [shorten(text, _LONGEST) for text in (row.text, row.text_pair) if text]
+    if evidence.annotations == "spans":
+        disputed = set[Span]().union(*given) - set(gold).intersection(*given)
+        start = max(min(span.start for span in disputed) - _AROUND, 0)
+        end = min(max(span.end for span in disputed) + _AROUND, len(row.text), start + _LONGEST)
+        cells = [
+            Cell(list(_marked(row.text, spans, gold, start, end)), spans != gold) for spans in given
+        ]
+        return Disagreement(row, [], cells)
+    if evidence.annotations == "answers":
+        return Disagreement(row, texts[1:], [_answer(row.text, answers, gold) for answers in given])
+    texts += [" / ".join(row.options)] if row.options else []
+    return Disagreement(row, texts, [Cell([Piece(label_text(x))], x != gold) for x in given])
+
+
+def _answer(passage: str, answers: Sequence[str], gold: Any) -> Cell:
+    is_wrong = not ANSWERS.scores([gold], [answers])["em"]
+    if not answers:
+        return Cell([Piece("(no answer)")], is_wrong)
+    before, found, after = passage.partition(answers[0])
+    marked = Piece(answers[0], "off" if is_wrong else "right")
+    return Cell(
+        [Piece(before[-_AROUND:] if found else ""), marked, Piece(after[:_AROUND])], is_wrong
+    )
+
+
+def _marked(
+    text: str, spans: Collection[Span], gold: Collection[Span], start: int, end: int
+) -> Iterator[Piece]:
+    """The text is cut at every edge, so that nested spans show too."""
+    spans = [span for span in spans if span.start < end and span.end > start]
+    edges = {edge for span in spans for edge in (span.start, span.end) if start < edge < end}
+    yield Piece("…" * (start > 0))
+    for left, right in pairwise(sorted({start, end, *edges})):
+        over = [span for span in spans if span.start < right and span.end > left]
+        mark = ("right" if all(span in gold for span in over) else "off") * bool(over)
+        yield Piece(
+            text[left:right], mark, " ".join(s.label for s in over if min(s.end, end) == right)
+        )
+    yield Piece("…" * (end < len(text)))

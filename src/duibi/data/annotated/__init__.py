@@ -1,0 +1,102 @@
+"""Files of entities, of questions with their answers, and of questions with options."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+
+from duibi.data import limits
+from duibi.data.annotated.choices import read_choices
+from duibi.data.annotated.entities import read_entities
+from duibi.data.annotated.fields import Fields, Flaws, Item
+from duibi.data.annotated.items import read_items
+from duibi.data.annotated.questions import read_questions
+from duibi.data.dates import read_dates
+from duibi.data.example import Example
+from duibi.data.formats.table import as_cell
+from duibi.data.reading import Reading, blaming
+from duibi.data.settings import DataSettings
+from duibi.digests import digest_data
+from duibi.errors import UserError
+
+_ITEMS_LOOKED_AT = 2000
+
+
+def read_annotated(
+    path: Path, settings: DataSettings, split: str, documents: Mapping[str, str]
+) -> Reading:
+    """A question that has no passage of its own finds it in `documents`, by id."""
+    flaws: Flaws = defaultdict(list)
+    items = list(islice(read_items(path, settings, split, flaws), limits.ROWS + 1))
+    if len(items) > limits.ROWS:
+        raise UserError(f"has over {limits.ROWS:,} rows, the limit. Take a part of it.")
+    fields = Fields(items, settings, split, bool(documents))
+    plain = [(item, fields.example(item, documents)) for item in items]
+    usable = [
+        (item, e) for item, e in plain if all(map(str.strip, e.texts)) and fields.is_whole(item)
+    ]
+    if not usable:
+        raise UserError(f"has no row with all of {', '.join(map(str, fields.found.values()))}.")
+    read = {"spans": read_entities, "answers": read_questions, "options": read_choices}
+    examples = [example for _, example in usable]
+    if fields.label is not None:
+        examples = read[str(settings.annotations)](usable, fields.label, flaws)
+    if split == "test" and not any(example.annotation for example in examples):
+        examples, fields.label = [example for _, example in usable], None
+        flaws.clear()
+    examples = _placed(examples, [item for item, _ in usable], fields, settings)
+    kept = {item.line for item, _ in usable}
+    skipped = [item.line for item in items if item.line not in kept]
+    return Reading(examples, fields.columns, skipped, flaws=dict(flaws))
+
+
+def read_documents(path: Path, settings: DataSettings) -> dict[str, str]:
+    """By id; one that has none goes by its text."""
+    plain = DataSettings(annotations=settings.annotations)
+    items = list(read_items(path, plain, "documents", defaultdict(list)))
+    fields = Fields(items, plain, "documents")
+    texts = ((fields.cell(item, "document"), fields.cell(item, "text")) for item in items)
+    return {key or text: text for key, text in texts if text.strip()}
+
+
+class AnnotatedInputs:
+    """As `Inputs`, for the files that only these tasks read."""
+
+    def __init__(self, path: Path, origin: str, settings: DataSettings, like: DataSettings) -> None:
+        self.origin = origin
+        with blaming(origin):
+            rest = read_items(path, settings, "new", defaultdict(list), like)
+            head = list(islice(rest, _ITEMS_LOOKED_AT))
+            self.fields, self.items = Fields(head, settings, "new", like=like), chain(head, rest)
+        self.names = [n if isinstance(n, str) else f"column {n + 1}" for n in self.fields.names]
+
+    def __iter__(self) -> Iterator[tuple[Example, list[str]]]:
+        with blaming(self.origin):
+            for item in self.items:
+                cells = map(
+                    partial(as_cell, line=item.line), map(item.values.get, self.fields.names)
+                )
+                yield self.fields.example(item, {}), list(cells)
+
+
+def _placed(
+    examples: list[Example], items: Sequence[Item], fields: Fields, settings: DataSettings
+) -> list[Example]:
+    """With the groups and the times that splits go by. A passage is a group unless one is named."""
+    times = {fields.cell(item, "time"): item.line for item in reversed(items)}
+    dates = (
+        read_dates(dict(reversed(times.items())), settings.day_first)
+        if "time" in fields.found
+        else {}
+    )
+    return [
+        replace(
+            example,
+            group=fields.cell(item, "group").strip()
+            or (example.text_pair and digest_data(example.text)[:12]),
+            time=dates.get(fields.cell(item, "time")),
+        )
+        for example, item in zip(examples, items, strict=True)
+    ]

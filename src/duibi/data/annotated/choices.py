@@ -1,0 +1,56 @@
+"""Which option is the right one: a file names it by its text, its letter or its number."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from duibi.data.annotated.fields import Flaws, Item, structured
+from duibi.data.columns import Column
+from duibi.data.example import Example
+from duibi.data.formats.table import as_cell
+from duibi.errors import UserError
+from duibi.wording import shorten
+
+_WAYS: dict[str, Callable[[str, Sequence[str]], int]] = {
+    "text": lambda answer, options: options.index(answer) if answer in options else -1,
+    "letter": lambda answer, _: ord(answer.upper()[0]) - ord("A") if len(answer) == 1 else -1,
+    "from 0": lambda answer, _: int(answer) if answer.isdecimal() and len(answer) < 9 else -1,
+    "from 1": lambda answer, _: int(answer) - 1 if answer.isdecimal() and len(answer) < 9 else -1,
+}
+
+
+def read_choices(
+    rows: Sequence[tuple[Item, Example]], field: Column, flaws: Flaws
+) -> list[Example]:
+    answers, options = (
+        [_answer(item, field) for item, _ in rows],
+        [e.options or () for _, e in rows],
+    )
+    for (item, _), own in zip(rows, options, strict=True):
+        if len(own) < 2:
+            raise UserError(f"has fewer than two options on line {item.line}. See data.options.")
+    places = {name: list(map(way, answers, options)) for name, way in _WAYS.items()}
+    misses = {
+        name: [n for n, place in enumerate(found) if not 0 <= place < len(options[n])]
+        for name, found in places.items()
+    }
+    way = min(misses, key=lambda name: len(misses[name]))
+    for number in misses[way]:
+        raise UserError(
+            f"has the answer {shorten(answers[number], 40)!r} on line {rows[number][0].line}, "
+            "which is none of its options. Give the option's text, letter or number."
+        )
+    if way == "from 0" and not misses["from 1"]:
+        raise UserError(
+            "numbers its answers, and they could count from 0 or from 1. Give them as letters."
+        )
+    return [
+        replace(example, answers=(own[place],))
+        for (_, example), own, place in zip(rows, options, places[way], strict=True)
+    ]
+
+
+def _answer(item: Item, field: Column) -> str:
+    value = structured(item.values.get(field))
+    return as_cell(
+        value[0] if isinstance(value, list) and len(value) == 1 else value, item.line
+    ).strip()

@@ -1,0 +1,182 @@
+"""Which of an item's fields holds what."""
+
+import ast
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from duibi.data import limits
+from duibi.data.annotated.tags import joined
+from duibi.data.columns import Column, Columns
+from duibi.data.example import Example
+from duibi.data.formats.table import as_cell
+from duibi.data.settings import DataSettings
+from duibi.errors import UserError
+from duibi.wording import listed
+
+Flaws = dict[str, list[int]]  # what was wrong and what was done about it, with the lines
+
+USUAL = {  # the likelier first
+    "text": "context context_text passage text paragraph content document article sentence text_a "
+    "tokens words 文本 正文 原文 文章 段落 内容 句子 上下文 材料",
+    "text_pair": "question query query_text text_pair 问题 题目 题干",
+    "spans": "spans entities label labels ner_tags tags ner entity_list 实体 标签",
+    "answers": "answers answer answer_text answerkey label 答案 正确答案 回答",
+    "options": "options choice choices candidates 选项",
+    "document": "docid doc_id document_id 文档id",
+}
+_OPTION = re.compile(r"(?:option|choice|选项)[_ ]?(?:[a-z]|\d\d?)|[a-j]", re.IGNORECASE)
+_ROLES = {"text": "text", "text_pair": "question", "label": "annotations", "options": "options"}
+
+
+class Item(NamedTuple):
+    """A row of a table, a JSON object, or a sentence of a tagged file."""
+
+    line: int
+    values: dict[Column, Any]
+
+
+class Fields:
+    """`like` holds the columns of a model's training file."""
+
+    def __init__(
+        self,
+        items: Sequence[Item],
+        settings: DataSettings,
+        split: str,
+        has_documents: bool = False,
+        like: DataSettings = DataSettings(),
+    ) -> None:
+        if not items:
+            raise UserError("has no rows.")
+        self.names = list(dict.fromkeys(name for item in items for name in item.values))
+        self.settings, self.like, self.kind = settings, like, settings.annotations
+        roles = ["text", *["text_pair", "document"] * (self.kind != "spans")]
+        roles += ["label"] * (split not in ("new", "documents")) + ["group"]
+        roles += ["time"] * (split == "train")
+        found = {
+            role: self._find(role, is_needed=split != "test" or "text" in role) for role in roles
+        }
+        self.found = {role: name for role, name in found.items() if name is not None}
+        self.label = self.found.get("label")
+        self.options = self._options() if self.kind == "options" else []
+        if split == "documents":
+            self.found |= {"document": "id"} if "document" not in self.found else {}
+            self.found.pop("text_pair", None)
+        if "text" not in self.found:
+            self._without_text(split, has_documents)
+        needed = ["label"] * (split in ("train", "dev"))
+        needed += ["text_pair"] * (self.kind == "answers" and split not in ("new", "documents"))
+        for role in (role for role in needed if role not in self.found):
+            raise self._lacks(role)
+
+    @property
+    def columns(self) -> Columns:
+        rest = {role: self.found.get(role) for role in ("text_pair", "group", "time")}
+        return Columns(self.found.get("text", "context"), self.label, None, **rest)
+
+    def cell(self, item: Item, role: str) -> str:
+        """As it stands, since offsets count every character."""
+        value = item.values.get(self.found.get(role, ""))
+        if role == "text" and isinstance(pieces := _as_tokens(value, self.found.get(role)), list):
+            pieces = [as_cell(piece, item.line) for piece in pieces]
+            value = joined(pieces)[0] if self.kind == "spans" else "\n".join(pieces)
+        if not isinstance(value, str):
+            return as_cell(value, item.line)
+        if len(value) > limits.CELL_CHARACTERS:
+            raise limits.too_long(item.line)
+        return value.encode("utf-8", "replace").decode()
+
+    def example(self, item: Item, documents: Mapping[str, str]) -> Example:
+        """Without its annotations."""
+        text = self.cell(item, "text") or documents.get(self.cell(item, "document").strip(), "")
+        question = self.cell(item, "text_pair").strip() if "text_pair" in self.found else None
+        if self.kind != "options":
+            return Example(text, line=item.line, text_pair=question)
+        options = (as_cell(each, item.line).strip() for each in self._listed_options(item))
+        texts = [*filter(None, [text.strip(), question]), ""]
+        return Example(
+            texts[0],
+            line=item.line,
+            text_pair=texts[1] or None if texts[1:] else None,
+            options=tuple(filter(None, options)),
+        )
+
+    def is_whole(self, item: Item) -> bool:
+        needed = ["time", "label"] if self.kind == "options" else ["time"]
+        return all(self.cell(item, role).strip() for role in needed if role in self.found)
+
+    def _find(self, role: str, is_needed: bool) -> Column | None:
+        if (given := getattr(self.settings, role, None)) is not None:
+            if isinstance(given, list):
+                raise UserError(f"cannot have columns joined for this task. Give one data.{role}.")
+            if (name := self._look_up(given)) is None and is_needed:
+                raise UserError(f"has no column {given} (data.{role}). {self._listing()}")
+            return name
+        if isinstance(earlier := getattr(self.like, role, None), str) and earlier in self.names:
+            return earlier
+        kind = ("spans" if self.kind == "spans" else "answers") if role == "label" else role
+        own = {str(name).lower(): name for name in reversed(self.names)}
+        return next((own[name] for name in USUAL.get(kind, "").split() if name in own), None)
+
+    def _look_up(self, given: Column) -> Column | None:
+        if isinstance(given, int) and 0 <= given < len(self.names):
+            return self.names[given]
+        return given if given in self.names else None
+
+    def _without_text(self, split: str, has_documents: bool) -> None:
+        if has_documents and "document" in self.found:
+            return
+        if "text_pair" in self.found and (self.kind == "options" or split == "new"):
+            self.found["text"] = self.found.pop("text_pair")
+        elif len(self.names) == 1 and split in ("new", "documents"):
+            self.found["text"] = self.names[0]
+        elif "document" in self.found and split != "documents":
+            raise UserError("names its passages by id. Give the file of them: data.documents=FILE.")
+        else:
+            raise self._lacks("text")
+
+    def _options(self) -> list[Column]:
+        if isinstance(given := self.settings.options or self.like.options, list):
+            if None in (names := list(map(self._look_up, given))):
+                raise UserError(
+                    f"lacks some of the columns data.options={given}. {self._listing()}"
+                )
+            return [name for name in names if name is not None]
+        if (one := self._find("options", is_needed=True)) is not None:
+            return [one]
+        if len(each := [name for name in self.names if _OPTION.fullmatch(str(name))]) < 2:
+            raise self._lacks("options")
+        return each
+
+    def _listed_options(self, item: Item) -> Sequence[Any]:
+        if len(self.options) > 1:
+            return [item.values.get(name) for name in self.options]
+        value = structured(item.values.get(self.options[0]))
+        if isinstance(value, dict):
+            value = value.get("text", list(value.values()))
+        return value if isinstance(value, list) else re.split(r"[|｜\n]", as_cell(value, item.line))
+
+    def _lacks(self, role: str) -> UserError:
+        return UserError(
+            f"has no column that looks like the {_ROLES[role]}. {self._listing()} "
+            f"Choose one with data.{role}=NAME or data.{role}=INDEX."
+        )
+
+    def _listing(self) -> str:
+        return f"Its columns are {listed((f'{i}: {n}' for i, n in enumerate(self.names)), 30)}."
+
+
+def structured(value: Any) -> Any:
+    """A cell that spells a list or an object, as JSON or as Python prints it."""
+    if isinstance(value, str) and (cell := value.strip())[:1] + cell[-1:] in ("[]", "{}"):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return parse(cell)
+    return value
+
+
+def _as_tokens(value: Any, name: Column | None) -> Any:
+    return structured(value) if str(name).lower() in ("tokens", "words") else value

@@ -1,0 +1,114 @@
+"""A linear-chain CRF, in which some transitions may be forbidden.
+
+The sum over all paths is a product of matrices of chances, rescaled as it goes. Scores are bounded
+so that float64 cannot underflow: a tag more than `_RANGE` below a token's best counts as that far.
+"""
+
+import torch
+from torch import Tensor, nn
+
+_RANGE = 40.0
+_STEPS_UNSCALED = 4
+_MOST_CELLS = 2**25  # of all the matrices that are multiplied pairwise
+
+
+class Crf(nn.Module):
+    """`allowed` is (tags + 1, tags + 1), from and to, and its last place is the row's edge.
+
+    Scores are (rows, width, tags); `mask` is (rows, width), True at real tokens.
+    """
+
+    allowed: Tensor
+
+    def __init__(self, allowed: Tensor, is_learnt: bool = True) -> None:
+        super().__init__()
+        self.register_buffer("allowed", allowed, persistent=False)
+        self.transitions = nn.Parameter(torch.zeros(allowed.shape), requires_grad=is_learnt)
+
+    def forward(self, scores: Tensor, tags: Tensor, mask: Tensor) -> Tensor:
+        """(rows,): the negative log-likelihood of each row's tags, and 0 for an empty row."""
+        scores = _bounded(scores - scores.detach().amax(-1, keepdim=True), _RANGE)
+        moves = _bounded(self.transitions, _RANGE / 2)
+        return (
+            _log_total(scores, moves, self.allowed, mask) - _path(scores, moves, tags, mask)
+        ) * mask[:, 0]
+
+    def best_tags(self, scores: Tensor, mask: Tensor) -> Tensor:
+        """(rows, width), by Viterbi's algorithm."""
+        moves = self.transitions.masked_fill(~self.allowed, -torch.inf)
+        best, pointers = moves[-1, :-1] + scores[:, 0], []
+        into, staying = (
+            moves[:-1, :-1].T.contiguous(),
+            torch.arange(best.shape[1], device=best.device),
+        )
+        for score, is_real in zip(scores.unbind(1)[1:], mask[:, 1:, None].unbind(1), strict=True):
+            reached, origins = (best[:, None] + into).max(-1)
+            best = torch.where(is_real, reached + score, best)
+            pointers.append(torch.where(is_real, origins, staying))
+        path = [(best + moves[:-1, -1]).argmax(-1, keepdim=True)]
+        for origins in reversed(pointers):
+            path.append(origins.gather(1, path[-1]))
+        return torch.cat(path[::-1], dim=1)
+
+
+def _bounded(values: Tensor, bound: float) -> Tensor:
+    """The gradient ignores the bound, so that a right tag can still rise from far below."""
+    return values.detach().clamp(-bound, bound) + (values - values.detach())
+
+
+def _path(scores: Tensor, moves: Tensor, tags: Tensor, mask: Tensor) -> Tensor:
+    edge = len(moves) - 1
+    walk = nn.functional.pad(tags.masked_fill(~mask, edge), (1, 1), value=edge)
+    # Products with one-hot rows, since the gradient of a look-up is slow to sum in a fixed order.
+    hot = (walk[..., None] == torch.arange(edge + 1, device=tags.device)).to(scores.dtype)
+    counted = nn.functional.pad(mask, (1, 0), value=True)
+    taken = ((hot[:, :-1] @ moves) * hot[:, 1:]).sum(-1) * counted
+    return taken.sum(1) + (scores * hot[:, 1:-1, :-1]).sum((1, 2))
+
+
+def _log_total(scores: Tensor, moves: Tensor, allowed: Tensor, mask: Tensor) -> Tensor:
+    place = "cpu" if scores.is_mps else scores.device  # MPS has no float64
+    chances, moving = (x.to(place).double().exp() for x in (scores, moves))
+    moving, mask = moving * allowed.to(place), mask.to(place)
+    is_pairwise = not chances.is_cpu and chances.numel() * chances.shape[-1] <= _MOST_CELLS
+    multiply = multiply_pairwise if is_pairwise else multiply_in_turn
+    last, log_scale = multiply(
+        moving[-1, :-1] * chances[:, 0], moving[:-1, :-1], chances[:, 1:], mask[:, 1:]
+    )
+    return ((last * moving[:-1, -1]).sum(-1).log() + log_scale).to(scores.dtype).to(scores.device)
+
+
+def multiply_pairwise(
+    first: Tensor, moves: Tensor, chances: Tensor, mask: Tensor
+) -> tuple[Tensor, Tensor]:
+    """log(width) large products, which suits a GPU. Gives (rows, tags), and its log scale."""
+    identity = torch.eye(len(moves), dtype=moves.dtype, device=moves.device)
+    steps = torch.where(mask[..., None, None], moves * chances[:, :, None], identity)
+    steps = torch.cat([torch.diag_embed(first)[:, None], steps], dim=1)  # (rows, width, tags, tags)
+    log_scale = first.new_zeros(len(first))
+    while (count := steps.shape[1]) > 1:
+        pairs, odd = steps.split([count - count % 2, count % 2], dim=1)
+        left, right = pairs.unflatten(1, (-1, 2)).unbind(2)
+        scale = (products := left @ right).detach().amax((2, 3), keepdim=True)
+        steps, log_scale = (
+            torch.cat([products / scale, odd], dim=1),
+            log_scale + scale.log().sum((1, 2, 3)),
+        )
+    return steps[:, 0].sum(1), log_scale
+
+
+def multiply_in_turn(
+    first: Tensor, moves: Tensor, chances: Tensor, mask: Tensor
+) -> tuple[Tensor, Tensor]:
+    """A vector times each matrix in turn, which is `tags` times less work."""
+    vectors, scales = [first], [first.new_ones(len(first), 1)]
+    for number, chance in enumerate(chances.unbind(1), 1):
+        vector, scale = vectors[-1] @ moves * chance, scales[0]
+        if number % _STEPS_UNSCALED == 0:
+            vector = vector / (scale := vector.detach().amax(1, keepdim=True))
+        vectors.append(vector)
+        scales.append(scale)
+    is_real = nn.functional.pad(mask, (1, 0), value=True)
+    is_last = is_real & ~nn.functional.pad(mask, (0, 1), value=False)
+    last = (torch.stack(vectors, dim=1) * is_last[..., None]).sum(1)
+    return last, (torch.cat(scales, dim=1).log() * is_real).sum(1)

@@ -1,0 +1,44 @@
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+
+class Scorer(ABC):
+    """`counts` says what each row adds; `reduce` makes scores of the sum over any rows."""
+
+    index: Mapping[str, int] = MappingProxyType({})  # the classes that have scores of their own
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str]: ...
+
+    @abstractmethod
+    def counts(self, gold: Sequence[Any], predicted: Sequence[Any]) -> sparse.csr_array:
+        """(rows, columns), from each row's annotation."""
+
+    @abstractmethod
+    def reduce(self, totals: np.ndarray) -> dict[str, np.ndarray]:
+        """Scores from summed counts, (..., columns). Per-class scores keep a last axis."""
+
+    @abstractmethod
+    def columns(self, name: str) -> np.ndarray:
+        """Those of the counts in which two models must differ for this score to differ."""
+
+    def pick(self, name: str, reduced: dict[str, np.ndarray]) -> np.ndarray:
+        kind, _, label = name.partition("/")
+        return reduced[kind][..., self.index[label]] if label else reduced[kind]
+
+    def score(self, name: str, totals: np.ndarray) -> np.ndarray:
+        return self.pick(name, self.reduce(totals))
+
+    def scores(self, gold: Sequence[Any], predicted: Sequence[Any]) -> dict[str, float]:
+        reduced = self.reduce(self.counts(gold, predicted).sum(axis=0))
+        return {name: float(self.pick(name, reduced)) for name in self.names}
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return top / np.where(bottom == 0, 1, bottom)
