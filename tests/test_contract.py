@@ -14,7 +14,8 @@ from duibi.runs.tracking.store import Store
 
 MODELS = sorted(file.name[:-5] for file in (files("duibi.conf") / "model").iterdir())
 LABELS = ["10", "2", "体育（足球）", "C++"]
-VARIANTS = [[f"model={m}"] for m in MODELS] + [["model=lstm", "model.featurizer.unit=words"]]
+VARIANTS = [[f"model={m}"] for m in MODELS if m != "baseline"]  # which test_tasks.py covers
+VARIANTS += [["model=lstm", "model.featurizer.unit=words"]]
 
 
 def chances(predictions):

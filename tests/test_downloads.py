@@ -119,6 +119,11 @@ def test_reviews_has_no_repeats():
         ("sst2", [6920, 872, 1821]),
         ("ocnli", [2994, 2950, 3000]),
         ("car_topics", [10_654]),
+        ("resume_ner", [3821, 463, 477]),
+        ("cluener", [10_748, 1343]),
+        ("cmrc2018", [1000, 3219]),  # two questions are blank
+        ("epidemic_qa", [1262]),
+        ("c3", [5856, 1825]),
     ],
 )
 def test_named_datasets_have_all_their_rows(name, counts):

@@ -2,6 +2,7 @@ from importlib.resources import files
 
 import pytest
 import yaml
+from annotated import MAKERS, write_lines
 from samples import reviews, write_csv
 
 import duibi
@@ -75,8 +76,13 @@ def test_a_list_of_grids_with_every_seed_for_each(project):
 @pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_studies_run_on_a_users_file(project, tiny_bert, name):
     few = ["epochs=1", "seed=0", "data.limit=24", "max_len=16", "lr=1e-3"]
-    outcome = duibi.sweep(name, "data.train=reviews.csv", f"model.pretrained={tiny_bert}", *few)
-    described = yaml.safe_load((files("duibi.experiments") / f"{name}.yaml").read_bytes())
+    described, own = (
+        yaml.safe_load((files("duibi.experiments") / f"{name}.yaml").read_bytes()),
+        "reviews.csv",
+    )
+    if make := MAKERS.get(described.get("settings", {}).get("task")):
+        own = write_lines(project / "rows.jsonl", make(40))
+    outcome = duibi.sweep(name, f"data.train={own}", f"model.pretrained={tiny_bert}", *few)
     rows = {*described.get("models", ()), *described.get("variants", ())}
     assert {group.model for group in outcome.comparison.models} == rows
     assert not [result.error for result in outcome.results if result.error]

@@ -69,6 +69,16 @@ def lstm_step(seed, data, max_len):
     }
 
 
+def crf_step(seed, model):
+    overrides = ["data=resume_ner", f"model={model}", f"{seed=}", "epochs=99", "data.eval_limit=32"]
+    overrides += [f"model.pretrained={pretrained()}", "max_len=128"]
+    steps = {"skip": 8, "steps": 16} if ON_CPU and model == "bert" else {"skip": 150, "steps": 200}
+    return {
+        name: contender("duibi", "step", overrides=[*overrides, f"task.head={head}"], **steps)
+        for name, head in {"duibi": "crf", "itself, without the CRF": "softmax"}.items()
+    }
+
+
 def bert_sweep(seed):
     data = ["data=waimai", *(["data.limit=128", "data.eval_limit=64"] if ON_CPU else [])]
     grid = {
@@ -148,6 +158,12 @@ TARGETS = {
     "titles": partial(bert_step, data="csl_category", max_len=32),
     "lstm_reviews": partial(lstm_step, data="waimai", max_len=128),
     "lstm_hotel": partial(lstm_step, data="hotel", max_len=256),
+    "tagging": partial(bert_step, data="resume_ner", max_len=128, few=6),
+    "crf_bert": partial(crf_step, model="bert"),
+    "crf_lstm": partial(crf_step, model="lstm"),
+    "questions": partial(
+        bert_step, data="cmrc2018", max_len=384, batch_size=8, few=4, is_even=True
+    ),
     "bert_sweep": bert_sweep,
     "tfidf_sweep": partial(tfidf_sweep, data="chnsenticorp"),
     "prediction": prediction,

@@ -13,10 +13,14 @@ transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape
 
+_FULLY_GROUPED = 200  # batches; with fewer in an epoch, the sampler groups less
+
 
 def encoded(rows, pretrained, max_len):
     tokenizer = transformers.AutoTokenizer.from_pretrained(pretrained, do_lower_case=True)
     splits = read_rows(rows)
+    if "spans" in splits["train"][0]:
+        return with_spans(tokenizer, splits["train"], max_len)
     labels = sorted({row["label"] for row in splits["train"]})
     for split, each in splits.items():
         texts = [[row[k] for row in each] for k in ("text", "text_pair") if k in each[0]]
@@ -25,13 +29,40 @@ def encoded(rows, pretrained, max_len):
         splits[split] = [
             dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)
         ]
-    return tokenizer, splits, len(labels)
+    return tokenizer, splits, len(labels), "SequenceClassification"
+
+
+def with_spans(tokenizer, rows, max_len):
+    """Tagging or QA. Only the time matters, so every target is the first tag or token."""
+    if "answers" in rows[0]:
+        pairs = ([row[key] for row in rows] for key in ("text_pair", "text"))
+        columns = tokenizer(*pairs, truncation="only_second", max_length=max_len)
+        targets, kind = (
+            (lambda ids: {"start_positions": 0, "end_positions": 0}),
+            "QuestionAnswering",
+        )
+        classes = 2
+    else:
+        columns = tokenizer([row["text"] for row in rows], truncation=True, max_length=max_len)
+        targets, kind = (lambda ids: {"labels": [0] * len(ids)}), "TokenClassification"
+        classes = 1 + 4 * len({span["label"] for row in rows for span in row["spans"]})
+    train = [
+        {key: columns[key][n] for key in columns} | targets(ids)
+        for n, ids in enumerate(columns["input_ids"])
+    ]
+    return tokenizer, {"train": train, "dev": None}, classes, kind
 
 
 def trainer(
     data, pretrained, max_len, batch_size, precision, grouped=False, compiled=False, **more
 ):
-    tokenizer, splits, classes = data
+    tokenizer, splits, classes, kind = data
+    is_tagging = kind == "TokenClassification"
+    collator = (
+        transformers.DataCollatorForTokenClassification
+        if is_tagging
+        else transformers.DataCollatorWithPadding
+    )
     padding = {}
     if compiled:  # a graph for each shape, so there must be few
         padding = (
@@ -56,11 +87,11 @@ def trainer(
     )
     transformers.set_seed(settings.seed)
     made = transformers.Trainer(
-        transformers.AutoModelForSequenceClassification.from_pretrained(
+        getattr(transformers, f"AutoModelFor{kind}").from_pretrained(
             pretrained, num_labels=classes
         ),
         settings,
-        transformers.DataCollatorWithPadding(tokenizer, **padding),
+        collator(tokenizer, **padding),
         train_dataset=splits["train"],
         eval_dataset=splits["dev"],
         compute_metrics=lambda out: {
@@ -82,6 +113,7 @@ def step(rows, pretrained, max_len, batch_size, precision, skip, steps, seed, tu
     made = trainer(
         data, pretrained, max_len, batch_size, precision, seed=seed, max_steps=10**6, **tuning
     )
+    made.train_dataset *= -(-_FULLY_GROUPED * batch_size // len(made.train_dataset))
     collate = made.data_collator
 
     def noting(features):

@@ -131,7 +131,7 @@ class Fields:
             return
         if "text_pair" in self.found and (self.kind == "options" or split == "new"):
             self.found["text"] = self.found.pop("text_pair")
-        elif len(self.names) == 1 and split in ("new", "documents"):
+        elif len(self.names) == 1 and split not in ("train", "dev"):
             self.found["text"] = self.names[0]
         elif "document" in self.found and split != "documents":
             raise UserError("names its passages by id. Give the file of them: data.documents=FILE.")

@@ -1,0 +1,6 @@
+# Word segmentation: maximum matching against LSTM-CRF. data.segmented=null gives parts of speech.
+seeds: [0, 1, 2]
+settings: {data: peoples_daily, task: tag, data.segmented: true}
+models:
+  baseline:
+  lstm: {epochs: 3}
