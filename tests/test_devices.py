@@ -2,6 +2,7 @@
 
 import gc
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -127,6 +128,12 @@ def test_the_losses_are_those_of_a_plain_loop_over_the_stock_model(project, prec
     expected = plain_losses(overrides)
     assert expected[-1] < expected[0] / 2
     assert list(history(result, "train/loss").values()) == pytest.approx(expected, abs=tolerance)
+
+
+def test_fp16_goes_on_learning_after_an_overflow(project, small, monkeypatch):
+    monkeypatch.setattr(torch, "GradScaler", partial(torch.GradScaler, init_scale=2.0**26))
+    result = duibi.train(*small["bert"], "runtime.precision=fp16", "epochs=8", "batch_size=8")
+    assert result.metrics["dev/accuracy"] > 0.9
 
 
 def test_a_compiled_run_is_recorded_and_reproduced(project, small):

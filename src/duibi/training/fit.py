@@ -88,6 +88,7 @@ def fit(
         module = recipe.module(model.network, hardware)
         if data.steps and any(weight.requires_grad for weight in module.parameters()):
             _run(_trainer(hardware, [curves, best, *resume]), module, data)
+        model.network.to(hardware.device)  # Lightning has moved it to the CPU
         best.settle()
         trained = time.perf_counter()
         test = model.predict(corpus.examples["test"], data.rows["test"])

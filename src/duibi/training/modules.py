@@ -170,8 +170,9 @@ class GradientModule(BaseModule):
         if not losses:  # a short last step may leave this process no row
             losses = [self.gradient.values.zero_()[0].clone()]
         loss = sum(losses[1:], losses[0])
-        for ours in (self.gradient.values, loss):  # a replayed step would bypass DDP's own hooks
-            self.trainer.strategy.reduce(ours, reduce_op="sum")
+        if self.hardware.processes > 1:  # a replayed step would bypass DDP's own hooks
+            for ours in (self.gradient.values, loss):
+                torch.distributed.all_reduce(ours)
         lr = self.lr * lr_factor(step.number, step.total, self.warmup)
         # A graph would freeze a plain number.
         self._step(torch.tensor(lr) if isinstance(self._step, Replay) else lr)

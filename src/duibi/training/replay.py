@@ -62,6 +62,7 @@ class Replay:
                 output = self.function(tree_unflatten(inputs, structure))
         except RuntimeError as error:
             self.capturing = False
+            self.graphs.clear()  # eager steps could not use the memory that these hold
             log.warning("This step cannot be replayed, so it runs eagerly: %s", error)
         else:
             self.graphs[shape] = _Graph(graph, inputs, output)

@@ -53,18 +53,25 @@ class FlatGradient:
         """A step's first batch overwrites, which spares clearing most of the buffer."""
         if is_first:
             self._summed.zero_()
+        self._release()  # a capture that failed may have left some
         loss.backward()
         targets, sources = [], []
         for name, copy in self.working.copies.items():
             if copy.grad is not None and (target := self.working.masters[name].grad) is not None:
                 targets.append(target)
                 sources.append(copy.grad)
-                copy.grad = None
+        self._release()
         if sources:
             (torch._foreach_copy_ if is_first else torch._foreach_add_)(targets, sources)
 
     def clip(self, norm: float) -> None:
-        self.values.div_((self.values.dot(self.values).sqrt() / norm).clamp(min=1.0))
+        excess = self.values.dot(self.values).sqrt() / norm
+        # After an overflow in fp16, NaN must not spread to the places that no step overwrites.
+        self.values.div_(excess.nan_to_num(1.0).clamp(min=1.0))
+
+    def _release(self) -> None:
+        for copy in self.working.copies.values():
+            copy.grad = None
 
 
 def look_up_by_product(network: nn.Module) -> list[RemovableHandle]:

@@ -133,6 +133,7 @@ def serve() -> None:
     runner.worker  # noqa: B018 (loads the libraries)
     gc.freeze()  # the collection before each run then need not walk through them
     gc.enable()
+    sys.setswitchinterval(1e-4)  # each call to torch may have to wait this long for the storing
     threading.excepthook, storing = _die, None
     while True:
         function, arguments = messages.get()
