@@ -5,8 +5,8 @@ import json
 import pandas as pd
 import pytest
 
-from duibi.data import DataSettings, Span
-from duibi.data.annotated import read_annotated
+from duibi.data import DataSettings, Span, load_dataset
+from duibi.data.annotated import AnnotatedInputs, read_annotated, read_documents
 from duibi.errors import UserError
 
 TEXT = "张三在北京市"
@@ -65,7 +65,14 @@ def columns(tags, tokens=TEXT, between=" "):
                 ],
             }
         ],
-        [{"tokens": list(TEXT), "ner_tags": BIO}],
+        [{"pos": list("nnvnnn"), "tokens": list(TEXT), "ner_tags": BIO}],
+        [{"text": TEXT, "labels": BIO, "label_ids": [1, 2, 0, 3, 4, 4], "entities": []}],
+        columns(BIO, [f"{character}{place % 2}" for place, character in enumerate(TEXT)]),
+        columns(BIO, [f"{place} {character}" for place, character in enumerate(TEXT, 1)]),
+        columns(BIO).replace(" O", " 0").replace("\n\n", "\n\u3000\n") * 2,
+        " ".join(f"{character}/{tag}" for character, tag in zip(TEXT, BIO, strict=True)),
+        "text_a\tlabel\n" + "\x02".join(TEXT) + "\t" + "\x02".join(BIO),
+        "text\tlabel\n" + f"{TEXT}\t{' '.join(BIO)}\n" * 5,
         f"text_a\tlabel\n{' '.join(TEXT)}\t{' '.join(BIO)}\n",
         f"文本,实体\n{TEXT},\"[(0, 2, 'PER'), (3, 6, 'LOC')]\"\n",
     ],
@@ -144,9 +151,10 @@ def test_a_table_of_questions(read, name):
     table = pd.DataFrame(
         {"问题": ["谁的总裁？", "何时？"], "文章": [PASSAGE] * 2, "答案": ["IBM", " 1994年底"]}
     )
-    for settings in ({}, {"text": "问题", "text_pair": 1}):
-        examples = read("answers", table, name, **settings).examples
-        assert [(e.text, e.spans[0].start) for e in examples] == [(PASSAGE, 11), (PASSAGE, 17)]
+    examples = read("answers", table, name).examples
+    assert [(e.text, e.spans[0].start) for e in examples] == [(PASSAGE, 11), (PASSAGE, 17)]
+    with pytest.raises(UserError, match=r"data\.text=文章 data\.text_pair=问题"):
+        read("answers", table, name, text="问题", text_pair=1)
 
 
 def test_answers_as_hugging_face_datasets_hold_them(read):
@@ -175,6 +183,7 @@ def test_answers_as_hugging_face_datasets_hold_them(read):
         ],
         [{"context": "甲说\n乙说", "question": "谁？", "choices": ["甲", "乙", "丙"], "label": 3}],
         '材料,问题,A,B,C,D,答案\n"甲说\n乙说",谁？,甲,乙,丙,,c\n',
+        '材料,问题,选项B,选项A,选项C,选项D,答案\n"甲说\n乙说",谁？,乙,甲,,丙,D\n',
     ],
 )
 def test_each_spelling_of_a_choice_gives_the_same_question(read, content):
@@ -192,3 +201,38 @@ def test_each_spelling_of_a_choice_gives_the_same_question(read, content):
 def test_a_test_file_may_have_no_entities_marked(read, content):
     example = read("spans", content, split="test").examples[0]
     assert (example.text, example.annotation) == (TEXT, None)
+
+
+@pytest.mark.parametrize(
+    ("annotations", "content", "settings"),
+    [
+        ("spans", f"{TEXT}\n{TEXT}\n", {"segmented": True}),
+        ("options", "题目,A,B,答案\n谁,甲,乙,\n", {}),
+        ("options", [{"question": "谁", "options": ["甲", "乙"], "label": -1}], {}),
+        ("answers", [{"context": TEXT, "question": "谁", "answers": ["FAKE_ANSWER_1"]}], {}),
+    ],
+)
+def test_placeholders_in_a_test_file_are_no_gold(read, annotations, content, settings):
+    assert read(annotations, content, split="test", **settings).examples[0].annotation is None
+
+
+@pytest.mark.parametrize(
+    "lines", [["开到120km/h"], ["服用维生素 B", "买了 iPhone 6 S"], ["张三在北京", "内容", "李四"]]
+)
+def test_lines_to_predict_on_stay_as_they_are(tmp_path, lines):
+    (path := tmp_path / "new.txt").write_text("\n".join(lines), "utf-8")
+    inputs = AnnotatedInputs(path, "", DataSettings(annotations="spans"), DataSettings())
+    assert [example.text for example, _ in inputs] == lines
+
+
+def test_the_rows_of_one_document_are_its_paragraphs(tmp_path):
+    (path := tmp_path / "documents.csv").write_text("docid,text\n1,甲\n1,乙\n1,甲\n2,丙\n", "utf-8")
+    assert read_documents(path, DataSettings(annotations="answers")) == {"1": "甲\n乙", "2": "丙"}
+
+
+def test_questions_with_one_stem_and_other_options_are_no_repeats(tmp_path):
+    rows = "".join(f"下列正确的是,{n}个,{n + 1}个,A\n" for n in range(30))
+    (path := tmp_path / "exam.csv").write_text(f"题目,A,B,答案\n{rows}", "utf-8")
+    dataset = load_dataset(DataSettings(train=str(path), annotations="options"))
+    assert dataset.rows == {"train": 21, "dev": 6, "test": 3}
+    assert not any(dataset.leaked["dev"])

@@ -139,9 +139,7 @@ def _conflicts(rows: Sequence[Example], keys: Sequence[str]) -> Found:
     first: dict[str, Example] = {}
     cases: dict[str, dict[object, Example]] = {}
     for key, row in zip(keys, rows, strict=True):
-        if (
-            earlier := first.setdefault(key, row)
-        ).annotation != row.annotation and row.options == earlier.options:
+        if (earlier := first.setdefault(key, row)).annotation != row.annotation:
             cases.setdefault(key, {earlier.annotation: earlier}).setdefault(row.annotation, row)
     return Found.of([list(case.values()) for case in cases.values()])
 

@@ -53,7 +53,9 @@ class Evidence:
             )
         self._counts = {run: self.scorer.counts(self.gold, x) for run, x in self.predicted.items()}
         # Copies of one text are no more evidence than one, so they count as a group too.
-        self._units = [row.group or repeat_key(row.text, row.text_pair) for row in self.rows]
+        self._units = [
+            row.group or repeat_key(row.text, row.text_pair, row.options) for row in self.rows
+        ]
 
     @property
     def leaks(self) -> bool:

@@ -57,6 +57,8 @@ def _check(file: str | None, arguments: Namespace) -> None:
         raise UserError(f"There is no file {file}. To predict on a text, put --text before it.")
     if arguments.text_pair and len(arguments.text_pair) != len(arguments.text or ()):
         raise UserError("Give one --text-pair for each --text.")
+    if arguments.option and file:
+        raise UserError("--option goes with --text. A file has its options in its own columns.")
     if arguments.output and not file:
         raise UserError("--output adds predictions to the rows of a file. Give a file.")
 

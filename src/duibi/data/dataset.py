@@ -9,7 +9,7 @@ from functools import cached_property
 from duibi.data import limits
 from duibi.data.annotated import read_annotated, read_documents
 from duibi.data.columns import Columns
-from duibi.data.example import Annotations, Example, digest_examples, repeat_key
+from duibi.data.example import Annotations, Example, digest_examples
 from duibi.data.formats import Expected, open_table
 from duibi.data.labels import merge_spellings
 from duibi.data.names import is_id_name
@@ -70,7 +70,7 @@ class Dataset:
     @cached_property
     def keys(self) -> dict[str, list[str]]:
         """Equal for rows that repeat each other."""
-        return {s: [repeat_key(*e.texts) for e in rows] for s, rows in self.splits.items()}
+        return {s: [e.key for e in rows] for s, rows in self.splits.items()}
 
 
 def load_dataset(settings: DataSettings, cache: dict[str, Reading] | None = None) -> Dataset:
@@ -198,8 +198,7 @@ def _report(origin: str, reading: Reading) -> None:
         f"; they hold {len(reading.examples):,} texts" if reading.merged else "",
     )
     for flaw, lines in reading.flaws.items():
-        if lines:
-            log.warning("%s, %s: %s", origin, at_lines(lines), flaw)
+        log.warning("%s, %s: %s", origin, at_lines(lines), flaw)
     if others := listed(reading.other_texts):
         log.info(
             "%s: %s is text too, and is not read. See data.text and data.text_pair", origin, others

@@ -3,7 +3,7 @@ import json
 import string
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -27,6 +27,9 @@ class Span:
     @classmethod
     def of(cls, text: str, start: int, end: int, label: str) -> Self:
         return cls(start, end, label, text[start:end])
+
+    def content(self) -> dict[str, Any]:
+        return {"start": self.start, "end": self.end, "label": self.label, "text": self.text}
 
 
 Annotation = Label | tuple[Span, ...]  # answers are a tuple of texts, and none is an empty one
@@ -64,6 +67,11 @@ class Example:
         return each_of(self.label)
 
     @property
+    def key(self) -> str:
+        """Equal for examples that repeat each other."""
+        return repeat_key(self.text, self.text_pair, self.options)
+
+    @property
     def answer(self) -> str | None:
         return self.answers[0] if self.answers else None
 
@@ -84,7 +92,7 @@ class Example:
     def content(self) -> dict[str, Any]:
         """The fields that are set, without the place and the time that the example came from."""
         found = {name: value for name in _CONTENT if (value := getattr(self, name)) is not None}
-        return found | {"spans": list(map(asdict, self.spans))} if self.spans else found
+        return found | {"spans": [span.content() for span in self.spans]} if self.spans else found
 
 
 def each_of(label: Label | None) -> tuple[str, ...]:
@@ -103,10 +111,13 @@ def label_text(label: Label | None) -> str:
     return " + ".join(each_of(label))
 
 
-def repeat_key(text: str, text_pair: str | None = None) -> str:
+def repeat_key(
+    text: str, text_pair: str | None = None, options: Iterable[str] | None = None
+) -> str:
     """Equal for texts that differ only in case, width, spaces or punctuation."""
     key = _NOISE.sub("", unicodedata.normalize("NFKC", text).casefold())
-    return key if text_pair is None else f"{key}\t{repeat_key(text_pair)}"
+    key = key if text_pair is None else f"{key}\t{repeat_key(text_pair)}"
+    return "\t".join([key, *sorted(map(str.strip, options))]) if options else key
 
 
 def digest_examples(examples: Iterable[Example]) -> str:

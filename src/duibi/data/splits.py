@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import accumulate
 
-from duibi.data.example import Example, each_of, repeat_key
+from duibi.data.example import Example, each_of
 
 SHARES = {"train": 7, "dev": 2, "test": 1}
 
@@ -41,8 +41,8 @@ def _at_random(
     rows: list[Example], missing: list[str], seed: int, others: list[Example]
 ) -> list[str]:
     """Repeats of one text stay together."""
-    keys = [repeat_key(*example.texts) for example in rows]
-    elsewhere = {repeat_key(*example.texts) for example in others}
+    keys = [example.key for example in rows]
+    elsewhere = {example.key for example in others}
     labels_of: dict[str, list[str]] = defaultdict(list)
     for key, stratum in zip(keys, _strata(rows), strict=True):
         if key not in elsewhere:
@@ -74,7 +74,7 @@ def _deal(classes: Mapping[str, list[tuple[str, int]]], missing: list[str]) -> d
 
 def _by_group(rows: list[Example], missing: list[str], seed: int) -> list[str]:
     """Each group in turn goes to the split that is shortest of its classes."""
-    keys = [f"group {e.group}" if e.group else repeat_key(*e.texts) for e in rows]
+    keys = [f"group {e.group}" if e.group else e.key for e in rows]
     groups: dict[str, Counter[str]] = defaultdict(Counter)
     for key, stratum in zip(keys, _strata(rows), strict=True):
         groups[key][stratum] += 1

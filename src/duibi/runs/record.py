@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
+from duibi.data import Span
 from duibi.errors import UserError
 from duibi.runs.config.plan import Job
 from duibi.runs.config.settings import Settings, flatten
@@ -28,7 +28,9 @@ def rows_file(split: str) -> str:
 
 def write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
     with path.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(row, ensure_ascii=False, default=asdict) + "\n" for row in rows)
+        file.writelines(
+            json.dumps(row, ensure_ascii=False, default=Span.content) + "\n" for row in rows
+        )
 
 
 class Cost(BaseModel):

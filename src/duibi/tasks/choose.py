@@ -49,7 +49,9 @@ class Choose(Task):
         return MostOverlap(self)
 
     def accept(self, example: Example, is_paired: bool) -> Example:
-        if example.text.strip() and not example.options:
+        if example.options == ():  # a blank row, which gets no answer
+            return replace(example, text="", text_pair=None)
+        if example.options is None:
             raise UserError(
                 "This model needs options: --option A --option B, "
                 "or in Python a tuple (passage, question, options)."

@@ -49,14 +49,13 @@ class Qa(Task):
         return BestSentence(self)
 
     def accept(self, example: Example, is_paired: bool) -> Example:
-        text, question = example.text, example.text_pair
-        if question is None and not self.documents:
+        if self.documents:
+            return replace(example, text=example.texts[-1], text_pair=None)
+        if example.text_pair is None:
             raise UserError(
                 "This model needs a passage and a question: --text PASSAGE --question QUESTION, "
                 "in Python a tuple of the two, or in a file the columns context and question."
             )
-        if question and _asks(text) and not _asks(question) and len(text) < len(question):
-            return replace(example, text=question, text_pair=text)
         return example
 
     def unanswered(self, example: Example) -> Example:
@@ -210,10 +209,6 @@ class BestSentence(Rule[Qa]):
         return _answered(
             example, *max(candidates, key=lambda each: len(asked & terms(each[1].text)))
         )
-
-
-def _asks(text: str) -> bool:
-    return text.rstrip().endswith(("?", "？"))
 
 
 def _holds(example: Example, source: Passage) -> bool:

@@ -42,23 +42,28 @@ def read_annotated(
     read = {"spans": read_entities, "answers": read_questions, "options": read_choices}
     examples = [example for _, example in usable]
     if fields.label is not None:
-        examples = read[str(settings.annotations)](usable, fields.label, flaws)
+        examples = read[str(settings.annotations)](usable, fields, flaws)
     if split == "test" and not any(example.annotation for example in examples):
         examples, fields.label = [example for _, example in usable], None
         flaws.clear()
     examples = _placed(examples, [item for item, _ in usable], fields, settings)
     kept = {item.line for item, _ in usable}
     skipped = [item.line for item in items if item.line not in kept]
-    return Reading(examples, fields.columns, skipped, flaws=dict(flaws))
+    return Reading(
+        examples, fields.columns, skipped, flaws={f: lines for f, lines in flaws.items() if lines}
+    )
 
 
 def read_documents(path: Path, settings: DataSettings) -> dict[str, str]:
-    """By id; one that has none goes by its text."""
+    """By id, or by text without one. The different texts of one id are its paragraphs."""
     plain = DataSettings(annotations=settings.annotations)
     items = list(read_items(path, plain, "documents", defaultdict(list)))
     fields = Fields(items, plain, "documents")
-    texts = ((fields.cell(item, "document"), fields.cell(item, "text")) for item in items)
-    return {key or text: text for key, text in texts if text.strip()}
+    parts: dict[str, dict[str, None]] = defaultdict(dict)
+    for item in items:
+        if (text := fields.cell(item, "text")).strip():
+            parts[fields.cell(item, "document").strip() or text][text] = None
+    return {key: "\n".join(texts) for key, texts in parts.items()}
 
 
 class AnnotatedInputs:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from duibi.data.annotated.fields import Flaws, Item, structured
+from duibi.data.annotated.fields import Fields, Flaws, Item, structured
 from duibi.data.columns import Column
 from duibi.data.example import Example
 from duibi.data.formats.table import as_cell
@@ -19,18 +19,20 @@ _WAYS: dict[str, Callable[[str, Sequence[str]], int]] = {
 
 
 def read_choices(
-    rows: Sequence[tuple[Item, Example]], field: Column, flaws: Flaws
+    rows: Sequence[tuple[Item, Example]], fields: Fields, flaws: Flaws
 ) -> list[Example]:
-    answers, options = (
-        [_answer(item, field) for item, _ in rows],
-        [e.options or () for _, e in rows],
-    )
-    for (item, _), own in zip(rows, options, strict=True):
-        if len(own) < 2:
+    for item, example in rows:
+        if len(example.options or ()) < 2:
             raise UserError(f"has fewer than two options on line {item.line}. See data.options.")
+    answers = [_answer(item, fields.found["label"]) for item, _ in rows]
+    options = [fields.all_options(item) for item, _ in rows]
     places = {name: list(map(way, answers, options)) for name, way in _WAYS.items()}
     misses = {
-        name: [n for n, place in enumerate(found) if not 0 <= place < len(options[n])]
+        name: [
+            n
+            for n, place in enumerate(found)
+            if not (0 <= place < len(options[n]) and options[n][place])
+        ]
         for name, found in places.items()
     }
     way = min(misses, key=lambda name: len(misses[name]))

@@ -6,8 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from duibi.data.annotated import tags
-from duibi.data.annotated.fields import Flaws, Item, structured
-from duibi.data.columns import Column
+from duibi.data.annotated.fields import Fields, Flaws, Item, structured
 from duibi.data.example import Example, Span
 from duibi.data.formats.table import as_cell
 from duibi.errors import UserError
@@ -15,6 +14,7 @@ from duibi.wording import shorten
 
 _OVERLAP = "entities overlap; all are scored, and only task.head=span trains on all"
 _MOVED = "an entity's offsets miss its text, and were moved to the nearest place of that"
+_INCLUSIVE = "end_idx is read as exclusive; if it is inclusive, give each entity's text too"
 _KEYS = (
     ("start", "start_offset", "start_idx", "start_pos", "begin"),
     ("end", "end_offset", "end_idx", "end_pos"),
@@ -24,17 +24,17 @@ _KEYS = (
 
 
 def read_entities(
-    rows: Sequence[tuple[Item, Example]], field: Column, flaws: Flaws
+    rows: Sequence[tuple[Item, Example]], fields: Fields, flaws: Flaws
 ) -> list[Example]:
-    values = [structured(item.values.get(field) or []) for item, _ in rows]
-    values = [value.split() if isinstance(value, str) else value for value in values]
+    values = [structured(item.values.get(fields.found["label"]) or []) for item, _ in rows]
+    values = [_items(value) if isinstance(value, str) else value for value in values]
     has_ends = tags.marks_ends(tag for value in values if _is_tags(value) for tag in value)
     examples = []
     for (item, example), value in zip(rows, values, strict=True):
         if _is_tags(value):
-            example, given = _of_tags(item, example, value, has_ends, flaws)
+            example, given = _of_tags(fields.tokens(item), example, value, has_ends, flaws)
         else:
-            given = _given(value)
+            given = _given(value, flaws[_INCLUSIVE], item.line)
         try:
             spans = sorted({_span(example, flaws, *each) for each in given})
         except (TypeError, ValueError, AttributeError) as error:
@@ -52,27 +52,25 @@ def _is_tags(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(x, str | int) for x in value)
 
 
+def _items(cell: str) -> list[str]:
+    return cell.split("\x02") if "\x02" in cell else cell.split()  # the first is PaddleNLP's way
+
+
 def _of_tags(
-    item: Item, example: Example, given: list[Any], has_ends: bool, flaws: Flaws
+    listed: list[Any], example: Example, given: list[Any], has_ends: bool, flaws: Flaws
 ) -> tuple[Example, Iterator[Sequence[Any]]]:
-    """The tags are of a list of tokens, of the words of the text, or of its characters."""
-    lists = [
-        value
-        for value in map(structured, item.values.values())
-        if _is_tags(value) and value != given
-    ]
-    readings = [*lists, example.text.split(), list(example.text)]
+    """The tags are of the listed tokens, of the words of the text, or of its characters."""
+    line, readings = example.line or 0, [listed, _items(example.text), list(example.text)]
     if (tokens := next((each for each in readings if len(each) == len(given)), None)) is None:
-        raise UserError(f"has {len(given)} tags on line {item.line}, and not as many tokens.")
-    tokens = [as_cell(token, item.line) for token in tokens]
-    text, starts = tags.joined(tokens)
-    found = tags.entities(given, [item.line] * len(given), has_ends, flaws)
-    return replace(example, text=text), (
-        (starts[a], starts[b] + len(tokens[b]), x) for a, b, x in found
+        raise UserError(f"has {len(given)} tags on line {line}, and not as many tokens.")
+    text, spans = tags.spanned(
+        [as_cell(t, line) for t in tokens],
+        tags.entities(given, [line] * len(given), has_ends, flaws),
     )
+    return replace(example, text=text), iter(spans)
 
 
-def _given(value: Any) -> Iterator[Sequence[Any]]:
+def _given(value: Any, doubtful: list[int], line: int) -> Iterator[Sequence[Any]]:
     """Each entity's start, end, label and perhaps text."""
     if isinstance(value, dict):  # CLUENER's, whose ends are inclusive
         for label, names in value.items():
@@ -81,6 +79,12 @@ def _given(value: Any) -> Iterator[Sequence[Any]]:
         return
     for each in value:
         if isinstance(each, dict):
+            if (
+                "end_idx" in each
+                and each.keys().isdisjoint(_KEYS[-1])
+                and line not in doubtful[-1:]
+            ):
+                doubtful.append(line)
             each = [next((each[key] for key in keys if key in each), None) for keys in _KEYS]
         yield each
 
@@ -112,4 +116,5 @@ def _span(
         start = min(places, key=lambda place: abs(place - start))
         end = start + len(name)
         flaws[_MOVED].append(line)
-    return Span.of(text, start, end, label)
+    start = text.index(bare := text[start:end].strip() or text[start:end], start)
+    return Span(start, start + len(bare), label, bare)  # a drag often takes in a space

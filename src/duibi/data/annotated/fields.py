@@ -28,6 +28,8 @@ USUAL = {  # the likelier first
     "document": "docid doc_id document_id 文档id",
 }
 _OPTION = re.compile(r"(?:option|choice|选项)[_ ]?(?:[a-z]|\d\d?)|[a-j]", re.IGNORECASE)
+_TOKENS = "tokens", "words"
+_NO_LABEL = re.compile(r"\s*(-1|\[\]|\{\})?\s*|.*FAKE_ANSWER.*")  # as in competitions' test files
 _ROLES = {"text": "text", "text_pair": "question", "label": "annotations", "options": "options"}
 
 
@@ -52,6 +54,12 @@ class Fields:
         if not items:
             raise UserError("has no rows.")
         self.names = list(dict.fromkeys(name for item in items for name in item.values))
+        self.filled = {
+            name
+            for item in items
+            for name, value in item.values.items()
+            if value not in (None, "", [], "[]")
+        }
         self.settings, self.like, self.kind = settings, like, settings.annotations
         roles = ["text", *["text_pair", "document"] * (self.kind != "spans")]
         roles += ["label"] * (split not in ("new", "documents")) + ["group"]
@@ -60,6 +68,8 @@ class Fields:
             role: self._find(role, is_needed=split != "test" or "text" in role) for role in roles
         }
         self.found = {role: name for role, name in found.items() if name is not None}
+        if split == "test" and all(_NO_LABEL.fullmatch(self.cell(item, "label")) for item in items):
+            self.found.pop("label", None)
         self.label = self.found.get("label")
         self.options = self._options() if self.kind == "options" else []
         if split == "documents":
@@ -95,14 +105,27 @@ class Fields:
         question = self.cell(item, "text_pair").strip() if "text_pair" in self.found else None
         if self.kind != "options":
             return Example(text, line=item.line, text_pair=question)
-        options = (as_cell(each, item.line).strip() for each in self._listed_options(item))
-        texts = [*filter(None, [text.strip(), question]), ""]
+        first, second = (text.strip(), question or None) if text.strip() else (question or "", None)
         return Example(
-            texts[0],
+            first,
             line=item.line,
-            text_pair=texts[1] or None if texts[1:] else None,
-            options=tuple(filter(None, options)),
+            text_pair=second,
+            options=tuple(filter(None, self.all_options(item))),
         )
+
+    def tokens(self, item: Item) -> list[Any]:
+        """Those that the item lists, if any."""
+        lists = (_as_tokens(item.values.get(name), name) for name in (self.found["text"], *_TOKENS))
+        return next((each for each in lists if isinstance(each, list)), [])
+
+    def all_options(self, item: Item) -> list[str]:
+        """In the order of their letters, the blank ones too."""
+        value = [item.values.get(name) for name in self.options]
+        if len(value) == 1 and isinstance(value := structured(value[0]), dict):
+            value = value.get("text") or [value[key] for key in sorted(value, key=_in_order)]
+        if not isinstance(value, list):
+            value = re.split(r"[|｜\n]", as_cell(value, item.line))
+        return [as_cell(each, item.line).strip() for each in value]
 
     def is_whole(self, item: Item) -> bool:
         needed = ["time", "label"] if self.kind == "options" else ["time"]
@@ -119,7 +142,8 @@ class Fields:
             return earlier
         kind = ("spans" if self.kind == "spans" else "answers") if role == "label" else role
         own = {str(name).lower(): name for name in reversed(self.names)}
-        return next((own[name] for name in USUAL.get(kind, "").split() if name in own), None)
+        usual = [own[name] for name in USUAL.get(kind, "").split() if name in own]
+        return max(usual, key=self.filled.__contains__, default=None)
 
     def _look_up(self, given: Column) -> Column | None:
         if isinstance(given, int) and 0 <= given < len(self.names):
@@ -131,8 +155,10 @@ class Fields:
             return
         if "text_pair" in self.found and (self.kind == "options" or split == "new"):
             self.found["text"] = self.found.pop("text_pair")
-        elif len(self.names) == 1 and split not in ("train", "dev"):
+        elif len(self.names) == 1 and not has_documents and split not in ("train", "dev"):
             self.found["text"] = self.names[0]
+        elif has_documents:
+            raise UserError(f"needs a docid or a context for each question. {self._listing()}")
         elif "document" in self.found and split != "documents":
             raise UserError("names its passages by id. Give the file of them: data.documents=FILE.")
         else:
@@ -149,15 +175,7 @@ class Fields:
             return [one]
         if len(each := [name for name in self.names if _OPTION.fullmatch(str(name))]) < 2:
             raise self._lacks("options")
-        return each
-
-    def _listed_options(self, item: Item) -> Sequence[Any]:
-        if len(self.options) > 1:
-            return [item.values.get(name) for name in self.options]
-        value = structured(item.values.get(self.options[0]))
-        if isinstance(value, dict):
-            value = value.get("text", list(value.values()))
-        return value if isinstance(value, list) else re.split(r"[|｜\n]", as_cell(value, item.line))
+        return sorted(each, key=_in_order)
 
     def _lacks(self, role: str) -> UserError:
         return UserError(
@@ -178,5 +196,9 @@ def structured(value: Any) -> Any:
     return value
 
 
+def _in_order(name: object) -> tuple[int, str]:
+    return len(str(name)), str(name).lower()
+
+
 def _as_tokens(value: Any, name: Column | None) -> Any:
-    return structured(value) if str(name).lower() in ("tokens", "words") else value
+    return structured(value) if str(name).lower() in _TOKENS else value

@@ -69,11 +69,11 @@ def _of_table(table: Table, known: set[str], has_header: bool | None) -> Iterato
     top = list(islice(records, MOST_TITLE_ROWS))
     if names is None and has_header is not False and top:
         hits = [sum(c.strip() in known or c.strip().lower() in known for c in r.cells) for r in top]
-        if max(hits) or has_header:
-            row = hits.index(max(hits))
+        row = hits.index(max(hits)) if max(hits) > 1 else 0  # a title may stand above
+        if hits[row] or has_header:
             names, top = [cell.strip() for cell in top[row].cells], top[row + 1 :]
     for line, cells in chain(top, records):
-        if cells == names:  # files that were joined repeat their header
+        if cells == names and len(cells) > 1:  # files that were joined repeat their header
             continue
         values: dict[Column, Any] = {}
         for index, cell in enumerate(cells):

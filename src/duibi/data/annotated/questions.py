@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from duibi.data.annotated.fields import Flaws, Item, structured
+from duibi.data.annotated.fields import Fields, Flaws, Item, structured
 from duibi.data.columns import Column
 from duibi.data.example import ANSWER, Example, Span
 from duibi.data.formats.table import as_cell
@@ -18,15 +18,19 @@ _AROUND = 40  # characters, in which the question's own tell two places of an an
 
 
 def read_questions(
-    rows: Sequence[tuple[Item, Example]], field: Column, flaws: Flaws
+    rows: Sequence[tuple[Item, Example]], fields: Fields, flaws: Flaws
 ) -> list[Example]:
+    field = fields.found["label"]
     given = [list(_answers(item, field, flaws)) for item, _ in rows]
     examples = [example for _, example in rows]
     pairs = [(e, answers[0][0]) for e, answers in zip(examples, given, strict=True) if answers]
     in_text, in_pair = (sum(answer in e.texts[side] for e, answer in pairs) for side in (0, 1))
-    if in_pair > max(in_text, len(pairs) / 2):  # data.text named the question
-        examples = [replace(e, text=e.texts[1], text_pair=e.text) for e in examples]
-    elif in_text < len(pairs) / 2:
+    if in_pair > max(in_text, len(pairs) / 2):
+        raise UserError(
+            "has its answers in the second text. The passage comes first: give "
+            f"data.text={fields.found['text_pair']} data.text_pair={fields.columns.text}."
+        )
+    if in_text < len(pairs) / 2:
         raise UserError(
             f"has {len(pairs):,} answers in column {field}, and only {in_text:,} stand in their "
             "passages. task=qa copies an answer from its passage; check data.text and data.label."
