@@ -26,31 +26,27 @@ def encoded(rows, pretrained, max_len):
         texts = [[row[k] for row in each] for k in ("text", "text_pair") if k in each[0]]
         columns = tokenizer(*texts, truncation=True, max_length=max_len)
         columns["label"] = [labels.index(row.get("label", labels[0])) for row in each]
-        splits[split] = [
-            dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)
-        ]
+        splits[split] = by_row(columns)
     return tokenizer, splits, len(labels), "SequenceClassification"
 
 
 def with_spans(tokenizer, rows, max_len):
     """Tagging or QA. Only the time matters, so every target is the first tag or token."""
-    if "answers" in rows[0]:
-        pairs = ([row[key] for row in rows] for key in ("text_pair", "text"))
-        columns = tokenizer(*pairs, truncation="only_second", max_length=max_len)
-        targets, kind = (
-            (lambda ids: {"start_positions": 0, "end_positions": 0}),
-            "QuestionAnswering",
-        )
-        classes = 2
+    is_qa = "answers" in rows[0]
+    texts = [[row[key] for row in rows] for key in (["text_pair", "text"] if is_qa else ["text"])]
+    columns = tokenizer(*texts, truncation=True, max_length=max_len)
+    if is_qa:
+        columns["start_positions"] = columns["end_positions"] = [0] * len(rows)
+        classes, kind = 2, "QuestionAnswering"
     else:
-        columns = tokenizer([row["text"] for row in rows], truncation=True, max_length=max_len)
-        targets, kind = (lambda ids: {"labels": [0] * len(ids)}), "TokenClassification"
-        classes = 1 + 4 * len({span["label"] for row in rows for span in row["spans"]})
-    train = [
-        {key: columns[key][n] for key in columns} | targets(ids)
-        for n, ids in enumerate(columns["input_ids"])
-    ]
-    return tokenizer, {"train": train, "dev": None}, classes, kind
+        columns["labels"] = [[0] * len(ids) for ids in columns["input_ids"]]
+        types = {span["label"] for row in rows for span in row["spans"]}
+        classes, kind = 1 + 4 * len(types), "TokenClassification"
+    return tokenizer, {"train": by_row(columns), "dev": None}, classes, kind
+
+
+def by_row(columns):
+    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
 
 
 def trainer(

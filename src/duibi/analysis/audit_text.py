@@ -67,9 +67,8 @@ def _classes(audit: Audit) -> Iterator[Finding]:
     if not train:
         return
     most, fewest = max(train, key=train.__getitem__), min(reversed(train), key=train.__getitem__)
-    unit, total = (
-        ("span", sum(train.values())) if audit.annotations else ("row", audit.rows["train"])
-    )
+    unit = "span" if audit.annotations else "row"
+    total = sum(train.values()) if audit.annotations else audit.rows["train"]
     yield Finding(
         f"The largest class, {most!r}, has {train[most] / total:.0%} of the training "
         f"{unit}s; the smallest, {fewest!r}, has {counted(train[fewest], unit)}.",

@@ -37,10 +37,8 @@ class Crf(nn.Module):
         """(rows, width), by Viterbi's algorithm."""
         moves = self.transitions.masked_fill(~self.allowed, -torch.inf)
         best, pointers = moves[-1, :-1] + scores[:, 0], []
-        into, staying = (
-            moves[:-1, :-1].T.contiguous(),
-            torch.arange(best.shape[1], device=best.device),
-        )
+        into = moves[:-1, :-1].T.contiguous()
+        staying = torch.arange(best.shape[1], device=best.device)
         for score, is_real in zip(scores.unbind(1)[1:], mask[:, 1:, None].unbind(1), strict=True):
             reached, origins = (best[:, None] + into).max(-1)
             best = torch.where(is_real, reached + score, best)
@@ -90,10 +88,8 @@ def multiply_pairwise(
         pairs, odd = steps.split([count - count % 2, count % 2], dim=1)
         left, right = pairs.unflatten(1, (-1, 2)).unbind(2)
         scale = (products := left @ right).detach().amax((2, 3), keepdim=True)
-        steps, log_scale = (
-            torch.cat([products / scale, odd], dim=1),
-            log_scale + scale.log().sum((1, 2, 3)),
-        )
+        steps = torch.cat([products / scale, odd], dim=1)
+        log_scale = log_scale + scale.log().sum((1, 2, 3))
     return steps[:, 0].sum(1), log_scale
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -22,6 +22,13 @@ from duibi.tasks.task import Pieces, Rows, Task, filled
 from duibi.text.passages import Passage, passages, retriever, sentences
 
 _SHORTEST_LIMIT = 30  # tokens that an answer may have, however short those in training were
+
+
+class _Mark(NamedTuple):
+    log_chance: float
+    row: int
+    first: int
+    last: int
 
 
 class Qa(Task):
@@ -68,21 +75,14 @@ class Qa(Task):
 
     def pieces(self, examples: Sequence[Example], is_training: bool) -> Pieces:
         """In each, `text` is the question, and `text_pair` the passage that spans refer to."""
-        found = [
-            (
-                owner,
-                Example(
-                    e.texts[-1],
-                    text_pair=source.text,
-                    spans=_within(e, source) if is_training else None,
-                ),
-            )
-            for owner, e in enumerate(examples)
-            for source in (self._lessons(e) if is_training else self.sources(e))
-        ]
-        if not found:
+        pieces, owners = [], []
+        for owner, example in enumerate(examples):
+            for source in self._lessons(example) if is_training else self.sources(example):
+                spans = _within(example, source) if is_training else None
+                pieces.append(Example(example.texts[-1], text_pair=source.text, spans=spans))
+                owners.append(owner)
+        if not pieces:
             raise UserError("No training question has its answer in its passage. Check data.label.")
-        owners, pieces = zip(*found, strict=True)
         return Pieces(pieces, np.array(owners))
 
     def fit(self, examples: Sequence[Example]) -> None:
@@ -94,10 +94,8 @@ class Qa(Task):
         rows = Rows(pieces, features.windows(max_len, self.stride), ())
         if pieces.examples[0].spans is None:
             return rows
-        return replace(
-            rows,
-            targets=np.array([t for own in rows.by_example() for t in self._targets(rows, own)]),
-        )
+        targets = [target for own in rows.by_example() for target in self._targets(rows, own)]
+        return replace(rows, targets=np.array(targets))
 
     def batch(self, rows: Rows, indices: np.ndarray, rounding: Rounding) -> tuple[Batch, Tensor]:
         chosen = np.asarray(rows.targets)[indices]
@@ -110,9 +108,9 @@ class Qa(Task):
         predicted, lengths = [], rows.features.lengths
         for example, own in zip(examples, rows.by_example(), strict=True):
             scores = {row: outputs[row, : lengths[row]].astype(np.float64) for row in own}
-            *_, row, first, last = max(self._best(rows.features, *each) for each in scores.items())
-            row, piece = -row, rows.cut.owners[-row]
-            source = self.sources(example)[piece - rows.cut.owners[own[0]]]
+            marks = (self._best(rows.features, *each) for each in scores.items())
+            _, row, first, last = max(marks, key=lambda mark: mark.log_chance)
+            source = self.sources(example)[rows.cut.owners[row] - rows.cut.owners[own[0]]]
             span = span_of(source.text, rows.features, row, first, last, ANSWER)
             abstains = self.may_abstain and max(each[:, 2].max() for each in scores.values()) < 0
             predicted.append(_answered(example, source, None if abstains else span))
@@ -147,11 +145,8 @@ class Qa(Task):
             passages(example.text, self.passage),
             key=lambda p: min(p.end, answer.end) - max(p.start, answer.start),
         )
-        rivals = (
-            p
-            for p in self.sources(example)
-            if not _within(example, p) and answer.text not in p.text
-        )
+        elsewhere = (source for source in self.sources(example) if not _within(example, source))
+        rivals = (source for source in elsewhere if answer.text not in source.text)
         return [own, *islice(rivals, self.negatives)]
 
     def _targets(self, rows: Rows, own: np.ndarray) -> Iterator[tuple[int, int, int]]:
@@ -159,39 +154,27 @@ class Qa(Task):
         shown = {}
         for row in own:
             for span in rows.pieces.examples[rows.cut.owners[row]].spans or ():
-                [first], [last] = tokens_of(
-                    rows.features, row, np.array([span.start]), np.array([span.end])
-                )
+                bounds = np.array([[span.start], [span.end]])
+                [first], [last] = tokens_of(rows.features, row, *bounds)
                 if first <= last:
                     shown[row] = first, last
         most = max((last - first for first, last in shown.values()), default=0)
-        yield from (
-            (row, first, last) for row, (first, last) in shown.items() if last - first == most
-        )
-        others = sorted(
+        yield from ((row, *ends) for row, ends in shown.items() if ends[1] - ends[0] == most)
+        nearest = sorted(
             set(own) - set(shown), key=lambda row: (abs(row - min(shown, default=0)), row)
         )
-        yield from (
-            (row, 0, 0) for row in others[: self.negatives if shown else self.negatives + 1]
-        )
+        yield from ((row, 0, 0) for row in nearest[: self.negatives + (not shown)])
 
-    def _best(
-        self, windows: TokenRows, row: int, scores: np.ndarray
-    ) -> tuple[float, int, int, int]:
-        """The log-chance of the row's best answer, the negated row, and the answer's two tokens."""
+    def _best(self, windows: TokenRows, row: int, scores: np.ndarray) -> _Mark:
         before, offsets = windows.located(row)
         if not len(offsets):
-            return -np.inf, -row, 0, 0
+            return _Mark(-np.inf, row, 0, 0)
         starts, ends = log_softmax(scores[:, :2], axis=0)[before : before + len(offsets)].T
         longest = min(self.longest, len(ends))
         ends = sliding_window_view(np.pad(ends, (0, longest - 1), constant_values=-np.inf), longest)
         first, more = divmod(int((both := starts[:, None] + ends).argmax()), longest)
-        return (
-            both[first, more] + log_expit(scores[:, 2].max()),
-            -row,
-            before + first,
-            before + first + more,
-        )
+        log_chance = both[first, more] + log_expit(scores[:, 2].max())
+        return _Mark(log_chance, row, before + first, before + first + more)
 
 
 class BestSentence(Rule[Qa]):
@@ -206,9 +189,8 @@ class BestSentence(Rule[Qa]):
         ]
         if not candidates:
             return self.unanswered(example)
-        return _answered(
-            example, *max(candidates, key=lambda each: len(asked & terms(each[1].text)))
-        )
+        source, sentence = max(candidates, key=lambda each: len(asked & terms(each[1].text)))
+        return _answered(example, source, sentence)
 
 
 def _holds(example: Example, source: Passage) -> bool:

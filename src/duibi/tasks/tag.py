@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from statistics import mode
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -49,22 +50,10 @@ class Tag(Task):
         self.longest = min(max((len(span.text) for span in spans), default=1), _LONGEST_STRETCH)
 
     def rows(self, pieces: Pieces, features: Any, max_len: int | None) -> Rows:
-        cut, numbers = (
-            features.windows(max_len, self.stride),
-            {t: n for n, t in enumerate(self.types)},
-        )
-        known = ([span for span in e.spans or () if span.label in numbers] for e in pieces.examples)
-        trained = [
-            np.array(
-                [(s.start, s.end, numbers[s.label]) for s in self._possible(spans)], int
-            ).reshape(-1, 3)
-            for spans in known
-        ]
-        targets = [
-            self._entities(cut.features, row, trained[owner])
-            for row, owner in enumerate(cut.owners)
-        ]
-        return Rows(pieces, cut, targets)
+        cut = features.windows(max_len, self.stride)
+        spans = [self._numbered(example.spans or ()) for example in pieces.examples]
+        owners = enumerate(cut.owners)
+        return Rows(pieces, cut, [self._entities(cut.features, row, spans[i]) for row, i in owners])
 
     def batch(self, rows: Rows, indices: np.ndarray, rounding: Rounding) -> tuple[Batch, Tensor]:
         batch = rows.features.batch(indices, rounding)
@@ -85,21 +74,15 @@ class Tag(Task):
 
     def decode(self, examples: Sequence[Example], rows: Rows, outputs: np.ndarray) -> list[Example]:
         found = [outputs[row, :length] for row, length in enumerate(rows.features.lengths)]
-        return [
-            replace(
-                example,
-                spans=tuple(
-                    sorted(self._possible({*self._spans(example.text, rows.features, own, found)}))
-                ),
-            )
-            for example, own in zip(examples, rows.by_example(), strict=True)
-        ]
+        predicted = []
+        for example, own in zip(examples, rows.by_example(), strict=True):
+            spans = set(self._spans(example.text, rows.features, own, found))
+            predicted.append(replace(example, spans=tuple(self._possible(spans))))
+        return predicted
 
     def score(self, gold: Sequence[Example], predicted: Sequence[Example]) -> dict[str, float]:
-        scorer = EntityScorer(
-            [*self.types, *(label for example in gold for label in example.labels)]
-        )
-        return scorer.scores(annotations_of(gold), annotations_of(predicted))
+        types = {label for example in gold for label in example.labels}.union(self.types)
+        return EntityScorer(types).scores(annotations_of(gold), annotations_of(predicted))
 
     def state(self) -> dict[str, Any]:
         return {"types": self.types, "longest": self.longest}
@@ -110,13 +93,19 @@ class Tag(Task):
     def _possible(self, spans: Iterable[Span]) -> list[Span]:
         """Tags cannot overlap, so with them a longer span wins over those that it touches."""
         if self.kind == "span":
-            return list(spans)
+            return sorted(spans)
         kept, taken = [], set[int]()
         for span in sorted(spans, key=lambda span: (span.start - span.end, span)):
             if taken.isdisjoint(own := range(span.start, span.end)):
                 kept.append(span)
                 taken.update(own)
         return sorted(kept)
+
+    def _numbered(self, spans: Iterable[Span]) -> np.ndarray:
+        """(spans, 3): the start, end and type of those that can be trained on."""
+        known = self._possible(span for span in spans if span.label in self.types)
+        triples = [(span.start, span.end, self.types.index(span.label)) for span in known]
+        return np.array(triples, int).reshape(-1, 3)
 
     def _entities(self, windows: TokenRows, row: int, spans: np.ndarray) -> np.ndarray:
         """What a window shows of an entity counts as one."""
@@ -146,28 +135,21 @@ class MaxMatch(Rule[Tag]):
 
     def fit(self, examples: Sequence[Example]) -> None:
         super().fit(examples)
-        spans, seen = (
-            [span for e in examples for span in e.spans or ()],
-            defaultdict[str, Counter[str]](Counter),
-        )
+        spans = [span for example in examples for span in example.spans or ()]
+        seen: dict[str, Counter[str]] = defaultdict(Counter)
         for span in spans:
             seen[span.text][span.label] += 1
-        covered = sum(len(span.text) for span in spans) / sum(
-            len("".join(e.text.split())) for e in examples
-        )
+        characters = sum(len("".join(example.text.split())) for example in examples)
         # Where every character is in a span, as in segmenting, an unknown one is a span too.
-        other = (
-            Counter(span.label for span in spans).most_common(1)[0][0] if covered > 0.99 else None
-        )
+        is_covered = sum(len(span.text) for span in spans) > 0.99 * characters
+        other = mode(span.label for span in spans) if is_covered else None
         self._adopt({text: types.most_common(1)[0][0] for text, types in seen.items()}, other)
 
     def guess(self, example: Example) -> Example:
         text, start, spans = example.text, 0, []
         while start < len(text):
-            ends = (start + size for size in self.sizes.get(text[start], ()))
-            end = next(
-                (e for e in ends if e <= len(text) and text[start:e] in self.dictionary), start + 1
-            )
+            ends = (start + n for n in self.sizes.get(text[start], ()) if start + n <= len(text))
+            end = next((end for end in ends if text[start:end] in self.dictionary), start + 1)
             if label := self.dictionary.get(text[start:end], text[start].strip() and self.other):
                 spans.append(Span.of(text, start, end, label))
             start = end

@@ -130,10 +130,8 @@ def as_tags(entities: np.ndarray, tokens: int) -> np.ndarray:
 
 def of_tags(tags: np.ndarray) -> np.ndarray:
     types, places = np.divmod(tags - 1, 4)
-    first, last = (
-        np.flatnonzero((tags > 0) & ((places == edge) | (places == _SINGLE)))
-        for edge in (_BEGIN, _END)
-    )
+    first = np.flatnonzero((tags > 0) & np.isin(places, (_BEGIN, _SINGLE)))
+    last = np.flatnonzero((tags > 0) & np.isin(places, (_END, _SINGLE)))
     return np.stack([first, last, types[first]], axis=1)
 
 
