@@ -3,4 +3,4 @@ seeds: [0, 1, 2]
 settings: {data: peoples_daily, task: tag, data.segmented: true}
 models:
   baseline:
-  lstm: {epochs: 3}
+  lstm: {model.encoder.dropout: 0.2, model.encoder.token_dropout: 0.02}

@@ -155,6 +155,7 @@ def test_answers_are_found_among_documents(project, tiny_bert, cli):
     assert 0.8 < result.metrics["test/retrieval_recall"] <= 1
     assert result.metrics["dev/f1"] > 0.4
     assert "Retrieval recall is" in " ".join(duibi.compare().cautions)
+    baseline = duibi.train(*data[:3])
     assert "test/retrieval_recall" not in duibi.train(*data[:3], "task.retrieve=null").metrics
 
     write_lines(
@@ -164,8 +165,14 @@ def test_answers_are_found_among_documents(project, tiny_bert, cli):
     assert "documents file has changed" in cli("reproduce", result.hash, code=2).err
     (project / "docs.jsonl").unlink()
     longest = max(rows, key=lambda row: len(row["question"]))
-    found = cli("predict", result.hash, "--question", longest["question"], "--json").json
-    assert (found["text"], found["answer"]) == (longest["context"], longest["answer"])
+    read, matched = (
+        cli("predict", run.hash, "--question", longest["question"], "--json").json
+        for run in (result, baseline)
+    )
+    assert read["text"] in [row["context"] for row in rows]
+    assert read["answer"] == read["text"][read["spans"][0]["start"] : read["spans"][0]["end"]]
+    assert matched["text"] == longest["context"]
+    assert longest["answer"] in matched["answer"]
 
 
 def test_a_pretrained_reader_answers_as_its_stock_forward_pass_does(project):

@@ -19,8 +19,8 @@ class Row:
 
     text: str
     gold: Annotation
-    in_train: bool
     label: Label | None = None
+    in_train: bool = False
     line: int | None = None
     group: str | None = None
     text_pair: str | None = None

@@ -4,6 +4,9 @@ The sum over all paths is a product of matrices of chances, rescaled as it goes.
 so that float64 cannot underflow: a tag more than `_RANGE` below a token's best counts as that far.
 """
 
+from itertools import pairwise
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -97,14 +100,36 @@ def multiply_in_turn(
     first: Tensor, moves: Tensor, chances: Tensor, mask: Tensor
 ) -> tuple[Tensor, Tensor]:
     """A vector times each matrix in turn, which is `tags` times less work."""
-    vectors, scales = [first], [first.new_ones(len(first), 1)]
-    for number, chance in enumerate(chances.unbind(1), 1):
-        vector, scale = vectors[-1] @ moves * chance, scales[0]
-        if number % _STEPS_UNSCALED == 0:
-            vector = vector / (scale := vector.detach().amax(1, keepdim=True))
-        vectors.append(vector)
-        scales.append(scale)
     is_real = nn.functional.pad(mask, (1, 0), value=True)
     is_last = is_real & ~nn.functional.pad(mask, (0, 1), value=False)
-    last = (torch.stack(vectors, dim=1) * is_last[..., None]).sum(1)
-    return last, (torch.cat(scales, dim=1).log() * is_real).sum(1)
+    vectors, scales = _InTurn.apply(first, moves, chances.transpose(0, 1))
+    return (vectors * is_last.T[..., None]).sum(0), (scales[..., 0].log() * is_real.T).sum(0)
+
+
+class _InTurn(torch.autograd.Function):
+    """Gives each position's vector and scale. Autograd's bookkeeping would outweigh the work."""
+
+    @staticmethod
+    def forward(
+        context: Any, first: Tensor, moves: Tensor, chances: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        vectors = torch.cat([first[None], chances])  # (width, rows, tags)
+        scales, each = torch.ones_like(vectors[..., :1]), vectors.unbind()
+        for number, (before, vector) in enumerate(pairwise(each), 1):
+            vector.mul_(before @ moves)
+            if number % _STEPS_UNSCALED == 0:
+                vector.div_(torch.amax(vector, 1, keepdim=True, out=scales[number]))
+        context.save_for_backward(vectors, scales, moves, chances)
+        context.mark_non_differentiable(scales)
+        return vectors, scales
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        vectors, scales, moves, chances = context.saved_tensors
+        totals, factors, back = gradients[0].contiguous().clone(), chances / scales[1:], moves.T
+        for (before, total), factor in reversed(
+            [*zip(pairwise(totals.unbind()), factors, strict=True)]
+        ):
+            before.addmm_(total * factor, back)
+        of_moves = vectors[:-1].flatten(0, 1).T @ (totals[1:] * factors).flatten(0, 1)
+        return totals[0], of_moves, totals[1:] / scales[1:] * (vectors[:-1] @ moves)
