@@ -49,7 +49,7 @@ def columns(tags, tokens=TEXT, between=" "):
         columns(["S-PER", "O", "B-LOC", "E-LOC"], ["张三", "在", "北京", "市"]),
         "张三/PER 在/o 北京市/LOC\n",
         {"text": TEXT, "label": {"PER": {"张三": [[0, 1]]}, "LOC": {"北京市": [[3, 5]]}}},
-        {"id": 1, "text": TEXT, "label": [[3, 6, "LOC"], [0, 2, "PER"]]},
+        {"id": 1, "text": TEXT, "label": [[3.0, 6.0, "LOC"], [0, 2, "PER"]]},
         {
             "text": TEXT,
             "entities": [

@@ -2,7 +2,7 @@ import json
 
 import psutil
 import pytest
-from pytorch_lightning.strategies import DDPStrategy
+import torch
 
 import duibi
 from duibi.runs import launch
@@ -33,10 +33,8 @@ def test_two_processes_learn_what_one_does_and_count_each_row_once(project, smal
 
 
 def test_ranks_that_end_with_different_weights_fail_the_run(project, small, monkeypatch):
-    reduce = DDPStrategy.reduce
-    monkeypatch.setattr(
-        DDPStrategy, "reduce", lambda self, x, **how: reduce(self, x.clone(), **how)
-    )
+    reduce = torch.distributed.all_reduce
+    monkeypatch.setattr(torch.distributed, "all_reduce", lambda ours: reduce(ours.clone()))
     assert "ended with different weights" in duibi.train(*small["lstm"], *TWO).error
 
 

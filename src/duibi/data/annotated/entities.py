@@ -75,7 +75,7 @@ def _given(value: Any, doubtful: list[int], line: int) -> Iterator[Sequence[Any]
     if isinstance(value, dict):  # CLUENER's, whose ends are inclusive
         for label, names in value.items():
             for text, places in (names or {}).items():
-                yield from ((start, int(end) + 1, label, text) for start, end in places or ())
+                yield from ((start, _offset(end) + 1, label, text) for start, end in places or ())
         return
     for each in value:
         if isinstance(each, dict):
@@ -89,10 +89,14 @@ def _given(value: Any, doubtful: list[int], line: int) -> Iterator[Sequence[Any]
         yield each
 
 
+def _offset(value: Any) -> int:
+    return int(str(value).removesuffix(".0"))  # as pandas writes a column that has a gap
+
+
 def _span(
     example: Example, flaws: Flaws, start: Any, end: Any, label: Any, name: Any = None
 ) -> Span:
-    text, line, start, end = example.text, example.line or 0, int(start), int(end)
+    text, line, start, end = example.text, example.line or 0, _offset(start), _offset(end)
     label = label[0] if isinstance(label, list) and label else label
     if not (label := as_cell(label, line).strip()):
         raise ValueError(label)

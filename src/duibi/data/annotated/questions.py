@@ -54,7 +54,7 @@ def _answers(item: Item, field: Column, flaws: Flaws) -> Iterator[tuple[str, int
                 "answer_start", answer.get("start", (answer.get("span") or [None])[0])
             )
             answer = answer.get("text")
-        text, offset = as_cell(answer, item.line), as_cell(start, item.line)
+        text, offset = as_cell(answer, item.line), as_cell(start, item.line).removesuffix(".0")
         if text.strip():
             indent = len(text) - len(text.lstrip())
             yield text.strip(), int(offset) + indent if offset.isdecimal() else None
