@@ -34,7 +34,7 @@ def test_two_processes_learn_what_one_does_and_count_each_row_once(project, smal
 
 def test_ranks_that_end_with_different_weights_fail_the_run(project, small, monkeypatch):
     reduce = torch.distributed.all_reduce
-    monkeypatch.setattr(torch.distributed, "all_reduce", lambda ours: reduce(ours.clone()))
+    monkeypatch.setattr(torch.distributed, "all_reduce", lambda x, **how: reduce(x.clone(), **how))
     assert "ended with different weights" in duibi.train(*small["lstm"], *TWO).error
 
 
