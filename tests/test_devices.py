@@ -1,6 +1,7 @@
 """Each device's path, forced on whatever machine this is."""
 
 import gc
+import shutil
 from dataclasses import replace
 from functools import partial
 
@@ -136,6 +137,7 @@ def test_fp16_goes_on_learning_after_an_overflow(project, small, monkeypatch):
     assert result.metrics["dev/accuracy"] > 0.9
 
 
+@pytest.mark.skipif(not shutil.which("g++"), reason="compiling needs g++")
 def test_a_compiled_run_is_recorded_and_reproduced(project, small):
     plain = duibi.train(*small["bert"], NO_DROPOUT, "runtime.precision=fp32")
     fast = duibi.train(*small["bert"], NO_DROPOUT, "runtime.precision=fp32", "runtime.compile=true")

@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -12,7 +13,9 @@ from graphs import emulate_graphs
 from samples import write_bert
 
 import duibi
+from duibi.encoders import Padded
 from duibi.errors import UserError
+from duibi.layers import Batch, Rounding
 
 VARIANTS = [
     *(f"{model} task=tag" for model in ("baseline", "lstm", "bert")),
@@ -116,6 +119,18 @@ def test_an_entity_far_into_a_text_is_found_through_windows(project, tiny_bert):
     result = duibi.train(*given, f"data.test={write_lines(project / 'far.jsonl', [far] * 2)}")
     assert result.metrics["test/f1"] == 1
     assert duibi.predict(result, [far["text"]])[0].spans[0].start == 550
+
+
+def test_a_users_padded_module_can_give_token_states():
+    class Module(torch.nn.Embedding):
+        width = 4
+
+        def forward(self, ids, mask):
+            return super().forward(ids)
+
+    encoder = Padded(9, lambda size: Module(size, 4))
+    batch = Batch.pack([np.array([1, 2, 3]), np.array([4])], Rounding(4, 16, 8))
+    assert torch.equal(encoder.tokens(batch)[:4], encoder.module.weight[1:5])
 
 
 def test_only_the_span_head_finds_nested_entities(project, tiny_bert):
