@@ -57,8 +57,7 @@ class Sheet:
     ) -> None:
         self.names, self._table = table.names, table
         self.records = list(islice(table.records, look_at or limits.ROWS + 1))
-        if len(self.records) > limits.ROWS:
-            raise UserError(f"has over {limits.ROWS:,} rows, the limit. Take a part of it.")
+        limits.check_rows(len(self.records))
         self.width = len(self.records[0].cells) if self.records else 0
         may_have_header = self.names is None and wanted.header is not False and self.records
         known = wanted.names | like.names

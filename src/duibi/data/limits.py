@@ -18,6 +18,11 @@ def check_size(size: int) -> None:
         raise UserError(f"holds over {FILE_BYTES // 2**30} GB, the limit. Take a part of it.")
 
 
+def check_rows(count: int) -> None:
+    if count > ROWS:
+        raise UserError(f"has over {ROWS:,} rows, the limit. Take a part of it.")
+
+
 def too_long(line: int) -> UserError:
     return UserError(
         f"has a cell of over {CELL_CHARACTERS:,} characters, the limit, on line {line}. "

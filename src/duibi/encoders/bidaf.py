@@ -5,9 +5,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from duibi.encoders.lstm import Lstm, Share
-from duibi.layers import Batch, BiLstm, Dropout, Encoder, Encoding, max_pool
-
-_UNSEEN = -1e4  # finite, so that an empty row gives no NaN
+from duibi.layers import UNSEEN, Batch, BiLstm, Dropout, Encoder, Encoding, max_pool
 
 
 class Bidaf(Encoder):
@@ -52,9 +50,9 @@ class Bidaf(Encoder):
         states = grid.pad(self.dropout(read))  # (rows, length, width)
         own, other = self.sides(states).unbind(-1)
         likeness = (states * self.product) @ states.mT + own[:, :, None] + other[:, None]
-        likeness = likeness.masked_fill(~in_question[:, None], _UNSEEN)
+        likeness = likeness.masked_fill(~in_question[:, None], UNSEEN)
         asked = batch.unpad(likeness.softmax(-1) @ states)
-        weights = likeness.amax(-1).masked_fill(~in_passage, _UNSEEN).softmax(-1)
+        weights = likeness.amax(-1).masked_fill(~in_passage, UNSEEN).softmax(-1)
         gist = (weights[:, None] @ states)[:, 0].index_select(0, batch.owners)
 
         ids = grid.pad(batch.ids)

@@ -1,6 +1,6 @@
 """What encoders and heads are made of, and the types through which they meet."""
 
-from duibi.layers.attention import attention_for
+from duibi.layers.attention import UNSEEN, attention_for
 from duibi.layers.batch import Batch, Grid, Rounding
 from duibi.layers.compilation import compiled
 from duibi.layers.crf import Crf
@@ -13,6 +13,7 @@ from duibi.layers.recurrent import BiLstm, BothWays
 from duibi.layers.token_rows import TokenRows, stops
 
 __all__ = [
+    "UNSEEN",
     "Batch",
     "BiLstm",
     "BothWays",

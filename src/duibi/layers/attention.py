@@ -13,6 +13,8 @@ from duibi.layers.grouped_attention import GroupedAttention
 # From queries, keys and values, (tokens, 3, heads, head_dim), to (tokens, heads, head_dim).
 Attend = Callable[[Tensor, nn.Dropout], Tensor]
 
+UNSEEN = -1e4  # a score that a softmax ignores; finite, so that an empty row gives no NaN
+
 
 def attention_for(batch: Batch, heads: int) -> Attend:
     """One serves every layer."""

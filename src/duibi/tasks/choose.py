@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from duibi.data import Example, annotations_of
 from duibi.errors import UserError
-from duibi.layers import Features, Rounding
+from duibi.layers import UNSEEN, Features, Rounding
 from duibi.losses import NO_TARGET
 from duibi.metrics import CHOICES
 from duibi.tasks.classifier import Classifier
@@ -23,7 +23,6 @@ _BLANK = re.compile(
     r"_{2,}|＿+|[(（]\s*[)）]|\[(?:MASK|BLANK\d*)\]|#idiom\d*#|X{4,}|(?<!\S)_(?!\S)"
 )
 _AROUND = 24  # characters on each side of a blank
-_ABSENT = -1e4
 
 
 class Chooser(Classifier):
@@ -32,7 +31,7 @@ class Chooser(Classifier):
     def cost(self, outputs: Tensor, targets: Tensor, batch: Any) -> Tensor:
         scores = outputs[:, 0].index_select(0, targets.clamp(min=0).flatten()).view(targets.shape)
         right = torch.where(targets[:, 0] == NO_TARGET, NO_TARGET, 0)
-        return self.loss(scores.masked_fill(targets == NO_TARGET, _ABSENT), right)
+        return self.loss(scores.masked_fill(targets == NO_TARGET, UNSEEN), right)
 
 
 class Choose(Task):

@@ -3,11 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from duibi.layers import Batch, Encoder
+from duibi.layers import UNSEEN, Batch, Encoder
 from duibi.losses import NO_TARGET
 from duibi.tasks.task import Head
-
-_UNSEEN = -1e4  # finite, so that an empty row gives no NaN
 
 
 class Reader(Head):
@@ -29,7 +27,7 @@ class Reader(Head):
         with torch.autocast(states.device.type, enabled=False):
             scores = grid.pad(torch.cat([self.ends(states), self.judge(states)], dim=1))
         is_open = (grid.mask & (grid.pad(batch.segments) == 1)) | (grid.steps == 0)
-        return scores.masked_fill(~is_open[..., None], _UNSEEN)
+        return scores.masked_fill(~is_open[..., None], UNSEEN)
 
     def cost(self, outputs: Tensor, targets: Tensor, batch: Batch) -> Tensor:
         (start, end, signs), (first, last) = outputs.unbind(-1), targets.unbind(-1)

@@ -30,8 +30,7 @@ def read_annotated(
     """A question that has no passage of its own finds it in `documents`, by id."""
     flaws: Flaws = defaultdict(list)
     items = list(islice(read_items(path, settings, split, flaws), limits.ROWS + 1))
-    if len(items) > limits.ROWS:
-        raise UserError(f"has over {limits.ROWS:,} rows, the limit. Take a part of it.")
+    limits.check_rows(len(items))
     fields = Fields(items, settings, split, bool(documents))
     plain = [(item, fields.example(item, documents)) for item in items]
     usable = [
