@@ -6,7 +6,7 @@ from annotated import MAKERS, write_lines
 from samples import reviews, write_csv
 
 import duibi
-from duibi.encoders import Tfidf, WordPieces, bert
+from duibi.encoders import Tfidf, WordPieces, loading
 
 SHIPPED = [f.name[:-5] for f in files("duibi.experiments").iterdir() if f.name.endswith(".yaml")]
 STUDY = """
@@ -102,7 +102,7 @@ def test_a_sweep_featurizes_and_loads_weights_once(project, small, monkeypatch):
 
         monkeypatch.setattr(owner, name, counting)
 
-    for owner, name in [(Tfidf, "fit"), (WordPieces, "fit"), (bert, "_load")]:
+    for owner, name in [(Tfidf, "fit"), (WordPieces, "fit"), (loading, "_load")]:
         count(owner, name)
     duibi.multirun(*small["tfidf_lr"], "model.module.c=1,2,3")
     duibi.multirun(*small["bert"], "seed=0,1", "max_len=8,16", "epochs=1")

@@ -5,6 +5,7 @@ defaults:
   - _self_
   - override /task@_global_.task: choose
 
+read_as: choose
 public:
   name: c3
   format: table

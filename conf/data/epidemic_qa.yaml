@@ -5,6 +5,7 @@ defaults:
   - _self_
   - override /task@_global_.task: qa
 
+read_as: qa
 public:
   name: epidemic_qa
   format: table

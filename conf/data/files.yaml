@@ -5,9 +5,11 @@ sheet: null            # which of a workbook's sheets, by name or index
 text: null             # a column's name or 0-based index, or a list of them to join
 text_pair: null
 label: null            # columns are found without help where that is safe
+target: null           # for task=generate: the text to write
 options: null          # for task=choose: a column of lists, or a list of columns
 documents: null        # for task=qa: a file, or a list of them, to look for the answers in
 segmented: null        # for task=tag: true reads lines of words, and learns their boundaries alone
+read_as: null          # for task=pretrain: the task whose dev and test rows stay out, or raw
 header: null           # whether row one names the columns; likewise
 multi_label: auto      # true also joins the rows of one text; false keeps each cell one label
 label_separator: null

@@ -5,6 +5,7 @@ defaults:
   - _self_
   - override /task@_global_.task: tag
 
+read_as: tag
 public:
   name: peoples_daily
   format: snownlp

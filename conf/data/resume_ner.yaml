@@ -4,6 +4,7 @@ defaults:
   - _self_
   - override /task@_global_.task: tag
 
+read_as: tag
 public:
   name: resume_ner
   format: table

@@ -1,5 +1,5 @@
 # @package _global_
-# The task's rule of thumb: maximum matching, the best-matching sentence, or the most overlap.
+# The task's rule of thumb: maximum matching, the best sentence, the most overlap, or a template.
 model:
   ignores: [seed, lr, warmup, batch_size, max_len, epochs, accumulate, metric, pretrained]
   featurizer:

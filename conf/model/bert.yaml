@@ -8,7 +8,7 @@ epochs: 3
 
 model:
   ignores: []
-  pretrained: google-bert/bert-base-chinese  # a Hub name or a folder
+  pretrained: google-bert/bert-base-chinese  # a Hub name, a folder, or a pre-training run
   featurizer:
     _target_: duibi.encoders.WordPieces
     lowercase: auto  # folds case if the vocabulary has no capitals

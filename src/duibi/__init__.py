@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         show,
         sweep,
         train,
+        vectors,
     )
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "show",
     "sweep",
     "train",
+    "vectors",
 ]
 
 

@@ -1,9 +1,12 @@
 """The commands as functions. Overrides are the command line's: "model=lstm", "lr=1e-3,2e-3"."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
 
 from duibi.analysis import Audit, Comparison
 from duibi.data import Example
@@ -18,6 +21,7 @@ from duibi.runs.tracking.store import Store
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from duibi.runs.prediction import Predictor
     from duibi.runs.reproduction import Reproduction
 
     Frames: TypeAlias = DataFrame | Mapping[str, DataFrame]  # one to cut, or one for each split
@@ -95,15 +99,14 @@ def predict(run: Run, texts: "Texts", *overrides: str, trust: bool = False) -> l
 
     A question is (passage, question); with options, (passage, question, [option, ...]).
     """
-    from duibi.runs.prediction import Predictor  # loads torch
+    with _reading(run, texts, overrides, trust) as (predictor, examples):
+        return list(predictor.on_examples(examples))
 
-    if isinstance(texts, str):
-        raise UserError("texts is one string. Give a list of texts, or a pathlib.Path.")
-    predictor = Predictor(_reference(run), overrides, trust)
-    with as_input(texts) as source:
-        if isinstance(source, Path):
-            return list(predictor.on_file(source, str(source)))
-        return list(predictor.on_examples(source))
+
+def vectors(run: Run, texts: "Texts", *overrides: str, trust: bool = False) -> np.ndarray:
+    """`predict --vectors`: (texts, width), from the run's encoder."""
+    with _reading(run, texts, overrides, trust) as (predictor, examples):
+        return predictor.stacked(examples)
 
 
 def predict_file(
@@ -118,6 +121,19 @@ def predict_file(
 
     predictor = Predictor(_reference(run), overrides, trust)
     return predictor.write(Path(file).expanduser(), str(file), Path(output).expanduser())
+
+
+@contextmanager
+def _reading(
+    run: Run, texts: "Texts", overrides: Sequence[str], trust: bool
+) -> Iterator[tuple["Predictor", Iterable[Example]]]:
+    from duibi.runs.prediction import Predictor  # loads torch
+
+    if isinstance(texts, str):
+        raise UserError("texts is one string. Give a list of texts, or a pathlib.Path.")
+    predictor = Predictor(_reference(run), overrides, trust)
+    with as_input(texts) as source:
+        yield predictor, predictor.read(source, str(source)) if isinstance(source, Path) else source
 
 
 def _reference(run: Run) -> str:

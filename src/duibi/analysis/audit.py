@@ -94,7 +94,8 @@ class Audit(BaseModel):
         return self.model_copy(update={"leak_lines": leaks, "conflicts": conflicts})
 
 
-def audit_dataset(dataset: Dataset) -> Audit:
+def audit_dataset(whole: Dataset) -> Audit:
+    dataset = whole.sample()
     by_split = {
         split: Counter(label for example in dataset.splits[split] for label in example.labels)
         for split in dataset.labelled
@@ -104,7 +105,7 @@ def audit_dataset(dataset: Dataset) -> Audit:
     leak_lines, columns = _leaks(dataset), dataset.readings["train"].columns
     return Audit(
         name=dataset.name,
-        rows=dataset.rows,
+        rows=whole.rows,
         cut=dataset.cut,
         skipped={split: len(reading.skipped) for split, reading in dataset.readings.items()},
         annotations=dataset.annotations,
@@ -116,7 +117,11 @@ def audit_dataset(dataset: Dataset) -> Audit:
         lengths=lengths,
         suggested_max_len=_likely_max_len(dataset.splits["train"]),
         repeats={split: len(keys) - len(set(keys)) for split, keys in dataset.keys.items()},
-        conflicts={s: _conflicts(rows, dataset.keys[s]) for s, rows in dataset.splits.items()},
+        conflicts={
+            split: _conflicts(rows, dataset.keys[split])
+            for split, rows in dataset.splits.items()
+            if dataset.annotations != "outputs"  # a text may well have two
+        },
         leaks={s: each.exact.count + each.reformatted.count for s, each in leak_lines.items()},
         leak_lines=leak_lines,
         shared_groups=_shared_groups(dataset),

@@ -27,16 +27,21 @@ class Row:
     spans: tuple[Span, ...] | None = None
     answers: tuple[str, ...] | None = None
     options: tuple[str, ...] | None = None
+    outputs: tuple[str, ...] | None = None
+    tally: tuple[float, ...] | None = None
 
     @property
     def annotations(self) -> Annotations | None:
         if self.answers is not None:
             return "options" if self.options else "answers"
+        if self.outputs is not None or self.tally is not None:
+            return "outputs" if self.tally is None else "raw"
         return None if self.spans is None else "spans"
 
     @property
     def predicted(self) -> Any:
-        return next(each for each in (self.answers, self.spans, self.label) if each is not None)
+        kinds = self.answers, self.outputs, self.tally, self.spans, self.label
+        return next(each for each in kinds if each is not None)
 
 
 _ROW = TypeAdapter(Row).validator

@@ -8,7 +8,8 @@ from duibi.wording import counted, duration, listed, percent, roughly, span
 
 _TITLES = {"tfidf_lr": "TF-IDF/LR", "lstm": "LSTM", "bert": "BERT", "bidaf": "BiDAF"}
 _METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1", "weighted_f1": "weighted F1"}
-_METRICS |= {"f1": "F1", "em": "exact match"}
+_METRICS |= {"f1": "F1", "em": "exact match", "bleu": "BLEU"}
+_METRICS |= {f"rouge_{kind}": f"ROUGE-{kind.upper()}" for kind in "12l"}
 _MOST_PAIRS = 8
 
 

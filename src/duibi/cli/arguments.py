@@ -69,6 +69,9 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     )
     predict.add_argument("--option", action="append", help="an option to choose from; repeat it")
     predict.add_argument(
+        "--vectors", action="store_true", help="give each text's vector; with -o, as a .npy file"
+    )
+    predict.add_argument(
         "-o",
         "--output",
         type=Path,

@@ -6,8 +6,9 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len, set_cell_size
 
@@ -17,6 +18,9 @@ from duibi.data.formats import HUB
 from duibi.errors import UserError
 from duibi.imports import importing
 from duibi.wording import counted, printable
+
+if TYPE_CHECKING:
+    from duibi.runs.prediction import Predictor
 
 
 def predict(arguments: Namespace, terminal: Terminal) -> int:
@@ -37,16 +41,28 @@ def predict(arguments: Namespace, terminal: Terminal) -> int:
         pairs = zip(texts, arguments.text_pair or [None] * len(texts), strict=True)
         options = arguments.option and tuple(arguments.option)
         examples = (Example(a, text_pair=b, options=options) for a, b in pairs)
-        _print(predictor.on_examples(examples), terminal)
-        return 0
+        return _show(predictor, examples, arguments.vectors, terminal)
     with _opened(file) as (path, origin):
         if arguments.output is None:
-            _print(predictor.on_file(path, origin), terminal)
-            return 0
-        count = predictor.write(path, origin, arguments.output.expanduser())
+            return _show(predictor, predictor.read(path, origin), arguments.vectors, terminal)
+        write = predictor.write_vectors if arguments.vectors else predictor.write
+        count = write(path, origin, arguments.output.expanduser())
     if terminal.as_json:
         terminal.json({"output": str(arguments.output), "rows": count})
     terminal.note(f"Wrote {counted(count, 'row')} to {arguments.output}")
+    return 0
+
+
+def _show(
+    predictor: "Predictor", examples: Iterable[Example], vectors: bool, terminal: Terminal
+) -> int:
+    if not vectors:
+        _print(predictor.on_examples(examples), terminal)
+    for row in chain.from_iterable(predictor.vectors(examples)) if vectors else ():
+        if terminal.as_json:
+            terminal.json({"vector": row.astype(float).round(6).tolist()})
+        else:
+            terminal.write(" ".join(f"{value:.6f}" for value in row))
     return 0
 
 
@@ -85,6 +101,8 @@ def _as_json(example: Example) -> dict[str, Any]:
     content = example.content()
     if content.pop("answers", None) is not None:
         return {"answer": example.answer} | content
+    if content.pop("outputs", None) is not None:
+        return {"output": example.output} | content
     return content if "spans" in content else {"label": None, "probabilities": None} | content
 
 

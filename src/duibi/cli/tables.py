@@ -16,12 +16,12 @@ from duibi.runs.sweep import Forecast, Planned
 from duibi.wording import duration, percent, printable
 
 SHORT_HASH = plain.SHORT_HASH
-_BESIDE = ("test/accuracy", "test/em", "test/retrieval_recall")
+_BESIDE = ("test/accuracy", "test/em", "test/retrieval_recall", "test/bleu", "test/mlm_accuracy")
 _MAY_WRAP = ("unseen", "tuning budget")
 
 
 def results_table(results: Sequence[Result]) -> Table:
-    metric = results[0].metric
+    metric = results[-1].metric
     shown = list(dict.fromkeys([f"dev/{metric}", f"test/{metric}", *_BESIDE]))
     shown[2:] = [name for name in shown[2:] if any(name in result.metrics for result in results)]
     several = len({result.experiment for result in results}) > 1

@@ -2,7 +2,7 @@
 
 from duibi.data.checkpoints import Checkpoint, fetch_checkpoint, is_at_hand
 from duibi.data.columns import Columns
-from duibi.data.dataset import Dataset, load_dataset
+from duibi.data.dataset import Dataset
 from duibi.data.example import (
     ANSWER,
     Annotation,
@@ -12,11 +12,14 @@ from duibi.data.example import (
     Span,
     annotations_of,
     each_of,
+    fingerprints,
+    in_chunks,
     label_text,
     labels_of,
     repeat_key,
 )
 from duibi.data.inputs import Inputs, open_inputs
+from duibi.data.loading import load_dataset
 from duibi.data.settings import DataSettings
 from duibi.data.spreadsheets import as_spreadsheet_text
 
@@ -36,6 +39,8 @@ __all__ = [
     "as_spreadsheet_text",
     "each_of",
     "fetch_checkpoint",
+    "fingerprints",
+    "in_chunks",
     "is_at_hand",
     "label_text",
     "labels_of",

@@ -32,6 +32,11 @@ class Checkpoint:
     revision: str | None = None
     architecture_only: bool = False
 
+    @property
+    def weight_files(self) -> list[Path]:
+        names = _weights([path.name for path in self.folder.iterdir()])
+        return [self.folder / name for name in names if not name.endswith(".json")]
+
     @cached_property
     def digest(self) -> str:
         """Covers what training reads, wherever the folder lies and whatever else it holds."""

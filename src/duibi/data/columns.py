@@ -109,7 +109,7 @@ class Sheet:
         if may_pair and not texts and pair is None and (both := self._pair()):
             return [both[0]], both[1]
         if not texts and self.names is None and (like.text_pair is not None or len(like.texts) > 1):
-            wordy = self._fitting(range(self.width), _looks_like_text)
+            wordy = self._fitting(range(self.width), looks_like_text)
             if len(wordy) == len(like.texts) + (like.text_pair is not None):
                 return (wordy, None) if like.text_pair is None else (wordy[:-1], wordy[-1])
         if pair is None and like.text_pair is not None:
@@ -144,7 +144,7 @@ class Sheet:
         ]
         nested = [i for i in free if i in table.inner or i in table.lists]
         plain = [i for i in free if i not in nested]
-        fits = _looks_like_text if is_text else _looks_like_labels
+        fits = looks_like_text if is_text else _looks_like_labels
         for indices in (plain, nested):
             if found := [i for i in indices if is_usual_name(role, self._own_name(i))]:
                 return found if len(found) == 1 else self._fitting(found, fits)
@@ -191,7 +191,7 @@ def _looks_like_labels(values: Sequence[str]) -> bool:
     return 2 <= len(set(values)) <= max(2, len(values) / 2)
 
 
-def _looks_like_text(values: Sequence[str]) -> bool:
+def looks_like_text(values: Sequence[str]) -> bool:
     return _is_wordy(values) and len(set(values)) > min(len(values) / 2, 200)
 
 

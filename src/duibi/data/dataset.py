@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from duibi.data import limits
 from duibi.data.annotated import read_annotated, read_documents
 from duibi.data.columns import Columns
-from duibi.data.example import Annotations, Example, digest_examples
+from duibi.data.example import Annotations, Example, digest_examples, fingerprints
 from duibi.data.formats import Expected, open_table
 from duibi.data.labels import merge_spellings
 from duibi.data.names import is_id_name
@@ -30,7 +32,7 @@ _DECIMAL = re.compile(r"\d+\.\d*[1-9]")
 @dataclass(frozen=True)
 class Dataset:
     name: str
-    splits: Mapping[str, list[Example]]
+    splits: Mapping[str, Sequence[Example]]
     readings: Mapping[str, Reading]
     cut: str  # how the splits came about, in words
     annotations: Annotations | None = None
@@ -72,10 +74,17 @@ class Dataset:
         """Equal for rows that repeat each other."""
         return {s: [e.key for e in rows] for s, rows in self.splits.items()}
 
+    @cached_property
+    def trained_on(self) -> np.ndarray:
+        return np.unique(fingerprints(self.keys["train"]))
 
-def load_dataset(settings: DataSettings, cache: dict[str, Reading] | None = None) -> Dataset:
-    """`cache` lets the datasets of one sweep share the reading of a file."""
-    cache, split_by = {} if cache is None else cache, settings.split_by
+    def sample(self) -> "Dataset":
+        """As much of it as fits in memory."""
+        return self
+
+
+def load_splits(settings: DataSettings, cache: dict[str, Reading]) -> Dataset:
+    split_by = settings.split_by
     source = settings.model_dump_json(exclude={"split", "seed", "limit", "shots", "eval_limit"})
     readings: dict[str, Reading] = {}
     _check_settings(settings)
@@ -101,6 +110,7 @@ def load_dataset(settings: DataSettings, cache: dict[str, Reading] | None = None
     how = (
         "cut at random"
         if split_by == "random"
+        or (split_by == "group" and not any(e.group for e in given["train"]))
         else f"cut by {split_by} ({'passage' if by is None else by})"
     )
     cut = "as given" if len(given) == len(SPLITS) else how
@@ -120,10 +130,11 @@ def _check_settings(settings: DataSettings) -> None:
     tasks = {
         "documents": ("answers", "qa"),
         "options": ("options", "choose"),
+        "target": ("outputs", "generate"),
         "segmented": ("spans", "tag"),
     }
     for key, (annotations, task) in tasks.items():
-        if getattr(settings, key) and settings.annotations != annotations:
+        if getattr(settings, key) not in (None, False) and settings.annotations != annotations:
             raise UserError(f"data.{key} is for task={task}. Add that, or remove it.")
     if settings.shots and settings.annotations:
         raise UserError("data.shots counts rows by their class, so give data.limit for this task.")
@@ -186,7 +197,8 @@ def _read(
 def _report(origin: str, reading: Reading) -> None:
     columns, skipped = reading.columns, reading.skipped
     roles = {"text": " + ".join(map(str, columns.texts)), "text_pair": columns.text_pair}
-    roles |= {"label": columns.label, "group": columns.group, "time": columns.time}
+    wanted = "target" if reading.examples[0].outputs else "label"
+    roles |= {wanted: columns.label, "group": columns.group, "time": columns.time}
     timeless = " or no time" * (columns.time is not None)
     log.info(
         "%s: read %s rows (%s), skipped %s%s%s",
@@ -194,7 +206,7 @@ def _report(origin: str, reading: Reading) -> None:
         f"{len(reading.examples) + reading.merged + len(skipped):,}",
         ", ".join(f"{role}: {name}" for role, name in roles.items() if name is not None),
         f"{len(skipped):,}",
-        f" with no text or no label{timeless} ({at_lines(skipped)})" if skipped else "",
+        f" with no text or no {wanted}{timeless} ({at_lines(skipped)})" if skipped else "",
         f"; they hold {len(reading.examples):,} texts" if reading.merged else "",
     )
     for flaw, lines in reading.flaws.items():

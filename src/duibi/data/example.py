@@ -2,17 +2,17 @@ import hashlib
 import json
 import string
 import unicodedata
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, Literal, Self
 
+import numpy as np
 import regex
 
 Label = str | tuple[str, ...]  # in multi-label data, each row's labels, sorted
 
 _NOISE = regex.compile(rf"[\p{{P}}\p{{Z}}\p{{Cc}}\p{{Cf}}{regex.escape(string.punctuation)}]+")
-_CONTENT = ("text", "text_pair", "label", "probabilities", "group", "spans", "answers", "options")
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -32,8 +32,9 @@ class Span:
         return {"start": self.start, "end": self.end, "label": self.label, "text": self.text}
 
 
-Annotation = Label | tuple[Span, ...]  # answers are a tuple of texts, and none is an empty one
-Annotations = Literal["spans", "answers", "options"]  # the kinds beside labels
+# Answers and outputs are a tuple of texts, and none is an empty one.
+Annotation = Label | tuple[Span, ...] | tuple[float, ...]
+Annotations = Literal["spans", "answers", "options", "outputs", "raw"]  # the kinds beside labels
 ANSWER = "answer"  # the label of an answer's span
 
 
@@ -54,6 +55,8 @@ class Example:
     spans: tuple[Span, ...] | None = None
     answers: tuple[str, ...] | None = None
     options: tuple[str, ...] | None = None
+    outputs: tuple[str, ...] | None = None  # the texts to generate, of which any is right
+    tally: tuple[float, ...] | None = None  # of a raw document: what it adds to the scores
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -76,23 +79,29 @@ class Example:
         return self.answers[0] if self.answers else None
 
     @property
+    def output(self) -> str | None:
+        return self.outputs[0] if self.outputs else None
+
+    @property
     def annotation(self) -> Annotation | None:
         """What is scored."""
-        if self.answers is not None:
-            return self.answers
-        return self.label if self.spans is None else self.spans
+        kinds = self.answers, self.outputs, self.tally, self.spans
+        return next((each for each in kinds if each is not None), self.label)
 
     @property
     def summary(self) -> str:
         """Its annotation in a line."""
         if self.answers is None and self.spans is not None:
             return "; ".join(f"{s.text} {s.label} {s.start}:{s.end}" for s in self.spans)
-        return self.answer or label_text(self.label)
+        return self.answer or self.output or label_text(self.label)
 
     def content(self) -> dict[str, Any]:
         """The fields that are set, without the place and the time that the example came from."""
         found = {name: value for name in _CONTENT if (value := getattr(self, name)) is not None}
         return found | {"spans": [span.content() for span in self.spans]} if self.spans else found
+
+
+_CONTENT = [each.name for each in fields(Example) if each.compare]
 
 
 def each_of(label: Label | None) -> tuple[str, ...]:
@@ -118,6 +127,23 @@ def repeat_key(
     key = _NOISE.sub("", unicodedata.normalize("NFKC", text).casefold())
     key = key if text_pair is None else f"{key}\t{repeat_key(text_pair)}"
     return "\t".join([key, *sorted(map(str.strip, options))]) if options else key
+
+
+def in_chunks(examples: Iterable[Example], most: int, characters: int) -> Iterator[list[Example]]:
+    chunk, size = [], 0
+    for example in examples:
+        chunk.append(example)
+        if (size := size + sum(map(len, example.texts))) > characters or len(chunk) == most:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def fingerprints(keys: Iterable[str]) -> np.ndarray:
+    """A number for each repeat key, by which a run can say what it trained on."""
+    digests = (hashlib.blake2b(key.encode(), digest_size=8).digest() for key in keys)
+    return np.fromiter(map(int.from_bytes, digests), np.uint64)
 
 
 def digest_examples(examples: Iterable[Example]) -> str:

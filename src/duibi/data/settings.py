@@ -9,6 +9,13 @@ from duibi.data.public import PublicSource
 from duibi.errors import UserError
 
 SPLITS = ("train", "dev", "test")
+ANNOTATIONS_OF: dict[str, Annotations | None] = {
+    "classify": None,
+    "tag": "spans",
+    "qa": "answers",
+    "choose": "options",
+    "generate": "outputs",
+}
 FRAME = "dataframe"  # the name of the file that a DataFrame goes through
 
 
@@ -24,10 +31,12 @@ class DataSettings(BaseModel):
     text: Column | Annotated[list[Column], Field(min_length=1)] | None = None
     text_pair: Column | None = None
     label: Column | None = None
+    target: Column | None = None
     options: Column | Annotated[list[Column], Field(min_length=1)] | None = None
     documents: str | Annotated[list[str], Field(min_length=1)] | None = None
     segmented: bool | None = None
     annotations: Annotations | None = None  # set by the task; None is labels
+    read_as: Literal["raw", "classify", "tag", "qa", "choose", "generate"] | None = None
     header: bool | None = None
     multi_label: bool | Literal["auto"] | None = None
     label_separator: Annotated[str, Field(min_length=1)] | None = None
@@ -80,13 +89,18 @@ class DataSettings(BaseModel):
 
     @property
     def columns(self) -> Columns:
-        return Columns(self.text, self.label, self.header, self.text_pair, self.group, self.time)
+        label = self.label if self.target is None else self.target
+        return Columns(self.text, label, self.header, self.text_pair, self.group, self.time)
 
     @property
     def split_by(self) -> str:
         """Naming a column of times or of groups is enough to split by it."""
         named = [role for role in ("time", "group") if getattr(self, role) is not None]
-        if self.annotations in ("answers", "options"):  # the questions on a passage are a group
+        if self.annotations in (
+            "answers",
+            "options",
+            "outputs",
+        ):  # a passage's questions are a group
             named.append("group")
         if self.split in ("time", "group") and self.split not in named:
             raise UserError(f"data.split={self.split} needs its column: data.{self.split}=NAME.")

@@ -1,40 +1,43 @@
-"""transformers' BERT, run on packed tokens: its own layers and weights, with attention by row."""
+"""transformers' BERT family, on packed tokens: its own layers and weights, attention by row."""
 
-import copy
-from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple
-from weakref import WeakKeyDictionary
+import json
+import logging
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
 
 import torch
-from pydantic import Field
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from duibi.data import Checkpoint
-from duibi.encoders.bert_layers import after_attention, attend_all, attend_from_first
+from duibi.encoders import families
+from duibi.encoders.bert_layers import after_attention, attend_from_first, project
+from duibi.encoders.loading import Rate, build_model, is_nezha, set_dropout, stored_weights
+from duibi.encoders.unilm import UniLm
 from duibi.errors import UserError
-from duibi.layers import Batch, Dropout, Encoder, Encoding, attention_for, compiled
+from duibi.layers import (
+    Alphabet,
+    Attend,
+    Batch,
+    Decoder,
+    Encoding,
+    LanguageHead,
+    RelativeAttention,
+    Transformer,
+    attention_for,
+    compiled,
+    mean_pool,
+)
 
-# A config can name remote code, or an attention kernel to fetch; neither is followed.
-_LOADING: dict[str, Any] = {
-    "trust_remote_code": False,
-    "attn_implementation": "eager",
-    "dtype": torch.float32,
-}
-
-
-class _Original(NamedTuple):
-    model: Any
-    lacks_pooler: bool
-    heads: dict[str, dict[str, Tensor]]
-
-
-_originals: WeakKeyDictionary[Checkpoint, _Original] = WeakKeyDictionary()
+log = logging.getLogger(__name__)
 
 
-class Bert(Encoder):
-    """Any transformers encoder: packed if it is a BERT, otherwise padded.
+class Bert(Transformer):
+    """Any transformers encoder: packed if it is of BERT's family, otherwise padded.
 
-    `dropout` replaces every dropout rate of the checkpoint; None keeps them.
+    `dropout` replaces every dropout rate of the checkpoint; None keeps them. Without a checkpoint
+    it starts at random, with `architecture` as its transformers config.
     """
 
     precisions = ("bf16", "fp16", "fp32")
@@ -44,127 +47,156 @@ class Bert(Encoder):
     def __init__(
         self,
         size: int,
-        pretrained: Checkpoint,
-        dropout: Annotated[float, Field(ge=0, lt=1)] | None,
+        pretrained: Checkpoint | None = None,
+        dropout: Rate | None = None,
+        architecture: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
-        is_bare = pretrained.architecture_only
-        self.model = _architecture(pretrained) if is_bare else _copy(pretrained)
-        self._stock_heads = {} if is_bare else _originals[pretrained].heads
+        self.model, self.pretrained = build_model(size, pretrained, architecture, False), pretrained
         config = self.model.config
-        if size > config.vocab_size:
-            raise UserError(
-                f"model.pretrained: the tokenizer in {pretrained.folder} has {size:,} tokens and "
-                f"the model {config.vocab_size:,}. Use the tokenizer that it was trained with."
-            )
         self.width = config.hidden_size
         self.has_types = getattr(config, "type_vocab_size", 0) > 1
-        self.capturable = self.packed = config.model_type == "bert" and not config.is_decoder
+        self.packed = config.model_type in families.PACKED and not getattr(config, "is_decoder", 0)
+        self.capturable = self.packed
         self.dropout = nn.Dropout(getattr(config, "hidden_dropout_prob", 0.1))
-        for name, module in list(self.named_modules()):
-            if isinstance(module, nn.Dropout):
-                self.set_submodule(name, Dropout(module.p if dropout is None else dropout))
+        set_dropout(self, dropout)
+        self.layers = families.layers_of(self.model) if self.packed else []
 
     def forward(self, batch: Batch) -> Encoding:
         tokens = self.tokens(batch)
         return Encoding(tokens, self._summarise(batch.first(tokens)))
 
     def tokens(self, batch: Batch) -> Tensor:
-        return self._packed(batch) if self.packed else self._padded(batch)
+        return self._packed(batch, len(self.layers))[0] if self.packed else self._padded(batch)
 
-    def stock_head(self, name: str) -> dict[str, Tensor] | None:
-        return self._stock_heads.get(name)
+    def tokens_at(self, batch: Batch, places: Tensor) -> Tensor:
+        if not self.packed:
+            return self._padded(batch).index_select(0, places)
+        (states, attend), last = self._packed(batch, -1), self.layers[-1]
+        context = attend(project(last, states), last.dropout).flatten(1)
+        return after_attention(last, *(x.index_select(0, places) for x in (context, states)))
 
     def pool(self, batch: Batch) -> Tensor:
-        if self.packed:
-            return self._summarise(self._packed(batch, first_only=True))
-        return self._summarise(batch.first(self._padded(batch)))
+        if not self.packed or is_nezha(self.model.config):
+            return self._summarise(self.tokens_at(batch, batch.starts[:-2]))
+        (states, _), last = self._packed(batch, -1), self.layers[-1]
+        context = attend_from_first(last, states, batch)
+        return self._summarise(after_attention(last, context, batch.first(states)))
+
+    def vectors(self, batch: Batch) -> Tensor:
+        return mean_pool(self.tokens(batch), batch.grid())
+
+    def embed(self, ids: Tensor, positions: Tensor, types: Tensor) -> Tensor:
+        """(tokens,) -> (tokens, width)"""
+        # A dense gradient for the whole vocabulary would cost a CPU a twentieth of its step.
+        self.model.embeddings.word_embeddings.sparse = ids.is_cpu
+        vectors = self.model.embeddings(
+            input_ids=ids[None],
+            position_ids=positions[None] + families.first_position(self.model.config),
+            token_type_ids=types[None] * self.has_types,
+        )
+        return families.widening(self.model)(vectors[0]).float()
+
+    def attention(self, batch: Batch) -> Attend:
+        config, first = self.model.config, self.layers[0]
+        if is_nezha(config):
+            return RelativeAttention(batch, first.head_size, config.max_relative_position)
+        return attention_for(batch, first.query.out_features // first.head_size)
 
     def halved(self) -> list[Tensor]:
+        if self.model.config.model_type == "albert":  # a shared layer's gradient is a long sum
+            return []
         linears = (m for m in self.model.modules() if self.packed and isinstance(m, nn.Linear))
         return [weight for linear in linears for weight in linear.parameters()]
 
     def compile_layers(self) -> None:
         self._compiled = compiled(after_attention)
 
-    def _packed(self, batch: Batch, first_only: bool = False) -> Tensor:
-        # A dense gradient for the whole vocabulary would cost a CPU a twentieth of its step.
-        self.model.embeddings.word_embeddings.sparse = batch.ids.is_cpu
-        types = batch.segments if self.has_types else torch.zeros_like(batch.ids)
-        states: Tensor = self.model.embeddings(
-            input_ids=batch.ids[None],
-            position_ids=batch.positions[None],
-            token_type_ids=types[None],
-        )[0]  # (tokens, width)
-        layers = self.model.encoder.layer
-        attend = attention_for(batch, self.model.config.num_attention_heads)
+    def start_head(self, name: str, head: nn.Module) -> bool:
+        if self.pretrained is None or self.pretrained.architecture_only:
+            return False
+        stored = stored_weights(self.pretrained)
+        names = families.stock_names(self.model.config, name, head.state_dict())
+        if is_there := all(stock in stored for stock in names.values()):
+            head.load_state_dict({own: stored[stock] for own, stock in names.items()})
+        return is_there
+
+    @property
+    def embeddings(self) -> Tensor:
+        return self.model.get_input_embeddings().weight
+
+    def pooler(self, first: Tensor) -> Tensor:
+        stock = getattr(self.model, "pooler", None)
+        if isinstance(stock, nn.Linear):
+            return stock(first).tanh()
+        return stock(first[:, None]) if stock else first
+
+    def language_head(self) -> LanguageHead:
+        from transformers.activations import get_activation
+
+        config = self.model.config
+        activation = get_activation(getattr(config, "hidden_act", "gelu"))
+        eps = getattr(config, "layer_norm_eps", 1e-12)
+        head = LanguageHead(self.width, self.embeddings, activation, eps)
+        is_new = self.pretrained and not self.pretrained.architecture_only
+        if not self.start_head("words", head) and is_new:
+            log.info("The checkpoint has no language head, so that starts from random weights")
+        return head
+
+    def decoder(self, alphabet: Alphabet) -> Decoder:
+        if not self.packed or is_nezha(self.model.config):
+            raise UserError(
+                "This encoder cannot take a UniLM mask. For task=generate give a BERT, ERNIE, "
+                "RoBERTa, ALBERT or ELECTRA, or model=bart."
+            )
+        return UniLm(self.language_head(), alphabet.marks.opening[0])
+
+    def smaller(self, share: float) -> "Bert":
+        size, inner = self.embeddings.shape
+        heads = max(1, round(share * self.model.config.num_attention_heads))
+        width = heads * self.width // self.model.config.num_attention_heads
+        architecture = {"model_type": "electra", "embedding_size": inner, "hidden_size": width}
+        architecture |= {"intermediate_size": 4 * width, "num_attention_heads": heads}
+        architecture |= {"num_hidden_layers": self.model.config.num_hidden_layers}
+        small = Bert(size, architecture=architecture)
+        small.model.set_input_embeddings(self.model.get_input_embeddings())
+        return small
+
+    def export(self, folder: Path, heads: Mapping[str, nn.Module]) -> None:
+        config, prefix = self.model.config.to_diff_dict(), self.model.base_model_prefix
+        config |= {"architectures": None, "tie_word_embeddings": True}
+        if is_nezha(self.model.config):
+            config["model_type"] = prefix = "nezha"
+        weights = self.model.state_dict(prefix=f"{prefix}.")
+        for name, head in heads.items():
+            names = families.stock_names(self.model.config, name, own := head.state_dict())
+            weights |= {stock: own[key] for key, stock in names.items()}
+        save_file(weights, folder / "model.safetensors", {"format": "pt"})
+        (folder / "config.json").write_text(json.dumps(config, indent=2, sort_keys=True), "ascii")
+
+    def _packed(self, batch: Batch, depth: int) -> tuple[Tensor, Attend]:
+        """The states after `self.layers[:depth]`."""
+        states = self.embed(batch.ids, batch.positions, batch.segments)  # (tokens, width)
+        attend = self.attention(batch)
         finish = self._compiled if self.training and self._compiled else after_attention
-        for layer in layers:
-            if first_only and layer is layers[-1]:  # nothing reads the other tokens from here on
-                context = attend_from_first(layer, states, batch)
-                return after_attention(layer, context, batch.first(states))
-            states = finish(layer, attend_all(layer, states, attend), states)
-        return states
+        for layer in self.layers[:depth]:
+            states = finish(layer, attend(project(layer, states), layer.dropout).flatten(1), states)
+        return states, attend
 
     def _padded(self, batch: Batch) -> Tensor:
-        grid = batch.grid()
-        ids = grid.pad(batch.ids).masked_fill(~grid.mask, self.model.config.pad_token_id or 0)
-        longest = int(batch.lengths.max())  # the rounded width may exceed the model's positions
-        inputs = {"input_ids": ids, "attention_mask": grid.mask.long()}
+        inputs = padded_inputs(batch, self.model.config)
         if self.has_types and batch.seconds is not None:
-            inputs["token_type_ids"] = grid.pad(batch.segments)
-        output = self.model(**{name: tensor[:, :longest] for name, tensor in inputs.items()})
-        return batch._replace(width=longest).unpad(output.last_hidden_state)
+            inputs["token_type_ids"] = batch.tight().grid().pad(batch.segments)
+        return batch.tight().unpad(self.model(**inputs).last_hidden_state)
 
     def _summarise(self, first: Tensor) -> Tensor:
-        if self.packed:
-            first = self.model.pooler(first[:, None])
-        summary: Tensor = self.dropout(first)
+        # The other families' stored models were trained without their poolers.
+        is_pooled = self.packed and self.model.config.model_type == "bert"
+        summary: Tensor = self.dropout(self.pooler(first) if is_pooled else first)
         return summary
 
 
-def _architecture(checkpoint: Checkpoint) -> Any:
-    from transformers import AutoConfig, AutoModel
-    from transformers.initialization import no_init_weights
-
-    config = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
-    with no_init_weights():
-        return AutoModel.from_config(config, **_LOADING)
-
-
-def _copy(checkpoint: Checkpoint) -> Any:
-    """A fresh copy of weights that are read once for as long as `checkpoint` lives."""
-    if checkpoint not in _originals:
-        with torch.random.fork_rng(devices=[]):  # the run that loads must draw like the others
-            _originals[checkpoint] = _load(checkpoint)
-    original, lacks_pooler, _ = _originals[checkpoint]
-    model = copy.deepcopy(original)
-    if lacks_pooler:
-        for weight in model.pooler.parameters():
-            nn.init.normal_(weight, std=0.02 if weight.ndim > 1 else 0.0)
-    return model
-
-
-def _load(checkpoint: Checkpoint) -> _Original:
-    from transformers import AutoModel, AutoModelForQuestionAnswering
-
-    advice, heads = "Fetch the model again, or choose another.", {}
-    options: dict[str, Any] = {**_LOADING, "use_kernels": False}  # or code comes from the Hub
-    try:
-        model, report = AutoModel.from_pretrained(
-            checkpoint.folder, output_loading_info=True, **options
-        )
-        if "qa_outputs.weight" in report["unexpected_keys"]:
-            reader = AutoModelForQuestionAnswering.from_pretrained(checkpoint.folder, **options)
-            heads["qa_outputs"] = reader.qa_outputs.state_dict()
-    except Exception as error:  # each weight format has errors of its own
-        raise UserError(
-            f"model.pretrained: the weights in {checkpoint.folder} do not load ({error}). {advice}"
-        ) from error
-    missing = sorted(report["missing_keys"])
-    if unfilled := [name for name in missing if not name.startswith("pooler.")]:
-        raise UserError(
-            f"model.pretrained: {checkpoint.folder} lacks {len(unfilled)} of the encoder's "
-            f"weights, such as {unfilled[0]}. {advice}"
-        )
-    return _Original(model, bool(missing), heads)
+def padded_inputs(batch: Batch, config: Any) -> dict[str, Tensor]:
+    grid = batch.tight().grid()
+    ids = grid.pad(batch.ids).masked_fill(~grid.mask, config.pad_token_id or 0)
+    return {"input_ids": ids, "attention_mask": grid.mask.to(torch.long)}

@@ -1,50 +1,70 @@
 """The arithmetic of transformers' BertLayer, with its own weights, on packed tokens."""
 
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from duibi.layers import Batch
-from duibi.layers.attention import Attend
 
 
-def attend_all(layer: Any, states: Tensor, attend: Attend) -> Tensor:
-    """(tokens, width) -> (tokens, width)"""
-    attention = layer.attention.self
-    parts = attention.query, attention.key, attention.value  # one product for the three
-    weight, bias = torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts])
-    qkv = _linear(states, weight, bias).unflatten(1, (3, -1, attention.attention_head_size))
-    return attend(qkv, attention.dropout).flatten(1)
+class Output(NamedTuple):
+    dense: nn.Linear
+    dropout: nn.Module
+    norm: nn.LayerNorm
 
 
-def attend_from_first(layer: Any, states: Tensor, batch: Batch) -> Tensor:
+class Layer(NamedTuple):
+    """The modules of a stock layer, under the same names for every family."""
+
+    query: nn.Linear
+    key: nn.Linear
+    value: nn.Linear
+    head_size: int
+    dropout: nn.Dropout
+    attention_output: Output
+    inner: nn.Linear
+    activation: nn.Module
+    output: Output
+
+
+def joint_projection(layer: Layer) -> tuple[Tensor, Tensor]:
+    """The weight and the bias of one product for queries, keys and values."""
+    parts = layer.query, layer.key, layer.value
+    return torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts])
+
+
+def project(layer: Layer, states: Tensor, joint: tuple[Tensor, Tensor] | None = None) -> Tensor:
+    """(..., width) -> (..., 3, heads, head_size)"""
+    qkv = _linear(states, *joint or joint_projection(layer))
+    return qkv.unflatten(-1, (3, -1, layer.head_size))
+
+
+def attend_from_first(layer: Layer, states: Tensor, batch: Batch) -> Tensor:
     """(tokens, width) -> (rows, width), for each row's first token alone.
 
     With one query to a row, projecting that and the mixed states is cheaper than every token.
     """
-    attention, grid = layer.attention.self, batch.grid()
-    heads = -1, attention.attention_head_size
-    query = attention.query(batch.first(states)).unflatten(1, heads) * attention.scaling
-    key, value = attention.key, attention.value
+    grid, heads, key, value = batch.grid(), (-1, layer.head_size), layer.key, layer.value
+    query = layer.query(batch.first(states)).unflatten(1, heads) * layer.head_size**-0.5
     padded = grid.pad(states.to(query.dtype))  # (rows, length, width)
     # The key's bias adds the same to each of a query's scores, so the softmax cancels it.
     scores = torch.einsum("rhd,hdw->rhw", query, key.weight.unflatten(0, heads)) @ padded.mT
     visible = (grid.mask | (grid.steps == 0))[:, None]  # an empty row must see something
-    weights = attention.dropout(scores.masked_fill(~visible, -torch.inf).softmax(-1))
+    weights = layer.dropout(scores.masked_fill(~visible, -torch.inf).softmax(-1))
     context = torch.einsum("rhw,hdw->rhd", weights @ padded, value.weight.unflatten(0, heads))
     return (context + weights.sum(-1, keepdim=True) * value.bias.unflatten(0, heads)).flatten(1)
 
 
-def after_attention(layer: Any, context: Tensor, states: Tensor) -> Tensor:
-    states, middle = _add_and_norm(layer.attention.output, context, states), layer.intermediate
-    inner = middle.intermediate_act_fn(_linear(states, middle.dense.weight, middle.dense.bias))
+def after_attention(layer: Layer, context: Tensor, states: Tensor) -> Tensor:
+    states = _add_and_norm(layer.attention_output, context, states)
+    inner = layer.activation(_linear(states, layer.inner.weight, layer.inner.bias))
     return _add_and_norm(layer.output, inner, states)
 
 
-def _add_and_norm(output: Any, inputs: Tensor, states: Tensor) -> Tensor:
+def _add_and_norm(output: Output, inputs: Tensor, states: Tensor) -> Tensor:
     change = _linear(inputs, output.dense.weight, output.dense.bias)
-    return output.LayerNorm(output.dropout(change) + states)
+    return output.norm(output.dropout(change) + states)
 
 
 def _linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -1,11 +1,11 @@
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from duibi.data import Example
-from duibi.layers import Features, Featurizer, TokenRows
+from duibi.layers import Alphabet, Features, Featurizer, TokenRows
 from duibi.text import Cleaner, Origins
 
 
@@ -25,6 +25,14 @@ class Cleaned(Featurizer):
         self._follow()
         return features
 
+    def learn(self, examples: Sequence[Example]) -> None:
+        self._lead()
+        self.inner.learn(_Lazily(examples, self._cleaned))
+        self._follow()
+
+    def alphabet(self) -> Alphabet:
+        return self.inner.alphabet()
+
     def __call__(self, examples: Sequence[Example]) -> Features:
         return self._through(self.inner, examples)
 
@@ -32,8 +40,12 @@ class Cleaned(Featurizer):
         return self.inner.state()
 
     def restore(self, state: dict[str, Any]) -> None:
+        self._lead()
         self.inner.restore(state)
         self._follow()
+
+    def _lead(self) -> None:
+        self.inner.locates, self.inner.writes = self.locates, self.writes
 
     def _follow(self) -> None:
         inner = self.inner
@@ -42,8 +54,8 @@ class Cleaned(Featurizer):
     def _through(
         self, featurize: Callable[[Sequence[Example]], Features], examples: Sequence[Example]
     ) -> Features:
-        self.inner.locates = self.locates
-        features = featurize(self._cleaned(examples))
+        self._lead()
+        features = featurize(list(map(self._cleaned, examples)))
         if not isinstance(features, TokenRows) or features.offsets is None:
             return features
         offsets = np.split(features.offsets, features.rows.starts[1:-1])
@@ -52,8 +64,23 @@ class Cleaned(Featurizer):
             offsets[number] = origins.of(offsets[number])
         return replace(features, offsets=np.concatenate(offsets))
 
-    def _cleaned(self, examples: Sequence[Example]) -> list[Example]:
-        return [
-            replace(e, text=self.clean(e.text), text_pair=e.text_pair and self.clean(e.text_pair))
-            for e in examples
-        ]
+    def _cleaned(self, example: Example) -> Example:
+        pair = example.text_pair and self.clean(example.text_pair)
+        return replace(example, text=self.clean(example.text), text_pair=pair)
+
+
+@dataclass(frozen=True)
+class _Lazily(Sequence[Example]):
+    """A corpus may be too large to hold."""
+
+    examples: Sequence[Example]
+    change: Callable[[Example], Example]
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def __iter__(self) -> Iterator[Example]:
+        return map(self.change, self.examples)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.change(self.examples[index])

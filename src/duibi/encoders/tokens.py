@@ -8,14 +8,14 @@ from pydantic import PositiveInt
 from duibi import text
 from duibi.data import Example
 from duibi.errors import UserError
-from duibi.layers import Featurizer, TokenRows, stops
+from duibi.layers import Alphabet, Featurizer, Marks, TokenRows, stops
 from duibi.text import UNKNOWN, Ragged, Vocabulary
 
 
 class Tokens(Featurizer):
     """Characters or jieba words, numbered by a vocabulary of the training rows.
 
-    One further token stands between the two texts of a pair.
+    One further token stands between the two texts of a pair, and ends a text that is written.
     """
 
     can_locate = True
@@ -35,25 +35,34 @@ class Tokens(Featurizer):
 
     @property
     def size(self) -> int:
-        return len(self.vocabulary) + self.paired
+        return len(self.vocabulary) + (self.paired or self.writes)
 
     def fit(self, examples: Sequence[Example]) -> TokenRows:
+        return self._rows(*self._learn(examples))
+
+    def learn(self, examples: Sequence[Example]) -> None:
+        self._learn(examples)
+
+    def alphabet(self) -> Alphabet:
+        return _Alphabet(self)
+
+    def _learn(self, examples: Sequence[Example]) -> tuple[Ragged, np.ndarray | None]:
         self.paired = examples[0].text_pair is not None
         self.shortest = 3 if self.paired else 1
-        tokens, offsets = self._split(examples)
+        tokens, offsets = self.split(examples)
         self.vocabulary, rows = Vocabulary.fit(tokens, self.min_count, self.max_size)
-        return self._rows(rows, offsets)
+        return rows, offsets
 
     def __call__(self, examples: Sequence[Example]) -> TokenRows:
-        tokens, offsets = self._split(examples)
+        tokens, offsets = self.split(examples)
         return self._rows(self.vocabulary.encode(tokens), offsets)
 
-    def _split(
+    def split(
         self, examples: Sequence[Example]
     ) -> tuple[Iterable[Iterable[str]], np.ndarray | None]:
         texts = [each for example in examples for each in example.texts]
         # A row without tokens would be taken for filler, so it gets one unknown token.
-        if not self.locates:
+        if not (self.locates or self.writes):
             rows = self.segmenter.each(texts) if self.segmenter else map(text.characters, texts)
             return (row or [""] for row in rows), None
         if self.segmenter and self.segmenter.mode != "precise":
@@ -62,6 +71,8 @@ class Tokens(Featurizer):
             )
         # Folded piece by piece, since folding may change a text's length.
         pieces = [(self.segmenter.pieces(t) if self.segmenter else t) or [""] for t in texts]
+        if self.writes:
+            return pieces, None
         bounds = [np.cumsum([0, *map(len, row)]) for row in pieces]
         offsets = np.concatenate([np.stack([each[:-1], each[1:]], axis=1) for each in bounds])
         fold = cache(text.characters)
@@ -77,3 +88,15 @@ class Tokens(Featurizer):
 
     def restore(self, state: dict[str, Any]) -> None:
         self.vocabulary, self.paired = Vocabulary(state["tokens"]), state.get("paired", False)
+
+
+class _Alphabet(Alphabet):
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens, self.size, self.end = tokens, tokens.size, len(tokens.vocabulary)
+        self.marks, self.special = Marks([], [self.end], []), [UNKNOWN, self.end]
+
+    def encode(self, texts: Sequence[str]) -> Ragged:
+        return self.tokens.vocabulary.encode(self.tokens.split(list(map(Example, texts)))[0])
+
+    def spell(self, ids: Sequence[int], source: str) -> str:
+        return "".join(self.tokens.vocabulary.tokens[number - 1] for number in ids).strip()

@@ -70,6 +70,14 @@ class Batch(NamedTuple):
         """(tokens, ...) -> (rows, ...): each row's first token."""
         return states.index_select(0, self.starts[:-2])
 
+    def previous(self, start: int) -> Tensor:
+        """(tokens,): the token before each, and `start` before a row's first."""
+        return self.ids.roll(1).masked_fill(self.positions == 0, start)
+
+    def tight(self) -> "Batch":
+        """No wider than its longest row, since a stock model's positions may end there."""
+        return self._replace(width=int(self.lengths.max()))
+
     def grid(self) -> "Grid":
         return Grid(self.starts[:-2], self.lengths, self.width)
 

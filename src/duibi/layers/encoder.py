@@ -9,7 +9,10 @@ from torch import Tensor, nn
 
 from duibi.data import Example
 from duibi.errors import UserError
+from duibi.layers.alphabet import Alphabet
+from duibi.layers.decoder import Decoder
 from duibi.layers.features import Features
+from duibi.layers.lstm_decoder import LstmDecoder
 from duibi.text import COVERED_PERCENT
 
 
@@ -20,6 +23,7 @@ class Featurizer(ABC):
     paired = False  # `fit` sets it where the examples are pairs, and it reads both their texts
     can_locate = False
     locates = False  # a task sets it, and its rows then have the offsets of their tokens
+    writes = False  # a task sets it, and its tokens must then spell a text as it was
     is_blind = False  # the task then answers by its own rule of thumb
 
     @property
@@ -34,6 +38,13 @@ class Featurizer(ABC):
     @abstractmethod
     def __call__(self, examples: Sequence[Example]) -> Features: ...
 
+    def learn(self, examples: Sequence[Example]) -> None:
+        """`fit` without the features. Only the first example says whether they are pairs."""
+        raise _no_tokens()
+
+    def alphabet(self) -> Alphabet:
+        raise _no_tokens()
+
     def covering(self, lengths: np.ndarray) -> int:
         """What `max_len=auto` means for training rows of these lengths."""
         covering = int(np.percentile(lengths, COVERED_PERCENT, method="higher"))
@@ -44,6 +55,13 @@ class Featurizer(ABC):
 
     @abstractmethod
     def restore(self, state: dict[str, Any]) -> None: ...
+
+
+def _no_tokens() -> UserError:
+    return UserError(
+        "This task predicts tokens, which this model's features are not. "
+        "Give model=bert, or to generate also model=baseline, lstm or bart."
+    )
 
 
 class Encoding(NamedTuple):
@@ -58,6 +76,7 @@ class Encoder(nn.Module):
     precisions: ClassVar[tuple[str, ...]] = ("fp32",)  # fastest first
     uses_gpu: ClassVar[bool] = True
     compilable: ClassVar[bool] = False
+    is_frozen: ClassVar[bool] = False  # its pooled vectors are then worked out once, beforehand
     capturable = False  # True promises that no step reads a device tensor on the host
 
     def expect_pairs(self) -> None:
@@ -83,9 +102,16 @@ class Encoder(nn.Module):
             )
         return states
 
-    def stock_head(self, name: str) -> dict[str, Tensor] | None:
-        """The weights of a layer that the pretrained model had on top, such as `qa_outputs`."""
-        return None
+    def vectors(self, batch: Any) -> Any:
+        """What stands for each text outside duibi."""
+        return self.pool(batch)
+
+    def start_head(self, name: str, head: nn.Module) -> bool:
+        """Fills `head` from the pretrained model's of this name, such as `qa_outputs`, if any."""
+        return False
+
+    def decoder(self, alphabet: Alphabet) -> Decoder:
+        return LstmDecoder(self.width, alphabet.size, alphabet.end)
 
     def extra_loss(self) -> Tensor | float:
         """A term that the latest forward pass adds to the task's loss."""

@@ -33,7 +33,7 @@ class Features(Protocol):
 class Cut(NamedTuple):
     """Rows that fit `max_len`."""
 
-    features: Features
+    features: Any  # Features, of which nothing more is cut
     owners: np.ndarray  # the example that each row came from, in order
     truncated: int = 0  # examples that lost tokens
     lost_share: float = 0.0  # of all the tokens of text
@@ -57,6 +57,25 @@ class SparseRows:
 
     def in_batches(self, tokens: int) -> list[np.ndarray]:
         return [np.arange(self.matrix.shape[0])]
+
+
+@dataclass(frozen=True)
+class DenseRows:
+    """A frozen encoder's vectors, in the place of the rows that they came from."""
+
+    vectors: Tensor
+    lengths: np.ndarray
+    unknown_share: ClassVar[None] = None
+
+    def cut(self, max_len: int | None, long_text: LongText = "head") -> Cut:
+        return Cut(self, np.arange(len(self.vectors)))
+
+    def batch(self, indices: np.ndarray, rounding: Rounding) -> Tensor:
+        missing = max(rounding.rows - len(indices), 0)
+        return torch.nn.functional.pad(self.vectors[indices], (0, 0, 0, missing))
+
+    def in_batches(self, tokens: int) -> list[np.ndarray]:
+        return [np.arange(len(self.vectors))]
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,16 @@ def stops(look_up: Callable[[str], Sequence[int]], unknown: int | None) -> Stops
     return [sorted(ids - {unknown}) for ids in ends]
 
 
+def by_length(lengths: np.ndarray, tokens: int) -> list[np.ndarray]:
+    """Every row's index, in batches that hold about `tokens` when padded."""
+    order, batches = np.argsort(-lengths, kind="stable"), []
+    while len(order):
+        size = max(1, tokens // int(lengths[order[0]]))
+        batches.append(order[:size])
+        order = order[size:]
+    return batches
+
+
 @dataclass(frozen=True)
 class TokenRows:
     """A row is `opening` marks, a text, perhaps `middle` marks and a second text, `closing` marks.
@@ -71,13 +81,7 @@ class TokenRows:
         return Batch.pack([ids[starts[i] : starts[i + 1]] for i in indices], rounding, seconds)
 
     def in_batches(self, tokens: int) -> list[np.ndarray]:
-        lengths, batches = self.lengths, []
-        order = np.argsort(-lengths, kind="stable")
-        while len(order):
-            size = max(1, tokens // int(lengths[order[0]]))
-            batches.append(order[:size])
-            order = order[size:]
-        return batches
+        return by_length(self.lengths, tokens)
 
     def located(self, row: int) -> tuple[int, np.ndarray]:
         """Where in the row its last text begins, and the offsets of that text's tokens."""

@@ -6,12 +6,16 @@ from duibi.data import Annotations, Label
 from duibi.metrics.answers import ANSWERS, CHOICES
 from duibi.metrics.classification import Confusion, LabelScorer, confusion, label_scores
 from duibi.metrics.entities import EntityScorer
+from duibi.metrics.generation import OUTPUTS
+from duibi.metrics.pretraining import TALLIES
 from duibi.metrics.scorer import Scorer
 
 __all__ = [
     "ANSWERS",
     "CHOICES",
+    "OUTPUTS",
     "RETRIEVAL_RECALL",
+    "TALLIES",
     "Confusion",
     "EntityScorer",
     "LabelScorer",
@@ -25,6 +29,7 @@ RETRIEVAL_RECALL = "retrieval_recall"  # no model's doing, so it is reported and
 
 
 def scorer_of(annotations: Annotations | None, labels: Iterable[Label]) -> Scorer:
-    if annotations in ("answers", "options"):
-        return ANSWERS if annotations == "answers" else CHOICES
+    fixed = {"answers": ANSWERS, "options": CHOICES, "outputs": OUTPUTS, "raw": TALLIES}
+    if annotations in fixed:
+        return fixed[annotations]
     return EntityScorer(labels) if annotations else LabelScorer(labels)

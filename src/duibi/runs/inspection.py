@@ -6,12 +6,11 @@ from pathlib import Path
 
 from duibi.analysis import Audit, audit_dataset
 from duibi.analysis.audit import Lengths, Tokens
-from duibi.data import Dataset, Example, fetch_checkpoint, is_at_hand, load_dataset
+from duibi.data import Example, is_at_hand
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import quote_override
-from duibi.runs.config.settings import Settings
+from duibi.runs.config.plan import Job, Planner
 from duibi.runs.config.user_code import project_on_path
-from duibi.runs.config.word_lists import read_word_lists
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +19,8 @@ _MOST_TOKENIZED = 50_000  # rows of a split
 
 def inspect(overrides: Sequence[str], config_dir: Path | None = None) -> Audit:
     composer, quoted = Composer(config_dir), [quote_override(each, False) for each in overrides]
-    settings = composer.settings(quoted)
-    dataset = load_dataset(settings.data)
-    audit = audit_dataset(dataset)
+    settings, planner = composer.settings(quoted), Planner()
+    audit = audit_dataset(planner.dataset(settings.data))
     if "max_len" in settings.model.ignores:  # it has no tokens, so BERT's are of most interest
         is_asked_for = settings.model.pretrained is not None
         kept = [
@@ -30,33 +28,32 @@ def inspect(overrides: Sequence[str], config_dir: Path | None = None) -> Audit:
             for each in quoted
             if each.startswith(("model.pretrained=", "clean", "task", "data="))
         ]
-        settings = composer.settings(["model=bert", *kept])
+        bert = composer.settings(["model=bert", *kept])
+        settings = bert.model_copy(update={"data": settings.data})
         if not (is_asked_for or is_at_hand(str(settings.model.pretrained))):
             log.info("For BERT's token lengths and [UNK] rate add model=bert, which downloads it")
             return audit
     with project_on_path():
-        tokens, max_len = _tokens(settings.effective(), dataset)
+        tokens, max_len = _tokens(planner.plan(settings))
     return audit.model_copy(update={"tokens": tokens, "suggested_max_len": max_len})
 
 
-def _tokens(settings: Settings, dataset: Dataset) -> tuple[Tokens, int]:
+def _tokens(job: Job) -> tuple[Tokens, int]:
     from duibi.runs.config import assemble  # loads torch
 
-    pretrained = settings.model.pretrained
-    checkpoint = fetch_checkpoint(pretrained) if pretrained else None
-    blueprint = assemble.blueprint(
-        settings, checkpoint, read_word_lists(settings), dataset.documents
-    )
+    pretrained, dataset = job.settings.model.pretrained, job.dataset
+    blueprint = assemble.blueprint(job.settings, job.checkpoint, job.word_lists, dataset.documents)
     task = blueprint.task_for(featurizer := blueprint.featurizer())
-    train, dev = (task.pieces(_spread(dataset.splits[s]), False).examples for s in ("train", "dev"))
-    lengths = featurizer.fit(train).lengths
+    splits = dataset.sample().splits
+    train, dev = (task.pieces(_spread(splits[s]), False).examples for s in ("train", "dev"))
+    lengths = task.features(train, is_training=True).lengths
     tokens = Tokens(
-        tokenizer=pretrained or settings.model.name,
+        tokenizer=pretrained or job.settings.model.name,
         lengths=Lengths.of(lengths),
-        unknown_share=featurizer(dev).unknown_share,
+        unknown_share=task.features(dev, is_training=False).unknown_share,
     )
     return tokens, min(featurizer.covering(lengths), task.longest_auto)
 
 
-def _spread(rows: list[Example]) -> list[Example]:
+def _spread(rows: Sequence[Example]) -> Sequence[Example]:
     return rows[:: -(-len(rows) // _MOST_TOKENIZED)]

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
-from itertools import islice, tee
+from itertools import tee
 from pathlib import Path
 
-from duibi.data import Checkpoint, Example, Inputs, open_inputs
+import numpy as np
+
+from duibi.data import Checkpoint, Example, Inputs, in_chunks, open_inputs
 from duibi.data.annotated import AnnotatedInputs
 from duibi.data.formats import Expected, open_table
 from duibi.data.spreadsheets import Row, check_output, write_rows
@@ -19,9 +21,11 @@ from duibi.runs.environment import Software
 from duibi.runs.saved_model import MODEL, SavedModel
 from duibi.runs.tracking.store import Store
 from duibi.runs.tracking.weights import has_weights
+from duibi.tasks import Task
 from duibi.training.model import Model
 
-_ADJUSTABLE = ("data.text", "data.options", "data.header", "data.sheet", "runtime.")
+_READING = ("data.text", "data.options", "data.header", "data.sheet", "runtime.")
+_DECODING = "decoding beams length_penalty no_repeat temperature top_k top_p seed max_output"
 _ADDED = ("prediction", "probability")
 _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 8192, 4_000_000
 
@@ -32,13 +36,16 @@ class Predictor:
     def __init__(self, reference: str, overrides: Sequence[str], trust: bool) -> None:
         with _model_folder(reference) as folder:
             self.saved = SavedModel.read(folder)
-            config = amend(self.saved.config.model_dump(), overrides, _ADJUSTABLE)
+            writes = self.saved.config.data.annotations == "outputs"
+            adjustable = _READING + tuple(f"task.{name}" for name in _DECODING.split() if writes)
+            config = amend(self.saved.config.model_dump(), overrides, adjustable)
             self.settings = Settings.checked(config)
             self.model = _load(folder, self.settings, self.saved, trust)
 
     def on_examples(self, examples: Iterable[Example]) -> Iterator[Example]:
         task, is_paired = self.model.task, self.model.featurizer.paired
-        for chunk in _chunks(task.accept(example, is_paired) for example in examples):
+        accepted = (task.accept(example, is_paired) for example in examples)
+        for chunk in in_chunks(accepted, _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE):
             filled = [example for example in chunk if all(map(str.strip, example.texts))]
             with self.model.hardware.session():
                 found = self.model.predict(filled, self.model.rows(filled)) if filled else []
@@ -47,8 +54,21 @@ class Predictor:
                 is_filled = all(map(str.strip, example.texts))
                 yield next(predicted) if is_filled else task.unanswered(example)
 
-    def on_file(self, path: Path, origin: str) -> Iterator[Example]:
-        return self.on_examples(example for example, _ in self._inputs(path, origin))
+    def read(self, path: Path, origin: str) -> Iterator[Example]:
+        return (example for example, _ in self._inputs(path, origin))
+
+    def vectors(self, examples: Iterable[Example]) -> Iterator[np.ndarray]:
+        """(rows, width) arrays, in input order. A blank text's vector is zeros."""
+        model, is_paired = self.model, self.model.featurizer.paired
+        accepted = (Task.accept(model.task, example, is_paired) for example in examples)
+        for chunk in in_chunks(accepted, _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE):
+            with model.hardware.session():
+                vectors = model.vectors(model.featurizer(chunk).cut(model.max_len).features)
+            yield vectors * np.array([[bool(example.text.strip())] for example in chunk])
+
+    def stacked(self, examples: Iterable[Example]) -> np.ndarray:
+        none = np.zeros((0, self.model.network.encoder.width), np.float32)
+        return np.concatenate([none, *self.vectors(examples)])
 
     def write(self, path: Path, origin: str, output: Path) -> int:
         """Writes the file's own columns with the prediction added, and counts the rows."""
@@ -72,6 +92,12 @@ class Predictor:
         write_rows(output, _distinct([*inputs.names, *_ADDED]), rows())
         return count
 
+    def write_vectors(self, path: Path, origin: str, output: Path) -> int:
+        if output.suffix != ".npy" or output.exists() or not output.parent.is_dir():
+            raise UserError(f"--output {output}: for --vectors, name a new .npy file in a folder.")
+        np.save(output, vectors := self.stacked(self.read(path, origin)))
+        return len(vectors)
+
     def _inputs(self, path: Path, origin: str) -> Inputs | AnnotatedInputs:
         labels = self.model.task.state().get("labels", ())
         return open_inputs(path, origin, self.settings.data, self.saved.trained_on, labels)
@@ -82,19 +108,6 @@ def _is_earlier_output(path: Path) -> bool:
         table = open_table(path, Expected("new"))
         return any(_ADDED[-1] in cell for cell in (table.names or next(table.records).cells)[-1:])
     return False
-
-
-def _chunks(examples: Iterable[Example]) -> Iterator[list[Example]]:
-    stream = iter(examples)
-    while True:
-        chunk, size = [], 0
-        for example in islice(stream, _ROWS_AT_ONCE):
-            chunk.append(example)
-            if (size := size + sum(map(len, example.texts))) > _CHARACTERS_AT_ONCE:
-                break
-        if not chunk:
-            return
-        yield chunk
 
 
 def _answer(predicted: Example) -> Row:

@@ -14,6 +14,7 @@ from duibi.runs.config.settings import Settings, flatten
 from duibi.runs.environment import Environment
 
 RECORD, AUDIT, REPORT = "run.json", "audit.json", "report.html"
+TRAINED_ON = "trained_on.npy"  # a fingerprint of each training text
 FORMAT = 1
 
 
@@ -53,6 +54,7 @@ class Pretrained(BaseModel):
     digest: str
     revision: str | None
     path: str | None  # where a folder was given
+    run: "Record | None" = None  # where a pre-training run was
 
 
 class Training(BaseModel):

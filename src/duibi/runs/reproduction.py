@@ -5,16 +5,19 @@ import shlex
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+from mlflow.entities import Run
+
 from duibi.data import DataSettings
+from duibi.digests import digest_data
 from duibi.errors import UserError
 from duibi.runs.config import assemble
-from duibi.runs.config.overrides import amend
+from duibi.runs.config.overrides import amend, quote_text, split_override
 from duibi.runs.config.plan import Job, Planner
 from duibi.runs.config.settings import Settings
 from duibi.runs.config.user_code import project_on_path
@@ -26,7 +29,7 @@ from duibi.runs.record import Record, rows_file
 from duibi.runs.saved_model import MODEL
 from duibi.runs.tracking.store import Store
 from duibi.runs.tracking.weights import has_weights, restore_weights
-from duibi.training import WEIGHTS
+from duibi.training import ENCODER, WEIGHTS
 from duibi.training.hardware import is_present
 
 log = logging.getLogger(__name__)
@@ -37,7 +40,9 @@ _MOVABLE = (
     "data.test",
     "data.text",
     "data.label",
+    "data.target",
     "data.documents",
+    "task.phrases",
     "data.sheet",
     "data.group",
     "data.time",
@@ -65,38 +70,72 @@ class Reproduction:
 def reproduce(
     reference: str, overrides: Sequence[str], trust: bool, progress: Progress | None = None
 ) -> Reproduction:
-    progress = progress or Progress()
     with ExitStack() as exits:
-        store, run = None, None
         if Path(reference).suffix or Path(reference).is_file():
-            record = Record.read(Path(reference))
+            store, record = None, Record.read(Path(reference))
         else:
-            store = Store.open()
-            record = store.record(run := store.find(reference))
-            if (kept := store.kept_splits(run)) and not record.config.data.keep_rows:
-                record = _with_cut_rows(record)
-            for split in kept:
-                rows = exits.enter_context(store.artifact(run, rows_file(split)))
-                overrides = [f"data.{split}={rows}", *overrides]
-        if not trust:
-            assemble.refuse_foreign_code(record.config)
+            record = (store := Store.open()).record(reference)
         exits.enter_context(project_on_path())
-        job, worker = _same_job(record, overrides), exits.enter_context(closing(Worker(Software())))
-        worker.rehearse(job)
-        folder = Path(exits.enter_context(tempfile.TemporaryDirectory()))
-        progress.started(record.hash, record.name, record.config.model.name)
+        chain = _Chain(store, trust, progress or Progress(), exits)
+        return chain.retrain(record, list(overrides))[0]
+
+
+@dataclass(frozen=True)
+class _Chain:
+    """Trains a run again, after the pre-training runs that it started from."""
+
+    store: Store | None
+    trust: bool
+    progress: Progress
+    exits: ExitStack
+
+    def retrain(self, record: Record, overrides: list[str]) -> tuple[Reproduction, Path]:
+        """Also gives the folder of the new run's files."""
+        if not self.trust:
+            assemble.refuse_foreign_code(record.config)
+        parent = record.pretrained and record.pretrained.run
+        if is_chained := parent and not any(o.startswith("model.pretrained=") for o in overrides):
+            log.info("First its pre-training run, %s", parent.hash[:8])
+            first, folder = self.retrain(parent, _inherited(overrides, record, parent))
+            if first.error:
+                return replace(
+                    first, hash=record.hash, error=f"pre-training: {first.error}"
+                ), folder
+            log.info("The pre-training %s", "matches" if first.match else "gives other weights")
+            overrides = [*overrides, f"model.pretrained={quote_text(str(folder / ENCODER))}"]
+        record, run, rows = self._with_kept_rows(record)
+        job = _same_job(record, rows + overrides, bool(is_chained))
+        (worker := self.exits.enter_context(closing(Worker(Software())))).rehearse(job)
+        folder = Path(self.exits.enter_context(tempfile.TemporaryDirectory()))
+        self.progress.started(record.hash, record.name, record.config.model.name)
         try:
-            watch = Watch(partial(progress.advance, record.hash))
+            watch = Watch(partial(self.progress.advance, record.hash))
             again, error = worker.train(job, watch)(folder, record.run_id), None
         except Exception as fault:
             log.debug("%s failed", record.name, exc_info=True)
             again = record.model_copy(update={"environment": worker.environment(job)})
             error = failure_reason(fault)
         same = not error and again.weights_sha256 == record.weights_sha256
-        if same and store and run and not has_weights(store, run):
-            restore_weights(store, run, folder / MODEL / WEIGHTS)
+        if same and self.store and run and not has_weights(self.store, run):
+            restore_weights(self.store, run, folder / MODEL / WEIGHTS)
             log.info("The run has its weights again")
-    return _judge(record, again, error)
+        return _judge(record, again, error), folder
+
+    def _with_kept_rows(self, record: Record) -> tuple[Record, Run | None, list[str]]:
+        """The stored run, if any, and overrides that name the rows that it has kept."""
+        if not (self.store and (runs := self.store.runs(f"run_id = '{record.run_id}'"))):
+            return record, None, []
+        if (kept := self.store.kept_splits(runs[0])) and not record.config.data.keep_rows:
+            record = _with_cut_rows(record)
+        files = (self.exits.enter_context(self.store.artifact(runs[0], rows_file(s))) for s in kept)
+        return record, runs[0], [f"data.{s}={file}" for s, file in zip(kept, files, strict=True)]
+
+
+def _inherited(overrides: Sequence[str], record: Record, parent: Record) -> list[str]:
+    """An input that has moved has moved for both, where both name the same."""
+    ours, theirs = record.config.params(), parent.config.params()
+    keys = ((each, split_override(each)[0]) for each in overrides)
+    return [each for each, key in keys if ours.get(key) == theirs.get(key)]
 
 
 def _with_cut_rows(record: Record) -> Record:
@@ -131,7 +170,7 @@ def _judge(record: Record, again: Record, error: str | None) -> Reproduction:
     )
 
 
-def _same_job(record: Record, overrides: Sequence[str]) -> Job:
+def _same_job(record: Record, overrides: Sequence[str], is_chained: bool) -> Job:
     """Looks for the inputs where the config names them, then where they were at the time."""
     # A mirror may serve a model's newest revision only, which will do if its files are the same.
     revisions = dict.fromkeys([record.pretrained.revision if record.pretrained else None, None])
@@ -139,7 +178,7 @@ def _same_job(record: Record, overrides: Sequence[str]) -> Job:
     for settings, revision in product(_candidates(record, overrides), revisions):
         try:
             job = Planner().plan(settings, revision=revision)
-            _check_same(job, record)
+            _check_same(job, record, is_chained)
         except UserError as problem:
             problems.append(problem)
         else:
@@ -162,7 +201,9 @@ def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
         "processes": then.processes if can_share else 1,
     }
     if record.config.data.keep_rows:  # kept rows have columns of their own
-        config["data"] |= dict.fromkeys(["text", "text_pair", "label", "options", "header"])
+        config["data"] |= dict.fromkeys(
+            ["text", "text_pair", "label", "target", "options", "header"]
+        )
         config["data"] |= {key: key for key in ("group", "time") if config["data"][key] is not None}
     absolute = {f"data.{split}": place.path for split, place in record.splits.items()}
     absolute["model.pretrained"] = record.pretrained.path if record.pretrained else None
@@ -178,20 +219,22 @@ def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
     return candidates
 
 
-def _check_same(job: Job, record: Record) -> None:
+def _check_same(job: Job, record: Record, is_chained: bool) -> None:
     files = job.settings.data.files
     changed = [s for s, digest in job.dataset.digests.items() if digest != record.splits[s].digest]
     if changed:
         split = next((split for split in changed if split in files), "train")
         source = f"data.{split}={files[split]}" if split in files else f"data={job.dataset.name}"
         raise UserError(f"{source} does not hold the rows that this run used.")
-    if job.checkpoint and record.pretrained and job.checkpoint.digest != record.pretrained.digest:
+    then = record.pretrained and record.pretrained.digest
+    if job.checkpoint and job.checkpoint.digest != then and not is_chained:
         name = job.settings.model.pretrained
         raise UserError(f"model.pretrained={name} does not hold the files that this run used.")
     lists = [*job.word_lists, *["documents"] * bool(job.dataset.documents)]
-    if job.hash != record.hash and lists:
+    is_same = digest_data(job.identity | {"pretrained": then}) == record.hash
+    if not is_same and lists:
         raise UserError(f"The {' or '.join(lists)} file has changed since this run.")
-    if job.hash != record.hash:
+    if not is_same:
         raise UserError(f"The record's config does not give its hash {record.hash[:12]}.")
 
 

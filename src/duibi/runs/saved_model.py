@@ -33,7 +33,7 @@ class SavedModel(BaseModel):
         return cls(
             config=job.settings.model_copy(update={"data": DataSettings(**kept)}),
             text_column=columns.texts if len(columns.texts) > 1 else columns.texts[0],
-            pair_column=columns.text_pair,
+            pair_column=None if job.dataset.annotations == "raw" else columns.text_pair,
             option_columns=job.settings.data.options,
             word_lists=job.word_lists,
             user_code=user_code,

@@ -1,7 +1,8 @@
 """`duibi sweep`: a grid for each model, the best on dev over seeds, then the comparison."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from mlflow.entities import Run
@@ -12,7 +13,7 @@ from duibi.errors import UserError
 from duibi.runs.comparing import Outputs, log_report, stored_files
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import is_for_hydra, quote_override
-from duibi.runs.config.plan import Job
+from duibi.runs.config.plan import Job, Planner
 from duibi.runs.config.study import Contest, read_study
 from duibi.runs.execution.executor import Estimate
 from duibi.runs.execution.launcher import Launcher, disk_bytes
@@ -32,7 +33,10 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Planned:
-    """A line of a dry run. A `winner_only` run happens only if its setting wins on dev."""
+    """A line of a dry run. A `winner_only` run happens only if its setting wins on dev.
+
+    One that waits for a pre-training has no hash yet.
+    """
 
     hash: str
     name: str
@@ -59,12 +63,17 @@ class Sweep:
         self.plugins = self.composer.plugins(for_hydra) if for_hydra else None
         if self.plugins and self.plugins.sweeper:
             raise UserError("A study is its own sweeper. For hydra/sweeper use duibi train -m.")
-        self.contests = self.study.contests(overrides, self.composer)
+        self._plan = partial(self.study.contests, overrides, self.composer, planner := Planner())
+        self.stages = self.study.stages(overrides, self.composer, planner)
+        self.contests = self._plan(self.stages)
 
     def run(self, outputs: Outputs, progress: Progress | None = None) -> Outcome:
         inputs = {f for job in self._every_job() for f in job.settings.data.files.values()}
         outputs.check([*inputs, Path(self.name)])
         with make_launcher(self.composer, self.plugins, progress) as launcher:
+            first = self._pretrain(launcher)
+            if any(result.error for result in first):
+                return Outcome(first, None)
             likely = [job for contest in self.contests for job in self._jobs(contest, contest[0])]
             # All of them, since any setting may win, and none can be checked once runs are going.
             launcher.check(self._every_job(), more_to_come=len(likely) > 1)
@@ -86,7 +95,7 @@ class Sweep:
                     undecided.remove(contest)
                     if tuned := [point for point in contest if not results[point[0]].error]:
                         launcher.submit(max(tuned, key=lambda p: results[p[0]].objective)[1:])
-            ordered = [results[job] for job in self._every_job() if job in results]
+            ordered = first + [results[job] for job in self._every_job() if job in results]
             if not (good := [job for job in reversed(self._every_job()) if job in shown]):
                 return Outcome(ordered, None)
             runs = [shown[job] for job in good]
@@ -94,22 +103,24 @@ class Sweep:
 
     def forecast(self) -> Forecast:
         """Checks every config, and times a few steps of each that differs in cost."""
-        every = self._every_job()
         with Launcher() as launcher:
+            stages = self._unfinished_stages()
+            self._finish_stages(job.hash for job in stages if launcher.reusable(job))
+            every = stages + self._every_job()
             pending = {job.hash for job in launcher.check(every)}
             found = _estimates(launcher, [job for job in every if job.hash in pending])
             timed = {job: each for job, each in found.items() if isinstance(each, Estimate)}
-            likely = []
+            likely = [job for job in stages if job in timed]
             for contest in self.contests:
                 slowest = max(contest, key=lambda p: sum(timed[j].seconds for j in p if j in timed))
                 likely += [job for job in self._jobs(contest, slowest) if job in timed]
             hours = sum(timed[job].seconds / launcher.runs_at_once(job) for job in likely) / 3600
-        certain = {
+        certain = {*stages} | {
             job for c in self.contests for job in self._jobs(c, c[0] if len(c) == 1 else None)
         }
         runs = [
             Planned(
-                job.hash,
+                "" if job.awaits else job.hash,
                 job.name,
                 done=job.hash not in pending,
                 winner_only=job not in certain,
@@ -121,6 +132,25 @@ class Sweep:
         needed = disk_bytes([(job, timed[job].disk_bytes) for job in likely])
         free = database.free_bytes()
         return Forecast(runs, hours, needed / 1e9, None if free is None else free / 1e9)
+
+    def _pretrain(self, launcher: Launcher) -> list[Result]:
+        if not (jobs := self._unfinished_stages()):
+            return []
+        launcher.check([*jobs, *self._every_job()], more_to_come=True)
+        results = launcher.run(jobs, more_to_come=True)
+        self._finish_stages(result.hash for result in results if not result.error)
+        return results
+
+    def _unfinished_stages(self) -> list[Job]:
+        return [job for job in self.stages.values() if isinstance(job, Job)]
+
+    def _finish_stages(self, hashes: Iterable[str]) -> None:
+        if done := set(hashes):
+            self.stages = {
+                name: job.hash if isinstance(job, Job) and job.hash in done else job
+                for name, job in self.stages.items()
+            }
+            self.contests = self._plan(self.stages)
 
     def _every_job(self) -> list[Job]:
         return [job for contest in self.contests for point in contest for job in point]

@@ -18,8 +18,7 @@ class Reader(Head):
             nn.init.zeros_(weight)
 
     def start_from(self, encoder: Encoder) -> None:
-        if stock := encoder.stock_head("qa_outputs"):
-            self.ends.load_state_dict(stock)
+        encoder.start_head("qa_outputs", self.ends)
 
     def forward(self, encoder: Encoder, batch: Batch) -> Tensor:
         """(rows, width, 3): each token as the start, as the end, and as a sign of an answer."""

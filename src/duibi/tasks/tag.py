@@ -18,6 +18,7 @@ from duibi.tasks import tagging_heads as heads
 from duibi.tasks.offsets import span_of, tokens_of
 from duibi.tasks.rule import Rule
 from duibi.tasks.task import Head, Pieces, Rows, Task, filled
+from duibi.text import Dictionary
 
 _LONGEST_STRETCH = 64  # tokens
 
@@ -146,13 +147,10 @@ class MaxMatch(Rule[Tag]):
         self._adopt({text: types.most_common(1)[0][0] for text, types in seen.items()}, other)
 
     def guess(self, example: Example) -> Example:
-        text, start, spans = example.text, 0, []
-        while start < len(text):
-            ends = (start + n for n in self.sizes.get(text[start], ()) if start + n <= len(text))
-            end = next((end for end in ends if text[start:end] in self.dictionary), start + 1)
+        text, spans = example.text, []
+        for start, end in self.entries.matches(text):
             if label := self.dictionary.get(text[start:end], text[start].strip() and self.other):
                 spans.append(Span.of(text, start, end, label))
-            start = end
         return replace(example, spans=tuple(spans))
 
     def state(self) -> dict[str, Any]:
@@ -163,7 +161,4 @@ class MaxMatch(Rule[Tag]):
         self._adopt(state["dictionary"], state["other"])
 
     def _adopt(self, dictionary: dict[str, str], other: str | None) -> None:
-        self.dictionary, self.other, sizes = dictionary, other, defaultdict(set)
-        for entry in dictionary:
-            sizes[entry[0]].add(len(entry))
-        self.sizes = {opening: sorted(own, reverse=True) for opening, own in sizes.items()}
+        self.dictionary, self.other, self.entries = dictionary, other, Dictionary(dictionary)

@@ -1,6 +1,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 
 from duibi.data import Example
 from duibi.errors import UserError
-from duibi.layers import Cut, Features, Rounding
+from duibi.layers import Cut, Features, Featurizer, Rounding
 from duibi.losses import NO_TARGET
 
 
@@ -66,12 +67,13 @@ class Task(ABC):
 
     needs_offsets: ClassVar[bool] = False
     longest_auto: ClassVar[int] = 1_000_000  # the most that max_len=auto may come to
+    writes: ClassVar[bool] = False
+    reserved = 0  # of the model's positions, for what is written after the text
+    featurizer: Featurizer  # given before anything is asked of the task
 
     def baseline(self) -> "Task":
         """The same task, answered by a rule of thumb."""
-        raise UserError(
-            "model=baseline is for tagging, questions and choices. Give model=tfidf_lr."
-        )
+        raise UserError("This task has no model=baseline. Give model=tfidf_lr.")
 
     def accept(self, example: Example, is_paired: bool) -> Example:
         """A new example to predict on. `is_paired` is how the featurizer was fitted."""
@@ -91,6 +93,10 @@ class Task(ABC):
         """Called before `fit`, and once for all the runs of a sweep."""
         return Pieces(examples, np.arange(len(examples)))
 
+    def features(self, examples: Sequence[Example], is_training: bool) -> Features:
+        """Of the pieces' examples; the training ones come first, and fit the featurizer."""
+        return self.featurizer.fit(examples) if is_training else self.featurizer(examples)
+
     @abstractmethod
     def fit(self, examples: Sequence[Example]) -> None:
         """Learns what it needs from the training examples, such as their labels."""
@@ -98,6 +104,13 @@ class Task(ABC):
     @abstractmethod
     def rows(self, pieces: Pieces, features: Features, max_len: int | None) -> Rows:
         """`features` holds each piece's whole text."""
+
+    def check(self, rows: Rows) -> None:
+        """Raises if these training rows will not do."""
+
+    def drawn(self, rows: Rows, seed: int, epoch: int) -> Rows:
+        """The training rows for one epoch, where they change."""
+        return rows
 
     def batch(self, rows: Rows, indices: np.ndarray, rounding: Rounding) -> tuple[Any, Tensor]:
         """A training batch for these of `rows.targets`, and its targets."""
@@ -117,6 +130,9 @@ class Task(ABC):
 
     @abstractmethod
     def score(self, gold: Sequence[Example], predicted: Sequence[Example]) -> dict[str, float]: ...
+
+    def export(self, encoder: Any, head: Any, folder: Path) -> None:
+        """Makes `folder`, if the run leaves an encoder for others to start from."""
 
     @abstractmethod
     def state(self) -> dict[str, Any]: ...

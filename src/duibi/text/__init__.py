@@ -1,6 +1,7 @@
 """Text to cleaner text, to tokens, and to ids."""
 
 from duibi.text.cleaning import Cleaner
+from duibi.text.dictionary import Dictionary
 from duibi.text.origins import Origins
 from duibi.text.segment import Library, Memory, Mode, Segmenter, character_ngrams, characters
 from duibi.text.stop_words import STOP_WORDS
@@ -11,6 +12,7 @@ __all__ = [
     "STOP_WORDS",
     "UNKNOWN",
     "Cleaner",
+    "Dictionary",
     "Library",
     "Memory",
     "Mode",

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 __all__ = ["BertModule", "LstmModule", "RuleModule", "TfidfModule"]
 
 WEIGHTS, STATE = "weights.safetensors", "state.json"  # in a model's folder
+ENCODER = "encoder"  # beside it, from a pre-training run
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,6 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -11,15 +11,16 @@ from torch import Tensor
 from duibi.data import Example
 from duibi.errors import UserError
 from duibi.layers import Features, Featurizer
-from duibi.tasks import Pieces, Task
+from duibi.tasks import Pieces, Rows, Task
 from duibi.text import Memory
+from duibi.training.frozen import Computed
 from duibi.training.hardware import Hardware
 from duibi.training.model import Blueprint
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """A dataset through one fitted featurizer. Runs of a sweep share it, so it never changes."""
+    """A dataset through one fitted featurizer. Runs of a sweep share it."""
 
     examples: Mapping[str, Sequence[Example]]
     pieces: Mapping[str, Pieces]
@@ -27,6 +28,7 @@ class Corpus:
     features: Mapping[str, Features]
     seconds: float
     row_seconds: float  # what a new row takes to featurize
+    vectors: dict[object, Computed] = field(default_factory=dict)  # a frozen encoder's
 
     @classmethod
     def of(
@@ -40,12 +42,12 @@ class Corpus:
         times, others = [memory.clock()], {s: r for s, r in examples.items() if s != "train"}
         with memory.in_use():
             pieces = {"train": task.pieces(examples["train"], is_training=True)}
-            features = {"train": featurizer.fit(pieces["train"].examples)}
+            features = {"train": task.features(pieces["train"].examples, True)}
             times.append(memory.clock())
             pieces |= {
                 split: task.pieces(rows, is_training=False) for split, rows in others.items()
             }
-            features |= {split: featurizer(pieces[split].examples) for split in others}
+            features |= {split: task.features(pieces[split].examples, False) for split in others}
         if pieces["train"].examples[0].text_pair is not None and not featurizer.paired:
             raise UserError(
                 f"{type(featurizer).__name__} does not read pairs. Have it read Example.texts, "
@@ -57,9 +59,10 @@ class Corpus:
         )
 
     def settle_max_len(self, max_len: int | Literal["auto"] | None, task: Task) -> int | None:
-        shortest, longest = self.featurizer.shortest, self.featurizer.longest
+        shortest, longest = self.featurizer.shortest, self.featurizer.longest - task.reserved
         if max_len == "auto":
-            return min(self.featurizer.covering(self.features["train"].lengths), task.longest_auto)
+            covering = self.featurizer.covering(self.features["train"].lengths)
+            return min(covering, longest, task.longest_auto)
         if max_len is not None and not shortest <= max_len <= longest:
             raise UserError(
                 f"max_len={max_len} is outside what this model takes. "
@@ -111,6 +114,7 @@ class TextDataModule(pl.LightningDataModule):
             split: task.rows(pieces, corpus.features[split], max_len)
             for split, pieces in corpus.pieces.items()
         }
+        task.check(self.rows["train"])
         size = len(self.rows["train"])
         batch_size = min(batch_size or size, size)
         self.step_size = batch_size * accumulate
@@ -130,16 +134,16 @@ class TextDataModule(pl.LightningDataModule):
         for done in range(self.steps_done, self.steps):
             epoch, index = divmod(done, self.steps_per_epoch)
             if index == 0 or done == self.steps_done:
-                order = np.arange(len(self.rows["train"]))
+                rows = self.task.drawn(self.rows["train"], self.seed or 0, epoch)
+                order = np.arange(len(rows))
                 if self.seed is not None:
                     np.random.default_rng([self.seed, epoch]).shuffle(order)
-            parts = self._parts(order[index * self.step_size :][: self.step_size])
+            parts = self._parts(rows, order[index * self.step_size :][: self.step_size])
             ends_epoch = index + 1 == self.steps_per_epoch
             yield Step(done + 1, self.steps, epoch + 1, ends_epoch, self.seed or 0, parts)
 
-    def _parts(self, indices: np.ndarray) -> list[Part]:
-        rows, size = self.rows["train"], self.part_size
-        ours = indices[self.hardware.rank :: self.hardware.processes]
+    def _parts(self, rows: Rows, indices: np.ndarray) -> list[Part]:
+        size, ours = self.part_size, indices[self.hardware.rank :: self.hardware.processes]
         return [
             Part(
                 *self.task.batch(rows, part, self.hardware.rounding(size)),

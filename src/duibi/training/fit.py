@@ -17,6 +17,7 @@ from duibi.layers import Cut
 from duibi.training.callbacks import BestEpoch, Curves, Observer
 from duibi.training.datamodule import Corpus, TextDataModule
 from duibi.training.distributed import FlatGradientDDP, StartedProcesses
+from duibi.training.frozen import freeze
 from duibi.training.hardware import Hardware
 from duibi.training.memory import PeakMemory
 from duibi.training.model import Blueprint, Model, Network
@@ -81,6 +82,11 @@ def fit(
             seed=recipe.seed,
         )
         _report_cuts(recipe.name, model.max_len, data, corpus)
+        ahead = dict.fromkeys(data.rows, 0.0)  # seconds, as if it had run alone
+        if model.network.encoder.is_frozen:
+            paused = time.perf_counter()
+            ahead = freeze(model, data.rows, corpus.vectors)
+            started += time.perf_counter() - paused - ahead["train"] - ahead["dev"]
         curves = Curves(observer, hardware.device)
         best = BestEpoch(model, data, recipe.metric, curves)
         resume = [Resume(checkpointing, data, [curves, best])] if checkpointing else []
@@ -92,7 +98,7 @@ def fit(
         best.settle()
         trained = time.perf_counter()
         test = model.predict(corpus.examples["test"], data.rows["test"])
-        test_seconds = time.perf_counter() - trained
+        test_seconds = time.perf_counter() - trained + ahead["test"]
         if hardware.processes > 1 and len(set(hardware.gather(_fingerprint(model)))) > 1:
             raise RuntimeError("the processes ended with different weights")
         model.leave_device()

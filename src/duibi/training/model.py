@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from duibi.data import Checkpoint, Example
 from duibi.errors import DivergedError, UserError
-from duibi.layers import Encoder, Featurizer
+from duibi.layers import Encoder, Features, Featurizer
 from duibi.tasks import Head, Rows, Task
 from duibi.training import STATE, WEIGHTS
 from duibi.training.hardware import Hardware
@@ -42,7 +42,8 @@ class Blueprint:
                 "This task needs to know where each token stands, which this model's features do "
                 "not say. Give model=baseline, the cheap one here, or model=lstm or model=bert."
             )
-        featurizer.locates = task.needs_offsets
+        task.featurizer, featurizer.locates = featurizer, task.needs_offsets
+        featurizer.writes = task.writes
         return task
 
 
@@ -54,6 +55,13 @@ class Network(nn.Module):
     def forward(self, batch: Any) -> Tensor:
         outputs: Tensor = self.head(self.encoder, batch)
         return outputs
+
+
+class _Vectors(Head):
+    def forward(self, encoder: Encoder, batch: Any) -> Tensor:
+        if not isinstance(vectors := encoder.vectors(batch), Tensor):
+            raise UserError("This model has no sentence vectors. Train model=bert_frozen or lstm.")
+        return vectors.float()
 
 
 class Model:
@@ -69,6 +77,8 @@ class Model:
         self.task, self.featurizer, self.max_len = task, featurizer, max_len
         self.pretrained, self.hardware = blueprint.pretrained, hardware
         encoder = blueprint.encoder(featurizer.size)
+        if encoder.is_frozen and (task.needs_offsets or task.writes):
+            raise UserError("A frozen encoder gives one vector for a text. Give model=bert.")
         if featurizer.paired:
             encoder.expect_pairs()
         self.network = Network(encoder, task.head(encoder.width, blueprint.loss()))
@@ -77,37 +87,43 @@ class Model:
 
     def rows(self, examples: Sequence[Example]) -> Rows:
         pieces = self.task.pieces(examples, is_training=False)
-        return self.task.rows(pieces, self.featurizer(pieces.examples), self.max_len)
+        return self.task.rows(pieces, self.task.features(pieces.examples, False), self.max_len)
 
-    @torch.no_grad()
     def predict(
         self, examples: Sequence[Example], rows: Rows, batch_size: int | None = None
     ) -> list[Example]:
-        hardware, features = self.hardware, rows.features
+        outputs = self._outputs(self.network, rows.features, batch_size)
+        return self.task.decode(examples, rows, outputs)
+
+    def vectors(self, features: Features) -> np.ndarray:
+        """(rows, width)"""
+        return self._outputs(Network(self.network.encoder, _Vectors()), features)
+
+    @torch.no_grad()
+    def _outputs(
+        self, network: Network, features: Features, batch_size: int | None = None
+    ) -> np.ndarray:
+        hardware, count = self.hardware, len(features.lengths)
         batches = features.in_batches(hardware.tokens_at_once)
         if batch_size:
-            batches = np.split(
-                np.concatenate(batches), range(batch_size, len(rows.cut.owners), batch_size)
-            )
+            batches = np.split(np.concatenate(batches), range(batch_size, count, batch_size))
         self.network.eval()
         # Even a move to where it is gives a GPU's LSTM new memory, which its graphs would not see.
         if any(w.device.type != hardware.device.type for w in self.network.parameters()):
             self.network.to(hardware.device)
-        forward = WorkingWeights(self.network, self.network.encoder.halved(), hardware)
+        forward = WorkingWeights(network, network.encoder.halved(), hardware)
         ours = batches[hardware.rank :: hardware.processes]  # each row goes to one process
         packed = (hardware.place(features.batch(each, hardware.rounding(rows=0))) for each in ours)
-        pieces = hardware.fetch(
-            [self.network.head.per_row(forward(batch), batch) for batch in packed]
-        )
+        pieces = hardware.fetch([network.head.per_row(forward(batch), batch) for batch in packed])
         found = [(indices, piece.numpy()) for indices, piece in zip(ours, pieces, strict=True)]
         indices, arrays = zip(*chain(*hardware.gather(found)), strict=True)
         widest = max(array.shape[1] for array in arrays)
-        outputs = np.zeros((len(rows.cut.owners), widest, *arrays[0].shape[2:]), arrays[0].dtype)
+        outputs = np.zeros((count, widest, *arrays[0].shape[2:]), arrays[0].dtype)
         for places, array in zip(indices, arrays, strict=True):
             outputs[places, : array.shape[1]] = array
         if not np.isfinite(outputs).all():
             raise DivergedError("the model's outputs are not finite. Lower lr.")
-        return self.task.decode(examples, rows, outputs)
+        return outputs
 
     def weight_bytes(self) -> int:
         return sum(tensor.nbytes for tensor in self.network.state_dict().values())

@@ -55,6 +55,9 @@ class BaseModule(pl.LightningModule):
     def on_train_end(self) -> None:
         self.zero_grad()
 
+    def _trained(self) -> list[Tensor]:
+        return [weight for weight in self.parameters() if weight.requires_grad]
+
 
 class RuleModule(BaseModule):
     """For a baseline, which has nothing to optimise."""
@@ -73,19 +76,19 @@ class TfidfModule(BaseModule):
     ) -> None:
         super().__init__(network, hardware)
         self.c, self.max_iterations, self.tolerance = c, max_iterations, tolerance
-        needed = _LBFGS_COPIES * sum(weight.nbytes for weight in self.parameters())
+        needed = _LBFGS_COPIES * sum(weight.nbytes for weight in self._trained())
         if needed > (total := psutil.virtual_memory().total):
             fitting = roughly(network.encoder.width * total / needed / 4).replace(",", "")
             raise UserError(
                 f"So many classes and features need about {needed / 1e9:,.0f} GB, and this machine "
                 f"has {total / 1e9:,.0f}. Give model.featurizer.max_features={fitting}."
             )
-        for weight in self.parameters():
+        for weight in self._trained():
             torch.nn.init.zeros_(weight)  # convex, so it needs no random start and no seed
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.LBFGS(
-            self.parameters(),
+            self._trained(),
             max_iter=self.max_iterations,
             tolerance_grad=self.tolerance,
             tolerance_change=1e-14,
@@ -95,12 +98,12 @@ class TfidfModule(BaseModule):
 
     def training_step(self, step: Step) -> dict[str, Any]:
         strength = 1 / (self.c * sum(len(part.targets) for part in step.parts))
-        losses = []
+        parts, losses = self.hardware.place(step.parts), []
 
         def objective() -> Tensor:
             self.zero_grad()
-            loss = torch.stack([self.loss(part) for part in step.parts]).sum()
-            for weight in _matrices(self.parameters()):
+            loss = torch.stack([self.loss(part) for part in parts]).sum()
+            for weight in _matrices(self._trained()):
                 loss = loss + strength / 2 * weight.flatten().dot(weight.flatten())
             loss.backward()
             losses.append(loss.detach())
@@ -203,9 +206,6 @@ class GradientModule(BaseModule):
         self.scaler.update()
         self.working.refresh()
         return lr
-
-    def _trained(self) -> list[Tensor]:
-        return [weight for weight in self.parameters() if weight.requires_grad]
 
 
 class LstmModule(GradientModule):

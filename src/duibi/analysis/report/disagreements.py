@@ -32,6 +32,8 @@ class Disagreement(NamedTuple):
 
 
 def differing_rows(groups: Sequence[Group], evidence: Evidence) -> list[int]:
+    if evidence.annotations == "raw":
+        return []
     answers = zip(*(evidence.predicted[group.hashes[0]] for group in groups), strict=True)
     return [number for number, given in enumerate(answers) if len(set(given)) > 1]
 
@@ -50,6 +52,9 @@ def disagreement(number: int, groups: Sequence[Group], evidence: Evidence) -> Di
         return Disagreement(row, [], cells)
     if evidence.annotations == "answers":
         return Disagreement(row, texts[1:], [_answer(row.text, answers, gold) for answers in given])
+    if evidence.annotations == "outputs":
+        said = (shorten(" / ".join(outputs), _LONGEST) for outputs in given)
+        return Disagreement(row, texts, [Cell([Piece(each)]) for each in said])
     texts += [" / ".join(row.options)] if row.options else []
     return Disagreement(row, texts, [Cell([Piece(label_text(x))], x != gold) for x in given])
 

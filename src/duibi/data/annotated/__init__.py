@@ -1,4 +1,4 @@
-"""Files of entities, of questions with their answers, and of questions with options."""
+"""Files of entities, of questions with answers or options, and of texts to generate."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +12,7 @@ from duibi.data.annotated.choices import read_choices
 from duibi.data.annotated.entities import read_entities
 from duibi.data.annotated.fields import Fields, Flaws, Item
 from duibi.data.annotated.items import read_items
+from duibi.data.annotated.outputs import outputs_of, read_outputs
 from duibi.data.annotated.questions import read_questions
 from duibi.data.dates import read_dates
 from duibi.data.example import Example
@@ -36,9 +37,12 @@ def read_annotated(
     usable = [
         (item, e) for item, e in plain if all(map(str.strip, e.texts)) and fields.is_whole(item)
     ]
+    if settings.annotations == "outputs" and fields.label is not None:
+        usable = [(item, example) for item, example in usable if outputs_of(item, fields)]
     if not usable:
         raise UserError(f"has no row with all of {', '.join(map(str, fields.found.values()))}.")
     read = {"spans": read_entities, "answers": read_questions, "options": read_choices}
+    read["outputs"] = read_outputs
     examples = [example for _, example in usable]
     if fields.label is not None:
         examples = read[str(settings.annotations)](usable, fields, flaws)

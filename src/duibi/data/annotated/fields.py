@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from duibi.data import limits
 from duibi.data.annotated.tags import joined
-from duibi.data.columns import Column, Columns
+from duibi.data.columns import Column, Columns, looks_like_text
 from duibi.data.example import Example
 from duibi.data.formats.table import as_cell
 from duibi.data.settings import DataSettings
@@ -25,12 +25,17 @@ USUAL = {  # the likelier first
     "spans": "spans entities label labels ner_tags tags ner entity_list 实体 标签",
     "answers": "answers answer answer_text answerkey label 答案 正确答案 回答",
     "options": "options choice choices candidates 选项",
+    "sources": "source src input prompt abstract 上联 摘要 问",
+    "outputs": "target tgt output outputs response title headline summary answers answer reply "
+    "completion 下联 标题 摘要 答案 回答 回复 答",
     "document": "docid doc_id document_id 文档id",
 }
 _OPTION = re.compile(r"(?:option|choice|选项)[_ ]?(?:[a-z]|\d\d?)|[a-j]", re.IGNORECASE)
 _TOKENS = "tokens", "words"
 _NO_LABEL = re.compile(r"\s*(-1|\[\]|\{\})?\s*|.*FAKE_ANSWER.*")  # as in competitions' test files
 _ROLES = {"text": "text", "text_pair": "question", "label": "annotations", "options": "options"}
+_ROLES["target"] = "text to generate"
+_ITEMS_JUDGED = 500
 
 
 class Item(NamedTuple):
@@ -68,6 +73,8 @@ class Fields:
             role: self._find(role, is_needed=split != "test" or "text" in role) for role in roles
         }
         self.found = {role: name for role, name in found.items() if name is not None}
+        if self.kind == "outputs":
+            self._find_for_generating(items, split)
         if split == "test" and all(_NO_LABEL.fullmatch(self.cell(item, "label")) for item in items):
             self.found.pop("label", None)
         self.label = self.found.get("label")
@@ -103,6 +110,8 @@ class Fields:
         """Without its annotations."""
         text = self.cell(item, "text") or documents.get(self.cell(item, "document").strip(), "")
         question = self.cell(item, "text_pair").strip() if "text_pair" in self.found else None
+        if self.kind == "outputs":
+            return Example(text.strip(), line=item.line, text_pair=question)
         if self.kind != "options":
             return Example(text, line=item.line, text_pair=question)
         first, second = (text.strip(), question or None) if text.strip() else (question or "", None)
@@ -132,7 +141,7 @@ class Fields:
         return all(self.cell(item, role).strip() for role in needed if role in self.found)
 
     def _find(self, role: str, is_needed: bool) -> Column | None:
-        if (given := getattr(self.settings, role, None)) is not None:
+        if (given := getattr(self.settings, role := self._key(role), None)) is not None:
             if isinstance(given, list):
                 raise UserError(f"cannot have columns joined for this task. Give one data.{role}.")
             if (name := self._look_up(given)) is None and is_needed:
@@ -141,9 +150,44 @@ class Fields:
         if isinstance(earlier := getattr(self.like, role, None), str) and earlier in self.names:
             return earlier
         kind = ("spans" if self.kind == "spans" else "answers") if role == "label" else role
+        return max(self._usual(kind), key=self.filled.__contains__, default=None)
+
+    def _key(self, role: str) -> str:
+        """The setting that names this role's column."""
+        is_target = role == "label" and self.kind == "outputs" and self.settings.label is None
+        return "target" if is_target else role
+
+    def _usual(self, kind: str) -> list[Column]:
         own = {str(name).lower(): name for name in reversed(self.names)}
-        usual = [own[name] for name in USUAL.get(kind, "").split() if name in own]
-        return max(usual, key=self.filled.__contains__, default=None)
+        return [own[name] for name in USUAL.get(kind, "").split() if name in own]
+
+    def _find_for_generating(self, items: Sequence[Item], split: str) -> None:
+        """By their usual names; without a header, two columns of text are source and target."""
+        if all(isinstance(name, int) for name in self.names):
+            sample = items[:: len(items) // _ITEMS_JUDGED + 1]
+            cells = {n: [as_cell(i.values.get(n), i.line) for i in sample] for n in self.names}
+            wordy = [n for n in self.names if looks_like_text(cells[n]) or len(sample) < 4]
+            free = [name for name in wordy if name not in self.found.values()]
+            lacking = [role for role in ("text", "label") if role not in self.found]
+            if split == "new" and len(self.names) > 1:
+                trained = {"text": self.like.text, "text_pair": self.like.text_pair}
+                self.found = {r: n for r, n in trained.items() if n in self.names} | self.found
+            elif len(free) <= len(lacking):
+                self.found |= dict(zip(lacking, free, strict=False))
+            return
+        for name in (n for n in self._usual("sources") if n not in self.found.values()):
+            self.found.setdefault("text", name)
+        targets = [n for n in self._usual("outputs") if n not in self.found.values()]
+        if "text_pair" in self.found:  # SQuAD's title is that of the passage
+            targets = [name for name in targets if name in self._usual("answers")] or targets
+        if split == "new" or "label" in self.found:
+            return
+        if len(targets) > 1:
+            raise UserError(
+                f"has several columns that could be the text to generate: {listed(targets)}. "
+                "Choose one with data.target=NAME."
+            )
+        self.found |= {"label": targets[0]} if targets else {}
 
     def _look_up(self, given: Column) -> Column | None:
         if isinstance(given, int) and 0 <= given < len(self.names):
@@ -153,7 +197,7 @@ class Fields:
     def _without_text(self, split: str, has_documents: bool) -> None:
         if has_documents and "document" in self.found:
             return
-        if "text_pair" in self.found and (self.kind == "options" or split == "new"):
+        if "text_pair" in self.found and (self.kind in ("options", "outputs") or split == "new"):
             self.found["text"] = self.found.pop("text_pair")
         elif len(self.names) == 1 and not has_documents and split not in ("train", "dev"):
             self.found["text"] = self.names[0]
@@ -178,6 +222,7 @@ class Fields:
         return sorted(each, key=_in_order)
 
     def _lacks(self, role: str) -> UserError:
+        role = self._key(role)
         return UserError(
             f"has no column that looks like the {_ROLES[role]}. {self._listing()} "
             f"Choose one with data.{role}=NAME or data.{role}=INDEX."

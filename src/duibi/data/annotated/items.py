@@ -16,6 +16,7 @@ from duibi.data.formats.text import text_table
 from duibi.data.settings import DataSettings
 from duibi.errors import UserError
 
+_GENERATING = ("sources", "outputs")
 _NESTS = ("data", "paragraphs", "qas", "questions")
 
 
@@ -26,7 +27,12 @@ def read_items(
     flaws: Flaws,
     like: DataSettings = DataSettings(),
 ) -> Iterator[Item]:
-    names = {*" ".join(USUAL.values()).split(), *settings.columns.names, *like.columns.names}
+    kinds = (kind for kind in USUAL if settings.annotations == "outputs" or kind not in _GENERATING)
+    names = {
+        *" ".join(map(USUAL.__getitem__, kinds)).split(),
+        *settings.columns.names,
+        *like.columns.names,
+    }
     sheet = None if split == "documents" else settings.sheet_of(split)
     expected = Expected(split, sheet, text_names=names, is_nested=True)
     if isinstance(opened := open_file(path, expected), Table):

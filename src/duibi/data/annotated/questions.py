@@ -21,7 +21,7 @@ def read_questions(
     rows: Sequence[tuple[Item, Example]], fields: Fields, flaws: Flaws
 ) -> list[Example]:
     field = fields.found["label"]
-    given = [list(_answers(item, field, flaws)) for item, _ in rows]
+    given = [list(answers_of(item, field, flaws)) for item, _ in rows]
     examples = [example for _, example in rows]
     pairs = [(e, answers[0][0]) for e, answers in zip(examples, given, strict=True) if answers]
     in_text, in_pair = (sum(answer in e.texts[side] for e, answer in pairs) for side in (0, 1))
@@ -33,12 +33,13 @@ def read_questions(
     if in_text < len(pairs) / 2:
         raise UserError(
             f"has {len(pairs):,} answers in column {field}, and only {in_text:,} stand in their "
-            "passages. task=qa copies an answer from its passage; check data.text and data.label."
+            "passages. task=qa copies an answer from its passage; check data.text and data.label. "
+            "For answers in other words, give task=generate."
         )
     return [_answered(*each, flaws) for each in zip(examples, given, strict=True)]
 
 
-def _answers(item: Item, field: Column, flaws: Flaws) -> Iterator[tuple[str, int | None]]:
+def answers_of(item: Item, field: Column, flaws: Flaws) -> Iterator[tuple[str, int | None]]:
     """Each with its offset, if it has one."""
     values = item.values
     if str(values.get("is_impossible")).lower() in ("true", "1"):

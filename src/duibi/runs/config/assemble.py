@@ -45,8 +45,10 @@ def blueprint(
     dictionary = {name: words for name, words in word_lists.items() if name == "dictionary"}
     featurizer = maker("model.featurizer", settings.model.featurizer, **pretrained, **dictionary)
     steps = dict[str, Any](dict.fromkeys(settings.clean.steps, True), **word_lists)
+    phrases = steps.pop("phrases", None)
     for_task = settings.model_dump(include={"long_text"}, exclude_none=True)
     for_task |= {"documents": documents} if documents else {}
+    for_task |= {"phrases": phrases} if phrases else {}
 
     def cleaned() -> Cleaned:
         return Cleaned(featurizer(), Cleaner(**steps))

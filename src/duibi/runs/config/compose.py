@@ -55,12 +55,12 @@ class Composer:
         return resolve(config, model)
 
     def completed(self, overrides: Sequence[str]) -> list[str]:
-        """TF-IDF/LR is the default for labels only. Other tasks start from their own baseline."""
+        """TF-IDF/LR is the default for labels only. Other tasks start from their baseline."""
         is_chosen = any(split_override(override)[0] == "model" for override in overrides)
         choices = [each for each in overrides if split_override(each)[0] in ("data", "task")]
-        if is_chosen or not choices or not self.settings(choices).data.annotations:
+        if is_chosen or not choices or not (kind := self.settings(choices).data.annotations):
             return list(overrides)
-        return [*overrides, "model=baseline"]
+        return [*overrides, "model=bert" if kind == "raw" else "model=baseline"]
 
     def expand(self, overrides: Sequence[str]) -> list[list[str]]:
         """The overrides of each run in a grid, as Hydra's own sweeper would list them."""

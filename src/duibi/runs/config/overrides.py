@@ -15,7 +15,7 @@ from duibi.errors import UserError
 
 # Their values are text even when they look like something else: name=1e5, data.train=1234e567.
 _TEXT_KEYS = {"name", "metric", "data.train", "data.dev", "data.test", "model.pretrained"}
-_TEXT_KEYS |= {"clean", "model.featurizer.dictionary"}
+_TEXT_KEYS |= {"clean", "model.featurizer.dictionary", "task.phrases", "task.template"}
 _TYPED_WORDS = ("true", "false", "null", "inf", "nan")
 _PLAIN = re.compile(r"[A-Za-z0-9_.+\-/]*")
 _HYDRA_SYNTAX = re.compile(

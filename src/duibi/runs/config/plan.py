@@ -1,15 +1,16 @@
 """From settings to a job with its data and its hash. No torch, so reuse costs no import."""
 
+import logging
 import os
 import platform
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
-from duibi.data import Checkpoint, Dataset, fetch_checkpoint, load_dataset
+from duibi.data import Checkpoint, Dataset, DataSettings, fetch_checkpoint, load_dataset
 from duibi.data.reading import Reading
 from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
@@ -17,8 +18,12 @@ from duibi.metrics import scorer_of
 from duibi.runs.config.overrides import split_override
 from duibi.runs.config.settings import AXES, Settings
 from duibi.runs.config.word_lists import WordLists, read_word_lists
+from duibi.training import ENCODER
 from duibi.wording import short_key
 
+log = logging.getLogger(__name__)
+
+_HASH = re.compile(r"[0-9a-f]{1,64}")
 _NOT_IN_A_NAME = ("name", "model", "data", "task", "seed", "runtime", "hydra")
 _DATA_IN_A_NAME = ("data.limit", "data.shots", "data.seed")
 
@@ -31,6 +36,8 @@ class Job:
     overrides: tuple[str, ...]
     request: str  # the same request gets the same precision, with no need to ask torch
     word_lists: WordLists
+    parent: dict[str, Any] | None = None  # the record of the run that pre-trained its checkpoint
+    awaits: str | None = None  # a study's pre-training, for which its checkpoint only stands in
     unnamed: frozenset[str] = frozenset()  # keys that are alike in all its fellows of a sweep
     variants: tuple[str, ...] = ()  # the rows of the comparison that a study wants it for
 
@@ -57,12 +64,13 @@ class Job:
             "documents": self.dataset.documents_digest,
             "clean": clean or None,
             "long_text": settings.long_text,
-            "task": settings.task,
+            "task": settings.task | ({"phrases": words["phrases"]} if "phrases" in words else {}),
             "loss": settings.loss,
             "featurizer": model.featurizer | dictionary,
             "encoder": model.encoder,
             "module": model.module,
             "pretrained": self.checkpoint and self.checkpoint.digest,
+            "awaits": self.awaits,
         }
 
     @cached_property
@@ -97,7 +105,9 @@ class Job:
         """Such as "bert lr=2e-05 seed=1": the model, and what the user changed about it."""
         params = self.settings.params()
         if "model.pretrained" in params:
-            params["model.pretrained"] = PurePath(params["model.pretrained"]).name
+            source = PurePath(params["model.pretrained"]).name
+            params["model.pretrained"] = source[:8] if self.parent else source
+        params |= {"model.pretrained": self.awaits} if self.awaits else {}
         params |= {k: v.strip("'") for k, v in map(split_override, self.overrides) if k == "clean"}
         keys = [key for key in self.overridden if _belongs_in_name(key) and key not in self.unnamed]
         keys.append("seed")
@@ -120,36 +130,70 @@ class Planner:
         self._readings: dict[str, Reading] = {}
         self._datasets: dict[str, Dataset] = {}
         self._checkpoints: dict[str, Checkpoint] = {}
+        self._parents: dict[tuple[str, str], dict[str, Any]] = {}
         self._word_lists: dict[str, WordLists] = {}
+
+    def dataset(self, settings: DataSettings) -> Dataset:
+        if (key := settings.model_dump_json()) not in self._datasets:
+            self._datasets[key] = load_dataset(settings, self._readings)
+        return self._datasets[key]
 
     def plan(
         self, settings: Settings, overrides: Sequence[str] = (), revision: str | None = None
     ) -> Job:
         settings = settings.effective()
-        if (key := settings.data.model_dump_json()) not in self._datasets:
-            self._datasets[key] = load_dataset(settings.data, self._readings)
-        dataset = self._datasets[key]
+        dataset, key = self.dataset(settings.data), settings.data.model_dump_json()
         scorer = scorer_of(
             dataset.annotations,
             [tuple(dataset.labels)] if dataset.is_multi_label else dataset.labels,
         )
-        if settings.metric not in (known := scorer.names):
+        unused = {"pair_accuracy": "pairs", "detection_accuracy": "generator"}
+        known = [n for n in scorer.names if n not in unused or settings.task.get(unused[n])]
+        if settings.metric not in known:
             hint = suggest(settings.metric, known)
             raise UserError(f"There is no metric={settings.metric}. {hint}")
-        if (pretrained := settings.model.pretrained) and pretrained not in self._checkpoints:
+        pretrained = settings.model.pretrained or ""
+        if is_run(pretrained) and (pretrained, key) not in self._parents:
+            self._parents[pretrained, key] = self._adopt(pretrained, dataset)
+        if pretrained and pretrained not in self._checkpoints:
             self._checkpoints[pretrained] = fetch_checkpoint(pretrained, revision)
         files = f"{settings.clean.stop_words} {settings.model.word_options.get('dictionary')}"
-        if files not in self._word_lists:
+        if (files := f"{files} {settings.task.get('phrases')}") not in self._word_lists:
             self._word_lists[files] = read_word_lists(settings)
         asked = settings.runtime.model_dump(
             include={"devices", "precision", "processes", "compile"}
         )
         launcher = sorted({each for each in overrides if re.match(r"\W*hydra.launcher", each)})
         request = digest_data([self.machine, asked, launcher])[:16]
-        checkpoint = self._checkpoints.get(pretrained or "")
         return Job(
-            settings, dataset, checkpoint, tuple(overrides), request, self._word_lists[files]
+            settings,
+            dataset,
+            self._checkpoints.get(pretrained),
+            tuple(overrides),
+            request,
+            self._word_lists[files],
+            self._parents.get((pretrained, key)),
         )
+
+    def _adopt(self, reference: str, dataset: Dataset) -> dict[str, Any]:
+        """Takes a pre-training run's encoder as a checkpoint, and gives that run's record."""
+        from duibi.runs.tracking.earlier import Earlier  # the store is made of jobs in its turn
+
+        parent = Earlier.find("model.pretrained", reference)
+        if parent.record.config.data.annotations != "raw":
+            raise UserError(f"model.pretrained={reference} is not a run of task=pretrain.")
+        if reference not in self._checkpoints:
+            self._checkpoints[reference] = fetch_checkpoint(str(parent.folder(ENCODER)))
+        if count := parent.read_of(dataset, "test"):
+            log.warning(
+                "%s pre-trained on %s of the %s test texts, which may flatter its scores",
+                *(reference[:8], f"{count:,}", f"{dataset.rows['test']:,}"),
+            )
+        return parent.record.model_dump()
+
+
+def is_run(pretrained: str) -> bool:
+    return bool(_HASH.fullmatch(pretrained)) and not Path(pretrained).is_dir()
 
 
 def named_apart(jobs: Sequence[Job]) -> list[Job]:

@@ -41,15 +41,22 @@ class ModelSettings(Checked):
         is_ours = str(self.featurizer.get("_target_")).startswith("duibi.")
         return {key: v for key, v in self.featurizer.items() if is_ours and key in _WORD_DEFAULTS}
 
+    @property
+    def is_from_scratch(self) -> bool:
+        """Unless it is given a pretrained model, which then wins."""
+        is_ours = str(self.encoder.get("_target_")).startswith("duibi.")
+        return is_ours and self.encoder.get("architecture") is not None
+
     def effective(self) -> Self:
-        """Without a pretrained model that it ignores, and word options that change nothing."""
+        """Without a pretrained model that it ignores, and options that change nothing."""
         options, part = self.word_options, self.featurizer
         has_words = part.get("words") or part.get("unit") == "words"
         unset = [key for key in options if not has_words or options[key] == _WORD_DEFAULTS[key]]
         pretrained = None if "pretrained" in self.ignores else self.pretrained
-        return self.model_copy(
-            update={"featurizer": part | dict.fromkeys(unset), "pretrained": pretrained}
-        )
+        changes = {"featurizer": part | dict.fromkeys(unset), "pretrained": pretrained}
+        if pretrained and self.is_from_scratch:
+            changes["encoder"] = self.encoder | {"architecture": None}
+        return self.model_copy(update=changes)
 
 
 class Cleaning(Checked):
@@ -110,11 +117,16 @@ class Settings(Checked):
         ignores = self.model.ignores
         if unset := [a for a in AXES if a not in ignores and getattr(self, a) is None]:
             raise UserError(f"model={self.model.name} needs a value for {unset[0]}. Give it one.")
-        if not self.model.pretrained and "pretrained" not in ignores:
-            raise UserError(f"model={self.model.name} needs model.pretrained=NAME or FOLDER.")
-        if self.epochs == 0 and "pretrained" in ignores and "epochs" not in ignores:
+        is_new = "pretrained" in ignores or not self.model.pretrained
+        if is_new and not ("pretrained" in ignores or self.model.is_from_scratch):
+            raise UserError(
+                f"model={self.model.name} needs model.pretrained=NAME, FOLDER or HASH. "
+                "To start from random weights, give model=bert_small."
+            )
+        if self.epochs == 0 and is_new and "epochs" not in ignores:
             raise UserError("epochs=0 scores a pretrained model as it is. Give this one 1 or more.")
         is_cut = "max_len" not in ignores and self.long_text != "head"
+        is_cut = is_cut and self.data.annotations != "raw"
         changes: dict[str, Any] = {axis: None for axis in AXES if axis in ignores}
         changes |= {"model": self.model.effective(), "clean": Cleaning(**self.clean.steps)}
         return self.model_copy(update=changes | {"long_text": self.long_text if is_cut else None})
@@ -124,7 +136,7 @@ class Settings(Checked):
         hidden: Any = {
             "name": True,
             "model": {"ignores", "name"},
-            "data": {"public", "annotations"},
+            "data": {"public", "annotations", *["read_as"] * (self.data.annotations != "raw")},
         }
         flat = flatten(self.model_dump(exclude=hidden))
         flat |= {"model": self.model.name, "data": self.data.public and self.data.public.name}

@@ -1,8 +1,9 @@
 """A study file, and the jobs that it stands for."""
 
 import logging
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.resources import files
 from itertools import combinations
@@ -25,10 +26,25 @@ log = logging.getLogger(__name__)
 Grid = dict[str, Any]  # a list among its values is an axis
 Point = list[Job]  # one setting: the job that tunes, then one for each further seed
 Contest = list[Point]  # the settings of one model or variant, on the same rows
+Stages = Mapping[str, Job | str]  # each pre-training's job, or its hash once it is done
 
+_PRETRAINED = "model.pretrained"
+_FOR_PRETRAINING = re.compile(
+    r"name|model\.pretrained|(hydra|runtime|clean).*|data(?!\.(limit|shots|eval_limit)).*"
+)
 _FILE_KEYS = tuple(
     f"data.{key}"
-    for key in ("train", "dev", "test", "sheet", "text", "text_pair", "label", "documents")
+    for key in (
+        "train",
+        "dev",
+        "test",
+        "sheet",
+        "text",
+        "text_pair",
+        "label",
+        "target",
+        "documents",
+    )
 )
 
 
@@ -47,6 +63,7 @@ class Study(Checked):
     models: dict[str, Grid | list[Grid] | None] = Field(default_factory=dict)
     variants: dict[str, Grid | None] = Field(default_factory=dict)
     reference: str | None = None
+    pretrain: dict[str, Grid | None] = Field(default_factory=dict)  # names for model.pretrained
 
     def check(self) -> None:
         names = [*self.models, *self.variants]
@@ -58,18 +75,45 @@ class Study(Checked):
             hint = suggest(self.reference, names)
             raise UserError(f"reference: {self.reference} is no model or variant of it. {hint}")
 
-    def contests(self, overrides: Sequence[str], composer: Composer) -> list[Contest]:
+    def stages(self, overrides: Sequence[str], composer: Composer, planner: Planner) -> Stages:
+        """The pre-trainings. They get the study's data, and none of its other settings."""
+        given = {split_override(each)[0]: each for each in overrides}
+        common, stages = flatten(self.settings), {}
+        task = split_override(given["task"])[1] if "task" in given else common.get("task")
+        given = {key: each for key, each in given.items() if _FOR_PRETRAINING.fullmatch(key)}
+        common = {key: value for key, value in common.items() if _FOR_PRETRAINING.fullmatch(key)}
+        for name, own in self.pretrain.items():
+            grid = {"model": "bert", "task": "pretrain", **({"data.read_as": task} if task else {})}
+            own = flatten(own or {})
+            is_apart = bool(own.keys() & {"data", "data.train"})  # it has a corpus of its own
+            shared = _axes(common, given) | given
+            if is_apart:
+                grid.pop("data.read_as", None)
+                shared = {key: each for key, each in shared.items() if not key.startswith("data")}
+            [run, *more] = composer.expand(
+                [*(_axes(grid, {}) | shared | _axes(own, {}, ())).values()]
+            )
+            if more:
+                raise UserError(f"The pre-training {name} has an axis. Give each value a name.")
+            stages[name] = replace(planner.plan(composer.settings(run), run), variants=(name,))
+        return stages
+
+    def contests(
+        self, overrides: Sequence[str], composer: Composer, planner: Planner, stages: Stages
+    ) -> list[Contest]:
         """An override replaces the study's value, or its whole axis, for every model."""
         given = {split_override(override)[0]: override for override in overrides}
         picked = composer.expand([given.pop("model")]) if "model" in given else []
         seeds = composer.expand([given.pop("seed", _override("seed", self.seeds))])
-        planner, names, jobs = Planner(), list[str](), list[Job]()
+        names, jobs = list[str](), list[Job]()
         for entry in self._entries([split_override(model)[1].strip("'") for [model] in picked]):
             for grid in entry.grids:
-                axes = [_override("model", entry.model), *(_axes(grid, given) | given).values()]
-                for run in composer.expand(axes):
+                axes = _axes(grid, given) | given
+                if isinstance(start := grid.get(_PRETRAINED), str) and start in stages:
+                    axes[_PRETRAINED] = _override(_PRETRAINED, start)
+                for run in composer.expand([_override("model", entry.model), *axes.values()]):
                     names.append(entry.name)
-                    jobs += [planner.plan(composer.settings(run + s), run + s) for s in seeds]
+                    jobs += [_plan(run + seed, composer, planner, stages) for seed in seeds]
         jobs = named_apart(jobs)
         points = [jobs[start : start + len(seeds)] for start in range(0, len(jobs), len(seeds))]
         return self._contests(names, points)
@@ -126,8 +170,20 @@ class Study(Checked):
         return [list(contest.values()) for contest in contests.values()]
 
 
-def _axes(grid: Grid, given: dict[str, str]) -> dict[str, str]:
-    if "seed" in grid:
+def _plan(run: list[str], composer: Composer, planner: Planner, stages: Stages) -> Job:
+    settings = composer.settings(run)
+    stage = stages.get(name := settings.model.pretrained or "")
+    if isinstance(stage, Job):  # until it is trained, its own model stands in
+        job = planner.plan(settings.model_copy(update={"model": stage.settings.model}), run)
+        return replace(job, awaits=name)
+    if stage:
+        run = [each for each in run if split_override(each)[0] != _PRETRAINED]
+        settings = composer.settings(run := [*run, _override(_PRETRAINED, stage)])
+    return planner.plan(settings, run)
+
+
+def _axes(grid: Grid, given: dict[str, str], barred: Collection[str] = ("seed",)) -> dict[str, str]:
+    if grid.keys() & barred:
         raise UserError("The study has seed in a grid. List the seeds under seeds: instead.")
     # The user's rows must not meet the study's own dev or test split, nor its columns.
     replaced = ("data", *_FILE_KEYS) if given.keys() & {"data", "data.train"} else ()
@@ -155,6 +211,6 @@ def read_study(name: str) -> Study:
     except (OSError, YAMLError, OmegaConfBaseException, UserError) as error:
         raise UserError(
             f"The study {name} cannot be read: {error} A study has models: or variants:, "
-            "and may have settings:, seeds:, repeat: and reference:."
+            "and may have settings:, seeds:, repeat:, reference: and pretrain:."
         ) from error
     return study

@@ -1,5 +1,6 @@
-"""A run's stop words and user dictionary. Their content is hashed and kept, not their path."""
+"""A run's stop words, user dictionary and phrases. Their content is hashed, not their path."""
 
+import re
 from pathlib import Path
 
 from duibi.data.formats.source import Source
@@ -8,7 +9,9 @@ from duibi.errors import UserError
 from duibi.runs.config.settings import Settings
 from duibi.text import STOP_WORDS
 
-WordLists = dict[str, list[str]]  # under "stop_words" and "dictionary", where they are in use
+WordLists = dict[str, list[str]]  # "stop_words", "dictionary" and "phrases", where in use
+
+_NOTES = re.compile(r"\t.*|(?<=[^\x00-\x7f]) +\d+( +[a-z]+)?$")  # a frequency or a type
 
 
 def read_word_lists(settings: Settings) -> WordLists:
@@ -18,6 +21,10 @@ def read_word_lists(settings: Settings) -> WordLists:
         lists["stop_words"] = sorted(set(words))
     if dictionary := settings.model.word_options.get("dictionary"):
         lists["dictionary"] = _lines("model.featurizer.dictionary", dictionary)
+    if phrases := settings.task.get("phrases"):
+        lists["phrases"] = sorted(
+            {_NOTES.sub("", line) for line in _lines("task.phrases", phrases)}
+        )
     return lists
 
 

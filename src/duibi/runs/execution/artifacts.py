@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 from omegaconf import OmegaConf
 
 from duibi.analysis import pictures
@@ -10,6 +11,7 @@ from duibi.runs.config.plan import Job
 from duibi.runs.environment import Environment
 from duibi.runs.record import (
     RECORD,
+    TRAINED_ON,
     Cost,
     Pretrained,
     Record,
@@ -20,7 +22,7 @@ from duibi.runs.record import (
     write_lines,
 )
 from duibi.runs.saved_model import MODEL, SavedModel
-from duibi.training import WEIGHTS
+from duibi.training import ENCODER, WEIGHTS
 from duibi.training.datamodule import Corpus
 from duibi.training.fit import Fitted
 
@@ -29,6 +31,9 @@ def write_run(
     job: Job, corpus: Corpus, fitted: Fitted, environment: Environment, folder: Path, run_id: str
 ) -> Record:
     fitted.model.save(folder / MODEL)
+    network = fitted.model.network
+    fitted.model.task.export(network.encoder, network.head, folder / ENCODER)
+    np.save(folder / TRAINED_ON, job.dataset.trained_on)
     SavedModel.of(job, environment.user_code).write(folder / MODEL)
     row_seconds = corpus.row_seconds + fitted.test_seconds / job.dataset.rows["test"]
     record = Record(
@@ -87,8 +92,9 @@ def _splits(job: Job, fitted: Fitted) -> dict[str, Split]:
 def _pretrained(job: Job) -> Pretrained | None:
     if (checkpoint := job.checkpoint) is None:
         return None
-    path = None if checkpoint.revision else str(checkpoint.folder.resolve())
-    return Pretrained(digest=checkpoint.digest, revision=checkpoint.revision, path=path)
+    path = None if checkpoint.revision or job.parent else str(checkpoint.folder.resolve())
+    run = Record.model_validate(job.parent) if job.parent else None
+    return Pretrained(digest=checkpoint.digest, revision=checkpoint.revision, path=path, run=run)
 
 
 def _metrics(job: Job, fitted: Fitted) -> dict[str, float]:

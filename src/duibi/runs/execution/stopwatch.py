@@ -42,4 +42,5 @@ def run_bytes(job: Job, model: Model) -> int:
     a_row = 80 + sum(len(label.encode()) + 26 for label in job.dataset.labels)
     predictions = sum(len("".join(row.texts).encode()) + a_row for row in rows)
     state = to_json(model.featurizer.state())
-    return model.weight_bytes() + len(state) + predictions
+    copies = 1 + (job.dataset.annotations == "raw")  # the encoder is also kept on its own
+    return copies * model.weight_bytes() + len(state) + predictions

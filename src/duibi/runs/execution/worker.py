@@ -84,6 +84,8 @@ class Worker:
                         self._samples[key] = Corpus.of(sample, blueprint)
                     model = build(blueprint, self._samples[key], recipe, hardware)
                     recipe.module(model.network, hardware)
+                    if job.dataset.rows["train"] <= _REHEARSAL_ROWS:
+                        model.task.check(model.rows(sample["train"]))
                 size = run_bytes(job, model)
             except UserError:
                 raise
@@ -127,7 +129,8 @@ class Worker:
         with team(job, self.hardware(job), checkpointing) as hardware:
             corpus = self._corpus(job, hardware)
             fitted = self.fit(job, hardware, observer, checkpointing)
-        if len(set(annotations_of(predicted := fitted.predictions["dev"]))) == 1:
+        predicted = fitted.predictions["dev"]
+        if len(set(annotations_of(predicted))) == 1 and predicted[0].tally is None:
             said = repr(text) if (text := predicted[0].summary) else "nothing"
             log.warning("%s predicts %s for every dev row: it has not learnt", job.name, said)
         return partial(write_run, job, corpus, fitted, environment)

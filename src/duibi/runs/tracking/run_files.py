@@ -20,7 +20,7 @@ from duibi.training import STATE, WEIGHTS
 from duibi.wording import counted
 
 _NOT_SETTINGS = re.compile(
-    r"metric$|data\.(dev|test|sheet|text|text_pair|label|options|header|keep_rows|split|multi_label)$"
+    r"metric$|data\.(dev|test|sheet|text|text_pair|label|target|options|header|keep_rows|split|multi_label)$"
 )
 
 

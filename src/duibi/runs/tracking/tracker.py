@@ -31,6 +31,7 @@ from duibi.runs.tracking.store import (
     Store,
     local_folder,
 )
+from duibi.training import ENCODER
 
 _CURVES = ("train/", "epoch/")
 _LONGEST_PARAM = 6000  # MLflow's limit; config.yaml has the whole value
@@ -113,7 +114,7 @@ class Tracker:
                 self._pending += self.client.get_metric_history(source_id, key)
         with tempfile.TemporaryDirectory() as folder:
             for file in self.client.list_artifacts(source_id):
-                if file.path not in (MODEL, REPORT):
+                if file.path not in (MODEL, ENCODER, REPORT):
                     self.client.download_artifacts(source_id, file.path, folder)
             self.publish(Path(folder))
         self.finish(record)

@@ -1,0 +1,30 @@
+"""A frozen encoder's vectors, which the runs of a sweep share."""
+
+import time
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+
+from duibi.layers import DenseRows
+from duibi.tasks import Rows
+from duibi.training.model import Model
+
+
+class Computed(NamedTuple):
+    rows: DenseRows
+    seconds: float
+
+
+def freeze(model: Model, rows: dict[str, Rows], known: dict[object, Computed]) -> dict[str, float]:
+    """Puts vectors in each split's place. Gives the seconds that they took, now or earlier."""
+    hardware, seconds = model.hardware, {}
+    for split, own in rows.items():
+        tokens = own.features
+        key = split, hardware.device, hardware.precision, hash(tokens.rows.ids.tobytes())
+        if key not in known:
+            started, vectors = time.perf_counter(), torch.from_numpy(model.vectors(tokens))
+            known[key] = Computed(DenseRows(vectors, tokens.lengths), time.perf_counter() - started)
+        rows[split] = replace(own, cut=own.cut._replace(features=known[key].rows))
+        seconds[split] = known[key].seconds
+    return seconds
