@@ -1,4 +1,4 @@
-"""Small data for tagging, questions and choices, made on the spot."""
+"""Small data for tagging, questions, choices and generation, made on the spot."""
 
 import json
 import random
@@ -47,7 +47,15 @@ def choices(count, seed=0):
     return rows
 
 
-MAKERS = {"tag": tagged, "qa": questions, "choose": choices}
+def summaries(count, seed=0):
+    """The target is the text's one opinion, and how the text begins."""
+    return [
+        {"text": row["context"], "target": row["answer"] + row["context"][:2]}
+        for row in choices(count, seed)
+    ]
+
+
+MAKERS = {"tag": tagged, "qa": questions, "choose": choices, "generate": summaries}
 
 
 def write_lines(path, rows):
@@ -61,6 +69,11 @@ def model_overrides(model, tiny_bert):
     own = {
         "lstm": recurrent,
         "bidaf": recurrent,
+        "bart_small": [
+            "model.encoder.architecture.d_model=32",
+            "lr=6e-3",
+            "model.encoder.dropout=0",
+        ],
         "bert": [f"model.pretrained={tiny_bert}", "lr=6e-3", "model.encoder.dropout=0"],
     }
     return [f"model={model}", *own.get(model, [])]

@@ -49,9 +49,11 @@ def read(path, **settings):
     return read_examples(table, DataSettings(**{"multi_label": "auto"} | settings))
 
 
-def write_bert(folder, model_class=transformers.BertModel, **changes):
+def write_bert(folder, model_class=transformers.BertModel, characters="", **changes):
     """Like bert-base-chinese, it has no capitals and does not fold case."""
-    characters = sorted({*FILLER, "，", *"".join(p for ps in OPINIONS.values() for p in ps)})
+    characters = sorted(
+        {*characters, *FILLER, "，", *"".join(p for ps in OPINIONS.values() for p in ps)}
+    )
     letters = [prefix + letter for prefix in ("", "##") for letter in string.ascii_lowercase]
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "[", "]", *letters, *characters]
     vocabulary = {token: number for number, token in enumerate(tokens)}

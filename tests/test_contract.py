@@ -14,7 +14,10 @@ from duibi.runs.tracking.store import Store
 
 MODELS = sorted(file.name[:-5] for file in (files("duibi.conf") / "model").iterdir())
 LABELS = ["10", "2", "体育（足球）", "C++"]
-VARIANTS = [[f"model={m}"] for m in MODELS if m != "baseline"]  # which test_tasks.py covers
+# The baseline and bart answer other tasks, and the rest of these are bert with other weights.
+ELSEWHERE = ["baseline", "bart", "albert", "electra", "ernie", "macbert", "nezha"]
+ELSEWHERE += ["bert_wwm", "roberta_wwm"]
+VARIANTS = [[f"model={m}"] for m in MODELS if m not in ELSEWHERE]
 VARIANTS += [["model=lstm", "model.featurizer.unit=words"]]
 
 
@@ -28,9 +31,10 @@ def test_it_overfits_reloads_and_ignores_its_batch(project, tiny_bert, variant):
     write_csv(project / "rows.csv", rows)
     splits = [f"data.{split}=rows.csv" for split in ("train", "dev", "test")]
     axes = ["epochs=12", "batch_size=8", "lr=4e-3", "runtime.precision=fp32"]
-    result = duibi.train(
-        *variant, *splits, *axes, f"model.pretrained={shutil.copytree(tiny_bert, 'b')}"
-    )
+    own = {"model=bert_frozen": ["model.module.c=1000"], "model=bert_small": ["lr=1e-3"]}
+    shutil.copytree(tiny_bert, "b")
+    start = [] if variant[0].endswith("_small") else ["model.pretrained=./b"]
+    result = duibi.train(*variant, *splits, *axes, *start, *own.get(variant[0], []))
     assert result.metrics["test/accuracy"] >= 0.95, result.error
     assert all(f"test/{s}/{x}" in result.metrics for x in LABELS for s in ("f1", "recall"))
 

@@ -82,8 +82,13 @@ def test_shipped_studies_run_on_a_users_file(project, tiny_bert, name):
     )
     if make := MAKERS.get(described.get("settings", {}).get("task")):
         own = write_lines(project / "rows.jsonl", make(40))
-    outcome = duibi.sweep(name, f"data.train={own}", f"model.pretrained={tiny_bert}", *few)
     rows = {*described.get("models", ()), *described.get("variants", ())}
+    if "bart" in rows:  # which cannot start from a BERT
+        rows.remove("bart")
+        few.append(f"model={','.join(rows)}")
+    if name == "encoders":  # given the same weights, BERT's relatives are the same runs
+        rows = {"bert", "bert_frozen"}
+    outcome = duibi.sweep(name, f"data.train={own}", f"model.pretrained={tiny_bert}", *few)
     assert {group.model for group in outcome.comparison.models} == rows
     assert not [result.error for result in outcome.results if result.error]
 

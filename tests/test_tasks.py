@@ -69,6 +69,8 @@ def test_it_overfits_reloads_and_ignores_its_batch(project, tiny_bert, variant):
         "bidaf task=qa",
         "bert task=qa",
         "bert task=choose",
+        "lstm task=generate",
+        "bert task=generate",
     ],
 )
 def test_its_step_can_be_replayed(project, tiny_bert, monkeypatch, caplog, variant):
@@ -99,13 +101,13 @@ def test_every_command_serves_it(project, cli, task):
     assert f"task={task}" in comparison["models"][0]["command"]
     page = (project / "r.html").read_text("utf-8")
     assert "Where the models disagree" in page
-    assert bool(re.search('<mark class="(right|off)">', page)) == (task != "choose")
+    assert bool(re.search('<mark class="(right|off)">', page)) == (task in ("tag", "qa"))
     assert page.count("<script>") == 1
     assert all(cli("reproduce", "--json", run["hash"]).json["match"] for run in runs[:2])
 
     lines = cli("predict", runs[0]["hash"], "rows.jsonl", "--json").lines
     assert len(lines) == 60
-    assert all(("spans" if task == "tag" else "answer") in line for line in lines)
+    assert all({"tag": "spans", "generate": "output"}.get(task, "answer") in line for line in lines)
     cli("predict", runs[0]["hash"], "rows.jsonl", "--output", "out.csv")
     assert pd.read_csv("out.csv")["prediction"].notna().all()
     frame = duibi.train(f"task={task}", data=pd.DataFrame(rows))

@@ -5,7 +5,7 @@ import sys
 from functools import cache, partial
 from pathlib import Path
 
-from work import HARDWARE, ON_CPU, pretrained, rows
+from work import HARDWARE, ON_CPU, pretrained, rows, untrained, windows
 
 import duibi
 
@@ -34,16 +34,18 @@ def contender(library, function, **work):
     ]
 
 
-def bert_step(seed, data, max_len, batch_size=32, few=8, is_even=False, compiled=False):
+def bert_step(seed, data, max_len, batch_size=32, few=8, is_even=False, compiled=False, raw=False):
     """A CPU times `few` steps of the slow contenders, and of all if the rows are of even length."""
     overrides = [f"data={data}", "model=bert", f"model.pretrained={pretrained()}", f"{seed=}"]
     overrides += [f"{max_len=}", f"{batch_size=}", "epochs=99", "data.eval_limit=32"]
     overrides.append(f"runtime.compile={compiled and not ON_CPU}")
+    overrides += ["task=pretrain"] * raw
     short = long = {"skip": 150, "steps": 4 * _GROUPED_CYCLE}
     if ON_CPU:
         short = {"skip": 2, "steps": few}
         long = short if is_even else {"skip": 2 * few, "steps": _GROUPED_CYCLE}
-    work = {"rows": rows(f"data={data}"), "pretrained": pretrained(), "seed": seed}
+    file = windows(*overrides) if raw else rows(f"data={data}")
+    work = {"rows": file, "pretrained": pretrained(), "seed": seed}
     work |= {"max_len": max_len, "batch_size": batch_size, "precision": HARDWARE.precision}
     peers = {name: each for name, each in TRAINERS.items() if not (is_even and "grouped" in each)}
     return {"duibi": contender("duibi", "step", overrides=overrides, **long)} | {
@@ -132,19 +134,31 @@ def prediction(seed):
         "max_len": 128,
         "precision": HARDWARE.precision,
     }
+    trained = "data=waimai", "model=bert", f"model.pretrained={pretrained()}", "epochs=1"
     return {
-        "duibi": contender("duibi", "predict", model=_trained_folder(), **work),
+        "duibi": contender("duibi", "predict", model=_trained_folder(*trained), **work),
         "pipeline": contender("transformers", "predict", by_length=False, **work),
         "pipeline, sorted by length": contender("transformers", "predict", by_length=True, **work),
     }
 
 
+def decoding(seed, kind, beams):
+    texts = Path("abstracts.txt").resolve()
+    test = json.loads(Path(rows("data=csl_title")).read_bytes())["test"][: 64 if ON_CPU else None]
+    texts.write_text("".join(row["text"] + "\n" for row in test), "utf-8")
+    work = {"texts": str(texts), "pretrained": untrained(kind), "precision": HARDWARE.precision}
+    work |= {"kind": kind, "beams": beams, "tokens": 24, "max_len": 128}
+    model = f"model={kind}", f"model.pretrained={untrained(kind)}", "epochs=0"
+    folder = _trained_folder("data=csl_title", *model, f"task.beams={beams}", "task.max_output=24")
+    return {
+        "duibi": contender("duibi", "predict", model=folder, **work),
+        "generate": contender("transformers", "generate", **work),
+    }
+
+
 @cache
-def _trained_folder():
-    data = ["data=waimai", "data.limit=32", "data.eval_limit=8"]
-    result = duibi.train(
-        *data, "model=bert", f"model.pretrained={pretrained()}", "max_len=128", "epochs=1"
-    )
+def _trained_folder(*overrides):
+    result = duibi.train(*overrides, "data.limit=32", "data.eval_limit=4", "max_len=128")
     return str(next(Path.cwd().glob(f"mlruns/*/{result.run_id}/artifacts/model")))
 
 
@@ -164,6 +178,15 @@ TARGETS = {
     "questions": partial(
         bert_step, data="cmrc2018", max_len=384, batch_size=8, few=4, is_even=True
     ),
+    "pretraining": partial(
+        bert_step, data="clue_corpus", max_len=128, few=3, is_even=True, raw=True
+    ),
+    "pretraining_reviews": partial(bert_step, data="waimai", max_len=128, few=4, raw=True),
+    **{
+        f"{kind}_{name}": partial(decoding, kind=kind, beams=beams)
+        for kind in ("bert", "bart")
+        for name, beams in (("greedy", 1), ("beams", 4))
+    },
     "bert_sweep": bert_sweep,
     "tfidf_sweep": partial(tfidf_sweep, data="chnsenticorp"),
     "prediction": prediction,

@@ -14,11 +14,15 @@ transformers.logging.disable_progress_bar()
 torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape
 
 _FULLY_GROUPED = 200  # batches; with fewer in an epoch, the sampler groups less
+_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+_DEVICE = torch.accelerator.current_accelerator(check_available=True) or "cpu"
 
 
 def encoded(rows, pretrained, max_len):
     tokenizer = transformers.AutoTokenizer.from_pretrained(pretrained, do_lower_case=True)
     splits = read_rows(rows)
+    if "input_ids" in splits["train"][0]:
+        return tokenizer, splits | {"dev": None}, 2, "MaskedLM"
     if "spans" in splits["train"][0]:
         return with_spans(tokenizer, splits["train"], max_len)
     labels = sorted({row["label"] for row in splits["train"]})
@@ -53,17 +57,15 @@ def trainer(
     data, pretrained, max_len, batch_size, precision, grouped=False, compiled=False, **more
 ):
     tokenizer, splits, classes, kind = data
-    is_tagging = kind == "TokenClassification"
-    collator = (
-        transformers.DataCollatorForTokenClassification
-        if is_tagging
-        else transformers.DataCollatorWithPadding
-    )
+    collator = {
+        "TokenClassification": transformers.DataCollatorForTokenClassification,
+        "MaskedLM": transformers.DataCollatorForLanguageModeling,
+    }.get(kind, transformers.DataCollatorWithPadding)
     padding = {}
     if compiled:  # a graph for each shape, so there must be few
         padding = (
             {"pad_to_multiple_of": 32}
-            if grouped
+            if grouped or kind == "MaskedLM"
             else {"padding": "max_length", "max_length": max_len}
         )
     settings = transformers.TrainingArguments(
@@ -154,8 +156,8 @@ def predict(pretrained, texts, max_len, precision, by_length, **_):
         pipeline = transformers.pipeline(
             "text-classification",
             pretrained,
-            dtype={"bf16": torch.bfloat16, "fp16": torch.float16}.get(precision, torch.float32),
-            device=torch.accelerator.current_accelerator(check_available=True) or "cpu",
+            dtype=_TYPES[precision],
+            device=_DEVICE,
         )
         pipeline(
             sorted(lines, key=len) if by_length else lines,
@@ -170,5 +172,33 @@ def predict(pretrained, texts, max_len, precision, by_length, **_):
     return {"time": time.perf_counter() - started}
 
 
+def generate(pretrained, kind, texts, max_len, precision, beams, tokens, **_):
+    """Batches of 32, sorted by length. Its BERT is causal, since it has no UniLM."""
+
+    def run(lines):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(pretrained, padding_side=side)
+        model = maker.from_pretrained(pretrained, dtype=_TYPES[precision], **options).to(_DEVICE)
+        lines = sorted(lines, key=len)
+        for start in range(0, len(lines), 32):
+            batch = lines[start : start + 32]
+            inputs = tokenizer(batch, padding=True, truncation=True, max_length=max_len)
+            ids, mask = (
+                torch.tensor(inputs[key]).to(_DEVICE) for key in ("input_ids", "attention_mask")
+            )
+            written = model.generate(
+                ids, attention_mask=mask, num_beams=beams, max_new_tokens=tokens
+            )
+            tokenizer.batch_decode(written[:, -tokens:])
+
+    maker, side, options = {
+        "bert": (transformers.BertLMHeadModel, "left", {"is_decoder": True}),
+        "bart": (transformers.AutoModelForSeq2SeqLM, "right", {}),
+    }[kind]
+    run(["好"])
+    started = time.perf_counter()
+    run(Path(texts).read_text("utf-8").splitlines())
+    return {"time": time.perf_counter() - started}
+
+
 if __name__ == "__main__":
-    serve(step, sweep, predict)
+    serve(step, sweep, predict, generate)

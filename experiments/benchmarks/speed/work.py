@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -10,7 +11,10 @@ import transformers
 from duibi.data import fetch_checkpoint, load_dataset
 from duibi.encoders import Bert
 from duibi.errors import UserError
+from duibi.runs.config.assemble import blueprint
 from duibi.runs.config.compose import Composer
+from duibi.runs.config.plan import Planner
+from duibi.training.datamodule import Corpus
 from duibi.training.hardware import choose_hardware
 
 HARDWARE = choose_hardware(Bert)
@@ -27,6 +31,47 @@ def rows(*overrides: str) -> str:
         json.dumps({s: [e.content() for e in each] for s, each in splits.items()}), "ascii"
     )
     return str(file)
+
+
+@cache
+def windows(*overrides: str) -> str:
+    """A file of the token ids of each row that duibi pre-trains on."""
+    job = Planner().plan(Composer().settings(overrides))
+    parts = blueprint(job.settings, job.checkpoint, job.word_lists)
+    corpus = Corpus.of({"train": job.dataset.splits["train"]}, parts)
+    task = parts.task_for(corpus.featurizer)
+    found = task.rows(
+        corpus.pieces["train"], corpus.features["train"], job.settings.max_len
+    ).features
+    (opening, _, closing), ids = found.alphabet.marks, found.store.tokens["id"]
+    each = [[*opening, *ids[start:end].tolist(), *closing] for start, end in pairwise(found.bounds)]
+    file = Path(f"{job.hash}.json").resolve()
+    file.write_text(json.dumps({"train": [{"input_ids": row} for row in each]}), "ascii")
+    return str(file)
+
+
+@cache
+def untrained(kind: str) -> str:
+    """A base-size "bert" or "bart" with random weights, which never ends a text early."""
+    tokenizer, folder = (
+        transformers.AutoTokenizer.from_pretrained(pretrained()),
+        Path(kind).resolve(),
+    )
+    tokenizer.save_pretrained(folder)
+    torch.manual_seed(0)
+    options = {"vocab_size": _VOCABULARY, "pad_token_id": 0, "eos_token_id": tokenizer.sep_token_id}
+    if kind == "bert":
+        model = transformers.BertForMaskedLM(transformers.BertConfig(**options))
+        model.cls.predictions.bias.data[tokenizer.sep_token_id] = -100
+    else:
+        sizes = {"layers": 6, "attention_heads": 12, "ffn_dim": 3072}
+        options |= {f"{half}_{k}": v for half in ("encoder", "decoder") for k, v in sizes.items()}
+        model = transformers.BartForConditionalGeneration(
+            transformers.BartConfig(d_model=768, forced_eos_token_id=None, **options)
+        )
+        model.final_logits_bias[0, tokenizer.sep_token_id] = -100
+    model.save_pretrained(folder)
+    return str(folder)
 
 
 @cache

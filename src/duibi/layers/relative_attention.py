@@ -13,7 +13,8 @@ class RelativeAttention:
         distances = (steps - steps[:, None]).clamp(-furthest, furthest) + furthest  # (query, key)
         rates = 10_000 ** (-torch.arange(0, head_size, 2, device=steps.device) / head_size)
         angles = torch.arange(2 * furthest + 1, device=steps.device)[:, None] * rates
-        self.waves = torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[distances]
+        waves = torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
+        self.waves = nn.functional.embedding(distances, waves)
         self.hidden = ~(self.grid.mask | (steps == 0))[:, None, None]  # an empty row must see one
 
     def __call__(self, qkv: Tensor, dropout: nn.Dropout) -> Tensor:

@@ -141,7 +141,7 @@ class Template(Rule[Generate]):
     """By default the lead sentence; of a passage with a question, the one most like that."""
 
     def accept(self, example: Example, is_paired: bool) -> Example:
-        return self.task.accept(example, is_paired)
+        return example
 
     def fit(self, examples: Sequence[Example]) -> None:
         """There is nothing to learn."""
