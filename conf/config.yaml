@@ -5,6 +5,7 @@ defaults:
   - data: files
   - clean: none
   - model: tfidf_lr
+  - optional by_task: ${task}_${model}  # where a model needs other defaults for a task
   - runtime: default
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
@@ -21,6 +22,16 @@ max_len: null     # tokens; auto covers 95% of the training rows
 epochs: null
 accumulate: 1
 long_text: null   # what of a text over max_len is kept: head (as with null), head_tail or windows
+sampling: null   # balanced draws each class equally often; sqrt goes half the way
+
+teacher: null    # the hash of a run to distil from
+distil:
+  temperature: 2.0
+  share: 0.9     # of the loss; the rest is on the labels
+prune:           # start from the teacher's weights, and keep so many; below 1 a share
+  layers: null
+  heads: null    # in each layer
+  units: null    # likewise, of the feed-forward ones
 
 model:
   name: null      # by default the name of the model's config file

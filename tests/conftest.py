@@ -40,6 +40,11 @@ def interruptible():
 
 
 @pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+@pytest.fixture(autouse=True)
 def no_network(monkeypatch):
     look_up = socket.getaddrinfo
 

@@ -26,6 +26,9 @@ class Files:
     def predictions(self, split):
         return self.rows
 
+    def chances(self, split):
+        raise UserError("none")
+
     def curve(self, name):
         return [(1, 0.5), (2, 0.6)]
 

@@ -1,6 +1,7 @@
 train: null            # a file, a folder for each class, or hf:NAME
 dev: null              # splits that are not given are cut from train
 test: null
+unlabelled: null       # more texts, for a teacher or GAN-BERT: a file, or rest (of train, after a cap)
 sheet: null            # which of a workbook's sheets, by name or index
 text: null             # a column's name or 0-based index, or a list of them to join
 text_pair: null

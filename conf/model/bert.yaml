@@ -15,6 +15,7 @@ model:
   encoder:
     _target_: duibi.encoders.Bert
     dropout: null    # by default the checkpoint's own
+    layers: null     # at most so many, from the first
   module:
     _target_: duibi.training.BertModule
     weight_decay: 0.01

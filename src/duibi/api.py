@@ -1,7 +1,6 @@
 """The commands as functions. Overrides are the command line's: "model=lstm", "lr=1e-3,2e-3"."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -10,10 +9,11 @@ import numpy as np
 
 from duibi.analysis import Audit, Comparison
 from duibi.data import Example
-from duibi.errors import UserError
+from duibi.imports import importing
 from duibi.runs import comparing, inspection, launch
 from duibi.runs.comparing import File, Outputs
-from duibi.runs.frames import as_input, as_overrides
+from duibi.runs.frames import as_overrides
+from duibi.runs.prediction import Predictor
 from duibi.runs.record import Record, Result
 from duibi.runs.sweep import Forecast, Outcome, Sweep
 from duibi.runs.tracking.store import Store
@@ -21,8 +21,8 @@ from duibi.runs.tracking.store import Store
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from duibi.runs.prediction import Predictor
     from duibi.runs.reproduction import Reproduction
+    from duibi.runs.shipping.export import Export
 
     Frames: TypeAlias = DataFrame | Mapping[str, DataFrame]  # one to cut, or one for each split
     Texts: TypeAlias = Iterable[str] | Iterable[tuple[Any, ...]] | DataFrame | Path
@@ -55,10 +55,10 @@ def forecast(study: str | PathLike[str], *overrides: str, data: "Frames | None" 
         return Sweep(str(study), given).forecast()
 
 
-def inspect(*overrides: str, data: "Frames | None" = None) -> Audit:
+def inspect(*overrides: str, data: "Frames | None" = None, suspects: int = 0) -> Audit:
     """What is known of the data without training: classes, lengths, repeats and leaks."""
     with as_overrides(overrides, data) as given:
-        return inspection.inspect(given)
+        return inspection.inspect(given, suspects=suspects)
 
 
 def compare(
@@ -94,19 +94,32 @@ def reproduce(run: Run, *overrides: str, trust: bool = False) -> "Reproduction":
     return reproduction.reproduce(_reference(run), overrides, trust)
 
 
-def predict(run: Run, texts: "Texts", *overrides: str, trust: bool = False) -> list[Example]:
+def predictor(
+    run: Run,
+    *overrides: str,
+    trust: bool = False,
+    accuracy: float | None = None,
+    calibrated: bool = False,
+    onnx: bool = True,
+) -> Predictor:
+    """A model that is loaded once. Call it as `predict` is, with the texts alone."""
+    return Predictor(_reference(run), overrides, trust, accuracy, calibrated, onnx)
+
+
+def predict(run: Run, texts: "Texts", *overrides: str, **options: Any) -> list[Example]:
     """A prediction for each text or pair, or for each row of a DataFrame or a Path's file.
 
     A question is (passage, question); with options, (passage, question, [option, ...]).
+    `options` are those of `predictor`.
     """
-    with _reading(run, texts, overrides, trust) as (predictor, examples):
-        return list(predictor.on_examples(examples))
+    return predictor(run, *overrides, **options)(texts)
 
 
 def vectors(run: Run, texts: "Texts", *overrides: str, trust: bool = False) -> np.ndarray:
     """`predict --vectors`: (texts, width), from the run's encoder."""
-    with _reading(run, texts, overrides, trust) as (predictor, examples):
-        return predictor.stacked(examples)
+    loaded = predictor(run, *overrides, trust=trust, onnx=False)
+    with loaded.reading(texts) as examples:
+        return loaded.stacked(examples)
 
 
 def predict_file(
@@ -114,26 +127,27 @@ def predict_file(
     file: str | PathLike[str],
     output: str | PathLike[str],
     *overrides: str,
-    trust: bool = False,
+    **options: Any,
 ) -> int:
     """Writes the file's own columns with the prediction added, and returns the number of rows."""
-    from duibi.runs.prediction import Predictor  # loads torch
-
-    predictor = Predictor(_reference(run), overrides, trust)
-    return predictor.write(Path(file).expanduser(), str(file), Path(output).expanduser())
+    loaded = predictor(run, *overrides, **options)
+    return loaded.write(Path(file).expanduser(), str(file), Path(output).expanduser())
 
 
-@contextmanager
-def _reading(
-    run: Run, texts: "Texts", overrides: Sequence[str], trust: bool
-) -> Iterator[tuple["Predictor", Iterable[Example]]]:
-    from duibi.runs.prediction import Predictor  # loads torch
+def export(
+    run: Run,
+    folder: str | PathLike[str],
+    *,
+    onnx: bool = False,
+    int8: bool = False,
+    accuracy: float | None = None,
+    trust: bool = False,
+) -> "Export":
+    """Writes a folder that predicts on its own, and is an MLflow model."""
+    with importing():
+        from duibi.runs.shipping.export import export  # loads torch
 
-    if isinstance(texts, str):
-        raise UserError("texts is one string. Give a list of texts, or a pathlib.Path.")
-    predictor = Predictor(_reference(run), overrides, trust)
-    with as_input(texts) as source:
-        yield predictor, predictor.read(source, str(source)) if isinstance(source, Path) else source
+    return export(_reference(run), Path(folder).expanduser(), onnx, int8, accuracy, trust)
 
 
 def _reference(run: Run) -> str:

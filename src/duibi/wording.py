@@ -17,8 +17,8 @@ def percent(score: float | None) -> str:
     return "" if score is None else f"{100 * score:z.1f}"
 
 
-def span(low: float | None, high: float | None) -> str:
-    return "" if low is None else f"{percent(low)} to {percent(high)}"
+def megabytes(size: float | None) -> str:
+    return "" if size is None else f"{size:,.0f} MB" if size >= 10 else f"{size:.2g} MB"
 
 
 def duration(seconds: float) -> str:

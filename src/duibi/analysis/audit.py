@@ -1,4 +1,4 @@
-"""What is known of the data before any training. It holds labels and line numbers, and no text."""
+"""What is known of the data before any training. A stored one holds no text."""
 
 import re
 from collections import Counter
@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from duibi.analysis.near_repeats import are_near, nearest
+from duibi.analysis.suspects import Suspect
 from duibi.data import Annotations, Dataset, Example, repeat_key
 from duibi.text import COVERED_PERCENT, Cleaner
 
@@ -82,6 +83,8 @@ class Audit(BaseModel):
     giveaways: list[str]  # columns from which the label can be read off
     text_columns: list[str]
     marked_up: int  # training texts with HTML or links
+    values: dict[str, float] | None = None  # of the training rows, for regression
+    suspects: list[Suspect] | None = None  # only where `inspect` is asked for them
 
     def abridged(self, most: int = 100) -> Self:
         """Small enough to store with every run."""
@@ -120,7 +123,7 @@ def audit_dataset(whole: Dataset) -> Audit:
         conflicts={
             split: _conflicts(rows, dataset.keys[split])
             for split, rows in dataset.splits.items()
-            if dataset.annotations != "outputs"  # a text may well have two
+            if dataset.annotations not in ("outputs", "values")  # a text may well have two
         },
         leaks={s: each.exact.count + each.reformatted.count for s, each in leak_lines.items()},
         leak_lines=leak_lines,
@@ -130,7 +133,14 @@ def audit_dataset(whole: Dataset) -> Audit:
             str(name) for name in [*columns.texts, columns.text_pair] if name is not None
         ],
         marked_up=sum(_bare_key(row) is not None for row in dataset.splits["train"]),
+        values=_spread(dataset.splits["train"]) if dataset.annotations == "values" else None,
     )
+
+
+def _spread(rows: Sequence[Example]) -> dict[str, float]:
+    values = np.array([row.value for row in rows])
+    least, median, most = np.percentile(values, [0, 50, 100])
+    return {"min": least, "median": median, "mean": values.mean(), "sd": values.std(), "max": most}
 
 
 def _likely_max_len(rows: Sequence[Example]) -> int:

@@ -1,12 +1,14 @@
 """The audit in sentences and tables, for the terminal, the start of a training and the report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from duibi.analysis.audit import Audit, Found
+from duibi.analysis.suspects import Suspect
 from duibi.analysis.tables import Table, table
+from duibi.data import label_text
 from duibi.text import COVERED_PERCENT
-from duibi.wording import counted, listed
+from duibi.wording import counted, listed, shorten
 
 _SKEWED = 10  # times as many rows in the largest class as in the smallest
 _NULL_WORDS = ("null", "nan", "n/a", "-")
@@ -51,15 +53,38 @@ def audit_tables(audit: Audit) -> list[Table]:
         for kind, found in kinds
         if found.count
     ]
-    where = "its line, and that in train"
+    where, values = "its line, and that in train", audit.values or {}
     tables = [
         table(
             f"{title}; the splits are {audit.cut}", ["label", *splits, "of all"], labels, "label"
         ),
         table("Lengths of the training texts", ["unit", *dict(audit.lengths)], lengths, "unit"),
+        table(
+            "The training values",
+            list(values),
+            [[f"{x:.6g}" for x in values.values()]] * bool(values),
+        ),
         table("Leaks", ["split", "kind", "rows", where], leaks, "split", "kind", where),
+        _suspects(audit.suspects or ()),
     ]
     return [each for each in tables if each.rows]
+
+
+def _suspects(suspects: Sequence[Suspect]) -> Table:
+    rows = [
+        [
+            each.line,
+            *(
+                f"{x:.4g}" if isinstance(x, float) else label_text(x)
+                for x in (each.label, each.predicted)
+            ),
+            f"{each.doubt:.3f}",
+            shorten(" | ".join(filter(None, [each.text, each.text_pair])), 60),
+        ]
+        for each in suspects
+    ]
+    header = ["line", "label", "predicted", "doubt", "text"]
+    return table("The most suspect labels", header, rows, "label", "predicted", "text")
 
 
 def _classes(audit: Audit) -> Iterator[Finding]:

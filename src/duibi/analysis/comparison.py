@@ -1,14 +1,16 @@
-"""What `duibi compare` returns. Scores and their differences are fractions."""
+"""What `duibi compare` returns. Scores and their differences are fractions, or errors."""
 
 from dataclasses import dataclass, field
 from typing import Literal
+
+from duibi.metrics import Scale, scale_of
 
 Verdict = Literal["better", "worse", "cannot tell"]
 
 
 @dataclass(frozen=True)
 class Pair:
-    """The verdict on `a`, and by how much it leads `b`, with the 95% interval of that.
+    """The verdict on `a`, and its score less that of `b`, with the 95% interval of that.
 
     With "cannot tell", `seeds_needed` and `rows_needed` would about settle a gap of this size.
     """
@@ -24,13 +26,25 @@ class Pair:
     verdict: Verdict
     seeds_needed: int | None
     rows_needed: int | None
+    metric: str
+
+    @property
+    def scale(self) -> Scale:
+        return scale_of(self.metric)
+
+    @property
+    def lead(self) -> tuple[float, float, float]:
+        """How much better `a` is, and the interval of that."""
+        sign = self.scale.sign
+        low, high = sorted([sign * self.low, sign * self.high])
+        return sign * self.difference, low, high
 
     def reversed(self) -> "Pair":
         opposite: dict[Verdict, Verdict] = {"better": "worse", "worse": "better"}
         sides = self.b, self.a, self.b_name, self.a_name
         gap = -self.difference, -self.high, -self.low
         verdict = opposite.get(self.verdict, self.verdict)
-        return Pair(*sides, *gap, self.p, verdict, self.seeds_needed, self.rows_needed)
+        return Pair(*sides, *gap, self.p, verdict, self.seeds_needed, self.rows_needed, self.metric)
 
 
 @dataclass
@@ -58,6 +72,10 @@ class Group:
     split: str  # "dev" where the test rows have no labels, and the scores are then dev's
     settings_tried: int
     total_seconds: float
+    metric: str
+    latency_ms: float | None = None
+    model_mb: float | None = None
+    teacher: str | None = None
     retrieval_recall: float | None = None
     shared_device: bool = False  # other runs may have slowed these
     low: float | None = None
@@ -74,6 +92,15 @@ class Group:
     reason: str | None = None  # why it has no part in the verdict
 
     @property
+    def scale(self) -> Scale:
+        return scale_of(self.metric)
+
+    @property
+    def merit(self) -> float:
+        """On dev; higher is better."""
+        return self.scale.sign * self.dev
+
+    @property
     def judged(self) -> tuple[float, float | None, float | None]:
         """The mean and its interval, on the rows that the verdict rests on."""
         if self.unseen is not None and self.unseen_scores:
@@ -83,7 +110,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Cheapest:
-    """The quickest to train of the models that no other is shown to beat."""
+    """The quickest to train, or the smallest, of the models that no other is shown to beat."""
 
     model: str
     name: str
@@ -113,6 +140,7 @@ class Comparison:
     reference: str | None = None
     pairs: list[Pair] = field(default_factory=list)
     cheapest: Cheapest | None = None
+    smallest: Cheapest | None = None
     sizes: list[Size] = field(default_factory=list)
     verdict: list[str] = field(default_factory=list)  # in words, the main finding first
     cautions: list[str] = field(default_factory=list)

@@ -7,6 +7,7 @@ from itertools import chain, compress
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from duibi.analysis.comparison import Group
 from duibi.analysis.saved import Row, ScoredRun
@@ -74,7 +75,7 @@ class Evidence:
     def samples(self, groups: Sequence[Group], rows: np.ndarray) -> list[Sample]:
         models = [
             Seeds(
-                [self._counts[h][rows] for h in group.hashes],
+                [self._counts_of(h, rows) for h in group.hashes],
                 is_random=group.seeds != [None],
             )
             for group in groups
@@ -87,7 +88,7 @@ class Evidence:
 
     def totals(self, group: Group) -> np.ndarray:
         """(seeds, columns), over the judged rows."""
-        return np.stack([self._counts[h][self.judged].sum(axis=0) for h in group.hashes])
+        return np.stack([self._counts_of(h, self.judged).sum(axis=0) for h in group.hashes])
 
     def collapsed(self, group: Group, sample: Sample) -> list[str]:
         """The runs that are right no more often than a constant answer, nor in rare classes."""
@@ -99,6 +100,11 @@ class Evidence:
         recalls = (ours["recall"] - constant["recall"])[:, constant["rows"] > 0].mean(axis=1)
         is_idle = (ours["accuracy"] <= constant["accuracy"]) & (recalls < _SOME_RECALL)
         return list(compress(group.hashes, is_idle))
+
+    def _counts_of(self, run: str, rows: np.ndarray) -> sparse.csr_array:
+        if not self.scorer.is_relative:
+            return self._counts[run][rows]
+        return self.scorer.counts(*([x[i] for i in rows] for x in (self.gold, self.predicted[run])))
 
     @cached_property
     def _constant(self) -> dict[str, np.ndarray]:

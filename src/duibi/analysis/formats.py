@@ -27,25 +27,25 @@ _CSV_FIELDS = (
 
 
 def markdown(comparison: Comparison) -> str:
-    blocks = [_escape_markdown(each) for each in (*comparison.verdict, basis(comparison))]
-    blocks.append("\n".join(f"- {_escape_markdown(each)}" for each in comparison.cautions))
-    blocks += ["\n".join(_markdown_table(each)) for each in comparison_tables(comparison)]
+    blocks = [escape_markdown(each) for each in (*comparison.verdict, basis(comparison))]
+    blocks.append("\n".join(f"- {escape_markdown(each)}" for each in comparison.cautions))
+    blocks += ["\n".join(markdown_table(each)) for each in comparison_tables(comparison)]
     if comparison.next_steps:
         blocks += ["To add seeds:", "\n".join(f"    {printable(c)}" for c in comparison.next_steps)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _markdown_table(table: Table) -> Iterator[str]:
+def markdown_table(table: Table) -> Iterator[str]:
     def line(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
-    yield f"### {_escape_markdown(table.title)}\n"
-    yield line(map(_escape_markdown, table.header))
+    yield f"### {escape_markdown(table.title)}\n"
+    yield line(map(escape_markdown, table.header))
     yield line("---" if name in table.words else "---:" for name in table.header)
-    yield from (line(_escape_markdown(f" {cell}")[1:] for cell in row) for row in table.rows)
+    yield from (line(escape_markdown(f" {cell}")[1:] for cell in row) for row in table.rows)
 
 
-def _escape_markdown(text: str) -> str:
+def escape_markdown(text: str) -> str:
     return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
 
 
@@ -127,4 +127,6 @@ def _csv_row(
         "scores": " ".join(f"{score:.6f}" for score in group.scores),
         "hashes": " ".join(group.hashes),
         "reason": group.reason,
+        "latency_ms": group.latency_ms,
+        "model_mb": group.model_mb,
     }

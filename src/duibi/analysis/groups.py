@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from statistics import fmean, stdev
+from statistics import fmean, median, stdev
 from typing import TypeVar
 
 from duibi.analysis.comparison import Group
@@ -55,7 +55,7 @@ def ranked_groups(runs: Sequence[ScoredRun], metric: str) -> list[Group]:
         budget = len(settings), sum(run.metrics["cost/train_seconds"] for run in of_model)
         # Oldest first among equals, so that a grid's order breaks ties.
         groups = [_group(seeds, metric, varied, *budget) for seeds in reversed(settings)]
-        ranked += sorted(groups, key=lambda group: (-len(group.hashes), -group.dev))
+        ranked += sorted(groups, key=lambda group: (-len(group.hashes), -group.merit))
     return ranked
 
 
@@ -69,7 +69,7 @@ def shown_groups(ranked: Sequence[Group], every_group: bool = False) -> list[Gro
             return group.model
         return described(group) + (f" {group.hashes[0][:8]}" * (names[described(group)] > 1))
 
-    return [replace(g, name=name(g)) for g in sorted(chosen, key=lambda group: -group.dev)]
+    return [replace(g, name=name(g)) for g in sorted(chosen, key=lambda group: -group.merit)]
 
 
 def described(group: Group) -> str:
@@ -92,7 +92,7 @@ def _group(
         return [run.metrics[name] for run in runs if name in run.metrics]
 
     scores, unseen = values(f"{runs[0].split}/{metric}"), values(f"test_unseen/{metric}")
-    speeds = values("cost/rows_per_second")
+    speeds, latencies = values("cost/rows_per_second"), values("cost/latency_ms")
     return Group(
         model=runs[0].model,
         name=runs[0].model,
@@ -114,4 +114,8 @@ def _group(
         split=runs[0].split,
         settings_tried=settings_tried,
         total_seconds=total_seconds,
+        metric=metric,
+        latency_ms=median(latencies) if latencies else None,
+        model_mb=max(values("cost/model_mb"), default=None),
+        teacher=runs[0].settings.get("teacher"),
     )

@@ -22,6 +22,7 @@ from duibi.analysis.groups import (
 from duibi.analysis.saved import Facts, ScoredRun
 from duibi.analysis.significance import Estimate, Sample, holm
 from duibi.errors import UserError, suggest
+from duibi.metrics import Scale
 
 _MOST_FOR_ALL_PAIRS = 10
 _ENOUGH_SEEDS = 5
@@ -79,7 +80,10 @@ def judge(
     for pair in comparison.pairs:
         if pair.b_name == comparison.reference:
             named[pair.a_name].from_reference = pair
-    comparison.cheapest = _cheapest(contenders(tested), comparison.pairs)
+    finalists = contenders(tested)
+    # A student's time leaves out its teacher's.
+    comparison.cheapest = _cheapest([g for g in finalists if not g.teacher], comparison.pairs)
+    comparison.smallest = _smallest(finalists, comparison.pairs)
     comparison.sizes = _sizes([[g for g in groups if not g.reason] for groups in by_size], bench)
     audit = _audit(models, by_hash)
     comparison.verdict = verdict.sentences(comparison)
@@ -99,11 +103,11 @@ class _Bench:
             self.samples = self._resample(distinct, leaks=True)
         for group in groups:
             sample = self.samples[group.hashes[0]]
-            group.low, group.high = _bounded(on_test[group.hashes[0]])
+            group.low, group.high = _bounded(on_test[group.hashes[0]], group.scale)
             group.collapsed = evidence.collapsed(group, sample)
             if evidence.leaks:
                 group.unseen_scores, group.unseen = sample.scores.tolist(), Estimate(sample).value
-                group.unseen_low, group.unseen_high = _bounded(sample)
+                group.unseen_low, group.unseen_high = _bounded(sample, group.scale)
 
     def pairs(self, matches: Sequence[tuple[Group, Group]]) -> list[Pair]:
         """One family of tests, for Holm's correction."""
@@ -116,12 +120,12 @@ class _Bench:
         outcome: Verdict = "cannot tell"
         seeds = rows = None
         if p is not None and p <= level:
-            outcome = "better" if gap.value > 0 else "worse"
+            outcome = "better" if a.scale.sign * gap.value > 0 else "worse"
         elif p is not None and (remedy := gap.remedy(level)):
             seeds, factor = remedy
             rows = math.ceil(factor * len(self.evidence.judged)) if factor else None
-        low, high = gap.interval()
-        return Pair(a.model, b.model, a.name, b.name, gap.value, low, high, p, outcome, seeds, rows)
+        sides = a.model, b.model, a.name, b.name
+        return Pair(*sides, gap.value, *gap.interval(), p, outcome, seeds, rows, a.metric)
 
     def _resample(self, groups: Mapping[str, Group], leaks: bool) -> dict[str, Sample]:
         rows = self.evidence.unseen if leaks else self.evidence.every
@@ -129,9 +133,9 @@ class _Bench:
         return dict(zip(groups, samples, strict=True))
 
 
-def _bounded(sample: Sample) -> tuple[float, float]:
+def _bounded(sample: Sample, scale: Scale) -> tuple[float, float]:
     low, high = Estimate(sample).interval()
-    return max(low, 0.0), min(high, 1.0)
+    return max(low, scale.least), min(high, scale.most)
 
 
 def _matches(groups: Sequence[Group], reference: Group | None) -> list[tuple[Group, Group]]:
@@ -146,19 +150,34 @@ def _matches(groups: Sequence[Group], reference: Group | None) -> list[tuple[Gro
 
 
 def _cheapest(groups: Sequence[Group], pairs: Sequence[Pair]) -> Cheapest | None:
-    beaten = {p.b_name for p in pairs if p.verdict == "better"}
-    beaten |= {p.a_name for p in pairs if p.verdict == "worse"}
-    left = [g for g in groups if g.name not in beaten and len(g.collapsed) < len(g.hashes)]
-    if not left:
+    if not (left := _unbeaten(groups, pairs)):
         return None
-    quickest, rivals = min(left, key=lambda g: g.train_seconds), {group.name for group in groups}
+    quickest = min(left, key=lambda group: group.train_seconds)
     best = next(group for group in left if verdict.cost_alike(group, quickest))  # the best on dev
+    return _at_worst(best, groups, pairs)
+
+
+def _smallest(groups: Sequence[Group], pairs: Sequence[Pair]) -> Cheapest | None:
+    if not (left := [group for group in _unbeaten(groups, pairs) if group.model_mb]):
+        return None
+    return _at_worst(min(left, key=lambda group: group.model_mb or 0), groups, pairs)
+
+
+def _unbeaten(groups: Sequence[Group], pairs: Sequence[Pair]) -> list[Group]:
+    names = {group.name for group in groups}
+    beaten = {p.b_name for p in pairs if p.verdict == "better" and p.a_name in names}
+    beaten |= {p.a_name for p in pairs if p.verdict == "worse" and p.b_name in names}
+    return [g for g in groups if g.name not in beaten and len(g.collapsed) < len(g.hashes)]
+
+
+def _at_worst(best: Group, groups: Sequence[Group], pairs: Sequence[Pair]) -> Cheapest | None:
+    rivals = {group.name for group in groups}
     own = [pair for pair in verdict.pairs_of(best.name, pairs) if pair.b_name in rivals]
     # Being behind in a pair that cannot be tested is not "not measurably worse".
-    if not own or any(pair.p is None and pair.difference < 0 for pair in own):
+    if not own or any(pair.p is None and pair.lead[0] < 0 for pair in own):
         return None
-    worst = min(own, key=lambda pair: pair.low)
-    return Cheapest(best.model, best.name, max(-worst.low, 0.0), worst.b_name)
+    worst = min(own, key=lambda pair: pair.lead[1])
+    return Cheapest(best.model, best.name, max(-worst.lead[1], 0.0), worst.b_name)
 
 
 def _by_size(ranked: Sequence[Group]) -> list[list[Group]]:

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from pydantic import TypeAdapter
 
 from duibi.analysis.audit import Audit
+from duibi.analysis.calibration import Chances
 from duibi.analysis.features import Feature
 from duibi.data import Annotation, Annotations, Label, Span
 from duibi.errors import UserError
@@ -29,9 +30,12 @@ class Row:
     options: tuple[str, ...] | None = None
     outputs: tuple[str, ...] | None = None
     tally: tuple[float, ...] | None = None
+    value: float | None = None
 
     @property
     def annotations(self) -> Annotations | None:
+        if self.value is not None:
+            return "values"
         if self.answers is not None:
             return "options" if self.options else "answers"
         if self.outputs is not None or self.tally is not None:
@@ -40,7 +44,7 @@ class Row:
 
     @property
     def predicted(self) -> Any:
-        kinds = self.answers, self.outputs, self.tally, self.spans, self.label
+        kinds = self.answers, self.outputs, self.tally, self.spans, self.label, self.value
         return next(each for each in kinds if each is not None)
 
 
@@ -76,6 +80,8 @@ class RunFiles(Protocol):
     def facts(self) -> Facts: ...
 
     def predictions(self, split: str) -> list[Row]: ...
+
+    def chances(self, split: str) -> Chances: ...
 
     def curve(self, name: str) -> list[tuple[int, float]]: ...
 

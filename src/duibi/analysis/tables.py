@@ -1,12 +1,13 @@
 """The comparison as rows of text, which the terminal, the report and each file format share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from duibi.analysis.comparison import Comparison, Group, Pair
 from duibi.analysis.groups import described
 from duibi.analysis.verdict import advice, metric_title
-from duibi.wording import counted, duration, percent, printable, roughly, span
+from duibi.metrics import scale_of
+from duibi.wording import counted, duration, megabytes, printable, roughly
 
 SHORT_HASH = 8
 
@@ -33,7 +34,8 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
     scores = ["hash", "seeds", "dev", "test", "95% interval", "unseen", "vs reference"]
     if comparison.split == "dev":
         scores[2:4] = ["dev ± SD"]
-    cost = ["training", "memory", "parameters", "rows/s", "text cut", "tuning budget"]
+    cost = ["training", "memory", "parameters", "size", "rows/s", "latency"]
+    cost += ["text cut", "tuning budget"]
     machines = {group.hardware for group in models if group.hardware}
     cost += ["hardware"] * (len(machines) > 1)
     where = f", on {min(machines)}" if len(machines) == 1 else ""
@@ -56,6 +58,13 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
     return [each for each in tables if each.rows]
 
 
+def scores_table(title: str, metrics: Mapping[str, float]) -> Table:
+    """One run's: a row for each score, and a column for each split."""
+    splits, names = (dict.fromkeys(key.partition("/")[i] for key in metrics) for i in (0, 2))
+    rows = [[n, *(scale_of(n).show(metrics.get(f"{s}/{n}")) for s in splits)] for n in names]
+    return table(title, ["score", *splits], rows, "score")
+
+
 def groups_table(title: str, groups: Sequence[Group], columns: Sequence[str]) -> Table:
     rows = [[described(group), *(_CELLS[name](group) for name in columns)] for group in groups]
     words = ("model", "hash", "each seed", "vs reference", "hardware", "reason")
@@ -68,8 +77,8 @@ def pairs_table(pairs: Sequence[Pair]) -> Table:
         [
             pair.a_name,
             pair.b_name,
-            _signed(pair.difference),
-            span(pair.low, pair.high),
+            pair.scale.show(pair.difference, "+"),
+            pair.scale.span(pair.low, pair.high),
             "" if pair.p is None else "<0.001" if pair.p < 0.001 else f"{pair.p:.3f}",
             pair.verdict,
             advice(pair),
@@ -85,41 +94,35 @@ def sizes_table(comparison: Comparison) -> Table:
     costly = next((size.pair.a for size in comparison.sizes if size.pair), "")
     rows = []
     for size in comparison.sizes:
-        scores = {group.model: percent(group.judged[0]) for group in size.models}
+        scores = {group.model: group.scale.show(group.judged[0]) for group in size.models}
         if len(models) == 1:
-            scores = {
-                g.model: f"{percent(g.judged[0])} ({span(*g.judged[1:])})" for g in size.models
-            }
+            scores = {g.model: _with_interval(g, *g.judged) for g in size.models}
         rows.append([f"{size.train_rows:,}", *map(scores.get, models), _against(size.pair)])
     versus = f"{costly} vs the best other"
     return table("By size of the training set", ["rows", *models, versus], rows, versus)
 
 
-def _signed(difference: float) -> str:
-    return f"{100 * difference:+z.1f}"
-
-
 def _against(pair: Pair | None) -> str:
-    return (
-        f"{_signed(pair.difference)} ({span(pair.low, pair.high)}) {pair.verdict}" if pair else ""
-    )
+    if pair is None:
+        return ""
+    gap, interval = pair.scale.show(pair.difference, "+"), pair.scale.span(pair.low, pair.high)
+    return f"{gap} ({interval}) {pair.verdict}"
 
 
 def _each_seed(group: Group) -> str:
     seeds = zip(group.seeds, group.hashes, group.unseen_scores or group.scores, strict=True)
     return ", ".join(
-        f"{seed}: {percent(score)}{' (collapsed)' * (run in group.collapsed)}"
+        f"{seed}: {group.scale.show(score)}{' (collapsed)' * (run in group.collapsed)}"
         for seed, run, score in seeds
     )
 
 
 def _mean(group: Group) -> str:
-    return percent(group.mean) + ("" if group.sd is None else f" ± {percent(group.sd)}")
+    return " ± ".join(group.scale.show(x) for x in (group.mean, group.sd) if x is not None)
 
 
-def _unseen(group: Group) -> str:
-    interval = span(group.unseen_low, group.unseen_high)
-    return percent(group.unseen) + (f" ({interval})" if interval else "")
+def _with_interval(group: Group, mean: float | None, low: float | None, high: float | None) -> str:
+    return group.scale.show(mean) + ("" if low is None else f" ({group.scale.span(low, high)})")
 
 
 def _amount(count: int) -> str:
@@ -132,18 +135,20 @@ def _amount(count: int) -> str:
 _CELLS: dict[str, Callable[[Group], object]] = {
     "hash": lambda g: g.hashes[0][:SHORT_HASH],
     "seeds": lambda g: "-" if g.seeds == [None] else len(g.seeds),
-    "dev": lambda g: percent(g.dev),
+    "dev": lambda g: g.scale.show(g.dev),
     "test": lambda g: _mean(g) if g.split == "test" else None,
     "dev ± SD": _mean,
     "text cut": lambda g: f"{g.lost_share:.0%}" if g.lost_share else None,
-    "95% interval": lambda g: span(g.low, g.high),
-    "unseen": _unseen,
+    "95% interval": lambda g: g.scale.span(g.low, g.high),
+    "unseen": lambda g: _with_interval(g, g.unseen, g.unseen_low, g.unseen_high),
     "vs reference": lambda g: _against(g.from_reference),
     "each seed": _each_seed,
     "training": lambda g: duration(g.train_seconds),
     "memory": lambda g: f"{g.peak_memory_mb:,.0f} MB",
     "parameters": lambda g: g.parameters and _amount(g.parameters),
     "rows/s": lambda g: g.rows_per_second and roughly(g.rows_per_second),
+    "latency": lambda g: g.latency_ms and f"{roughly(g.latency_ms)} ms",
+    "size": lambda g: megabytes(g.model_mb),
     "tuning budget": lambda g: (
         f"{counted(g.settings_tried, 'setting')} in {duration(g.total_seconds)}"
     ),

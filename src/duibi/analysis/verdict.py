@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from duibi.analysis.comparison import Comparison, Group, Pair, Size
+from duibi.analysis.comparison import Cheapest, Comparison, Group, Pair, Size
 from duibi.analysis.groups import contenders
-from duibi.wording import counted, duration, listed, percent, roughly, span
+from duibi.wording import counted, duration, listed, megabytes, roughly
 
 _TITLES = {"tfidf_lr": "TF-IDF/LR", "lstm": "LSTM", "bert": "BERT", "bidaf": "BiDAF"}
 _METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1", "weighted_f1": "weighted F1"}
-_METRICS |= {"f1": "F1", "em": "exact match", "bleu": "BLEU"}
+_METRICS |= {"f1": "F1", "em": "exact match", "bleu": "BLEU", "mse": "MSE", "mae": "MAE"}
+_METRICS |= {"pearson": "Pearson's r", "spearman": "Spearman's ρ"}
 _METRICS |= {f"rouge_{kind}": f"ROUGE-{kind.upper()}" for kind in "12l"}
 _MOST_PAIRS = 8
 
@@ -32,9 +33,9 @@ def main_pairs(comparison: Comparison) -> list[Pair]:
     names = {group.name for group in finalists}
     pairs = [pair for pair in comparison.pairs if {pair.a_name, pair.b_name} <= names]
     if len(pairs) == len(names) * (len(names) - 1) / 2:
-        finalists.sort(key=lambda group: -group.judged[0])
+        finalists.sort(key=lambda group: -group.scale.sign * group.judged[0])
     own = pairs_of(finalists[0].name, pairs or comparison.pairs) if finalists else []
-    return sorted(own, key=lambda pair: pair.difference)[:_MOST_PAIRS]
+    return sorted(own, key=lambda pair: pair.lead[0])[:_MOST_PAIRS]
 
 
 def pairs_of(name: str, pairs: Sequence[Pair]) -> list[Pair]:
@@ -47,14 +48,23 @@ def sentences(comparison: Comparison) -> list[str]:
     groups = {group.name: group for group in comparison.models}
     said = [_pair(p, groups[p.a_name], groups[p.b_name]) for p in main_pairs(comparison)]
     said = said or [_alone(comparison)]
-    if cheapest := comparison.cheapest:
-        time = duration(groups[cheapest.name].train_seconds)
-        risk = f": it could be up to {percent(cheapest.worse_by_up_to)} points behind "
-        said.append(
-            f"The cheapest model that is not measurably worse is {title(cheapest.name)} "
-            f"({time} to train){(risk + title(cheapest.than)) * bool(cheapest.worse_by_up_to)}."
-        )
+    if any(group.teacher for group in comparison.models):
+        if smallest := comparison.smallest:
+            size = megabytes(groups[smallest.name].model_mb)
+            said.append(_adequate("smallest", smallest, size, groups[smallest.name]))
+    elif cheapest := comparison.cheapest:
+        time = f"{duration(groups[cheapest.name].train_seconds)} to train"
+        said.append(_adequate("cheapest", cheapest, time, groups[cheapest.name]))
     return [*_sizes(comparison.sizes), *said]
+
+
+def _adequate(kind: str, choice: Cheapest, cost: str, group: Group) -> str:
+    gap = choice.worse_by_up_to
+    risk = f": it could be up to {group.scale.amount(gap)} behind {title(choice.than)}"
+    return (
+        f"The {kind} model that is not measurably worse is {title(choice.name)} "
+        f"({cost}){risk * bool(gap)}."
+    )
 
 
 def basis(comparison: Comparison) -> str:
@@ -65,8 +75,10 @@ def basis(comparison: Comparison) -> str:
     rows += " whose text is not in train" * (comparison.split == "test_unseen")
     sizes = {group.train_rows for group in comparison.models}
     trained = f", after training on {'up to ' * (len(sizes) > 1)}{max(sizes):,}"
+    is_error = comparison.models[0].scale.sign < 0
+    unit, lower = ("Scores are", ", of which less is better") if is_error else ("Points are of", "")
     return (
-        f"Points are of {metric_title(comparison.metric)}, on {rows}{trained}. "
+        f"{unit} {metric_title(comparison.metric)}{lower}, on {rows}{trained}. "
         f"Ranges are 95% intervals over {chance}."
     )
 
@@ -81,16 +93,18 @@ def advice(pair: Pair) -> str:
 def _alone(comparison: Comparison) -> str:
     group = next((g for g in comparison.models if not g.reason), comparison.models[0])
     mean, low, high = group.judged
-    interval = f" ({span(low, high)})" if low is not None else ""
+    interval = f" ({group.scale.span(low, high)})" if low is not None else ""
     is_lost = any(each.reason for each in comparison.models)
     lack = "saved predictions are missing" if is_lost else "there is no other model on these rows"
-    return f"{title(group.name)} scores {percent(mean)}{interval}. Nothing is tested, since {lack}."
+    score = group.scale.show(mean)
+    return f"{title(group.name)} scores {score}{interval}. Nothing is tested, since {lack}."
 
 
 def _pair(pair: Pair, a: Group, b: Group) -> str:
     first, second, cost = title(a.name), title(b.name), _cost(a, b)
-    points, is_behind = f"{percent(abs(pair.difference))} points", pair.difference < 0
-    interval = span(-pair.high, -pair.low) if is_behind else span(pair.low, pair.high)
+    is_behind = pair.lead[0] < 0
+    gap, low, high = (pair.reversed() if is_behind else pair).lead
+    points, interval = pair.scale.amount(gap), pair.scale.span(low, high)
     if pair.verdict != "cannot tell":
         return f"{first} is {points} {pair.verdict} than {second} ({interval}) and {cost}."
     if pair.low == pair.high == 0:
@@ -119,11 +133,16 @@ def cost_alike(a: Group, b: Group) -> bool:
 
 
 def _cost(a: Group, b: Group) -> str:
-    if cost_alike(a, b):
-        return "trains about as long"
-    ratio = max(a.train_seconds, 0.001) / max(b.train_seconds, 0.001)
-    longer, faster = f"{roughly(ratio)} times longer", f"{roughly(1 / ratio)} times faster"
-    return f"trains {longer if ratio > 1 else faster}"
+    """A student is for what it costs to use, and any other model for what it costs to train."""
+    verb, ratio = "trains", max(a.train_seconds, 0.001) / max(b.train_seconds, 0.001)
+    is_alike = cost_alike(a, b)
+    if (a.teacher or b.teacher) and a.rows_per_second and b.rows_per_second:
+        verb, ratio = "predicts", b.rows_per_second / a.rows_per_second
+        is_alike = 0.8 < ratio < 1.25
+    if is_alike:
+        return f"{verb} about as {'long' if verb == 'trains' else 'fast'}"
+    slower = f"{roughly(ratio)} times {'longer' if verb == 'trains' else 'slower'}"
+    return f"{verb} {slower if ratio > 1 else f'{roughly(1 / ratio)} times faster'}"
 
 
 def _sizes(sizes: Sequence[Size]) -> Iterator[str]:
@@ -146,8 +165,8 @@ def _sizes(sizes: Sequence[Size]) -> Iterator[str]:
         smallest = ", the fewest tried" * (wins == counts)
         yield (
             f"{model} pays from {counted(wins[0], 'training row')}{smallest}: there it is "
-            f"{percent(pair.difference)} points better than {title(pair.b)} "
-            f"({span(pair.low, pair.high)})."
+            f"{pair.scale.amount(pair.lead[0])} better than {title(pair.b)} "
+            f"({pair.scale.span(*pair.lead[1:])})."
         )
     else:
         at, rest = ([f"{c:,}" for c in counts if (c in wins) == won] for won in (True, False))

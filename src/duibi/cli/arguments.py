@@ -47,6 +47,9 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     compare.add_argument("--reference", metavar="MODEL", help="show each row's difference from it")
 
     inspect = command("inspect", "audit the data: classes, lengths, repeats and leaks")
+    inspect.add_argument(
+        "--suspects", type=int, default=0, metavar="N", help="list the N likeliest mislabelled rows"
+    )
 
     show = command("show", "show a run, or what differs between two")
     show.add_argument("run", metavar="HASH", help=_RUN)
@@ -56,7 +59,7 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     reproduce.add_argument("run", metavar="HASH|FILE", help=f"{_RUN}; or a saved show --json")
 
     predict = command("predict", "label new texts with a trained run")
-    predict.add_argument("run", metavar="HASH", help=f"{_RUN}; or a run's model folder")
+    predict.add_argument("run", metavar="HASH", help=f"{_RUN}; or an exported folder")
     predict.add_argument(
         "file", nargs="?", help="a table, or a text on each line; - for standard input"
     )
@@ -79,6 +82,17 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
         help="write the file's columns with the prediction: .xlsx, .csv, .tsv or .jsonl",
     )
 
+    predict.add_argument("--calibrated", action="store_true", help="calibrate the chances on dev")
+    predict.add_argument(
+        "--no-onnx", dest="onnx", action="store_false", help="use torch, though an export has ONNX"
+    )
+
+    export = command("export", "write a folder that predicts on its own, and is an MLflow model")
+    export.add_argument("run", metavar="HASH", help=_RUN)
+    export.add_argument("folder", metavar="DIR", help="a new or empty folder")
+    export.add_argument("--onnx", action="store_true", help="add ONNX, which needs no torch")
+    export.add_argument("--int8", action="store_true", help="the same, with 8-bit weights")
+
     ui = command("ui", "open the MLflow UI on 127.0.0.1")
     ui.add_argument("--port", type=int, help="by default 5000, or any free one")
 
@@ -91,7 +105,14 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
         each.add_argument(
             "-cd", "--config-dir", type=Path, help="your own configs; by default ./conf"
         )
-    for each in (reproduce, predict):
+    for each in (predict, export):
+        each.add_argument(
+            "--accuracy",
+            type=float,
+            metavar="SHARE",
+            help="abstain so as to reach it, such as 0.97",
+        )
+    for each in (reproduce, predict, export):
         each.add_argument("--trust", action="store_true", help="allow classes from outside duibi")
     for each in (train, sweep, inspect, reproduce, predict):
         each.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")

@@ -23,7 +23,7 @@ from duibi.wording import duration, printable
 
 
 def run_command(arguments: Namespace) -> int:
-    every = (train, sweep, compare, inspect, show, reproduce, predict, ui)
+    every = (train, sweep, compare, inspect, show, reproduce, predict, export, ui)
     commands = {command.__name__: command for command in every}
     with Terminal(arguments.json, arguments.debug) as terminal:
         try:
@@ -81,7 +81,7 @@ def compare(arguments: Namespace, terminal: Terminal) -> int:
 
 
 def inspect(arguments: Namespace, terminal: Terminal) -> int:
-    audit = inspection.inspect(arguments.overrides, arguments.config_dir)
+    audit = inspection.inspect(arguments.overrides, arguments.config_dir, arguments.suspects)
     if arguments.json:
         terminal.json(audit)
     else:
@@ -124,6 +124,18 @@ def reproduce(arguments: Namespace, terminal: Terminal) -> int:
     if outcome.install:
         terminal.write(f"To get the recorded libraries: {printable(outcome.install)}")
     return 0 if outcome.match else 1
+
+
+def export(arguments: Namespace, terminal: Terminal) -> int:
+    options = {name: getattr(arguments, name) for name in ("onnx", "int8", "accuracy", "trust")}
+    exported = api.export(arguments.run, arguments.folder, **options)
+    if arguments.json:
+        terminal.json(exported)
+        return 0
+    if exported.checks:
+        terminal.out.print(tables.from_plain(exported.table()))
+    terminal.write(f"Wrote {printable(exported.folder)}. Its README.md says how to use it.")
+    return 0
 
 
 def ui(arguments: Namespace, terminal: Terminal) -> int:

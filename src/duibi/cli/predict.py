@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len, set_cell_size
 
@@ -16,11 +15,8 @@ from duibi.cli.terminal import Terminal
 from duibi.data import Example, label_text
 from duibi.data.formats import HUB
 from duibi.errors import UserError
-from duibi.imports import importing
+from duibi.runs.prediction import Predictor, as_json
 from duibi.wording import counted, printable
-
-if TYPE_CHECKING:
-    from duibi.runs.prediction import Predictor
 
 
 def predict(arguments: Namespace, terminal: Terminal) -> int:
@@ -33,10 +29,8 @@ def predict(arguments: Namespace, terminal: Terminal) -> int:
     if not (file or texts or sys.stdin is None or sys.stdin.isatty()):
         file = "-"
     _check(file, arguments)
-    with importing():
-        from duibi.runs.prediction import Predictor  # loads torch
-
-    predictor = Predictor(arguments.run, overrides, arguments.trust)
+    choices = arguments.accuracy, arguments.calibrated, arguments.onnx and not arguments.vectors
+    predictor = Predictor(arguments.run, overrides, arguments.trust, *choices)
     if texts:
         pairs = zip(texts, arguments.text_pair or [None] * len(texts), strict=True)
         options = arguments.option and tuple(arguments.option)
@@ -54,7 +48,7 @@ def predict(arguments: Namespace, terminal: Terminal) -> int:
 
 
 def _show(
-    predictor: "Predictor", examples: Iterable[Example], vectors: bool, terminal: Terminal
+    predictor: Predictor, examples: Iterable[Example], vectors: bool, terminal: Terminal
 ) -> int:
     if not vectors:
         _print(predictor.on_examples(examples), terminal)
@@ -97,19 +91,14 @@ def _opened(file: str) -> Iterator[tuple[Path, str]]:
         yield copy, "Standard input" if file == "-" else file
 
 
-def _as_json(example: Example) -> dict[str, Any]:
-    content = example.content()
-    if content.pop("answers", None) is not None:
-        return {"answer": example.answer} | content
-    if content.pop("outputs", None) is not None:
-        return {"output": example.output} | content
-    return content if "spans" in content else {"label": None, "probabilities": None} | content
-
-
 def _print(predictions: Iterable[Example], terminal: Terminal) -> None:
     for example in predictions:
         if terminal.as_json:
-            terminal.json(_as_json(example))
+            terminal.json(as_json(example))
+            continue
+        if example.abstained:
+            chance = f"{max((example.probabilities or {}).values()):.3f}"
+            terminal.write("\t".join(["(abstains)", chance, *map(printable, example.texts)]))
             continue
         if example.annotation is not None and example.label is None:
             terminal.write("\t".join(map(printable, [example.summary, example.texts[-1]])))

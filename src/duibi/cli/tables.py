@@ -1,4 +1,4 @@
-"""Results as tables. Scores are shown as percentages."""
+"""Results as tables. Fractions are shown as percentages."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -10,13 +10,16 @@ from rich.text import Text
 
 from duibi.analysis import Audit, Comparison, audit_text, verdict
 from duibi.analysis import tables as plain
+from duibi.metrics import scale_of
 from duibi.runs.config.settings import flatten
 from duibi.runs.record import Record, Result
 from duibi.runs.sweep import Forecast, Planned
 from duibi.wording import duration, percent, printable
 
 SHORT_HASH = plain.SHORT_HASH
-_BESIDE = ("test/accuracy", "test/em", "test/retrieval_recall", "test/bleu", "test/mlm_accuracy")
+_BESIDE = [
+    f"test/{name}" for name in ("accuracy", "em", "retrieval_recall", "bleu", "mlm_accuracy", "mae")
+]
 _MAY_WRAP = ("unseen", "tuning budget")
 
 
@@ -31,7 +34,7 @@ def results_table(results: Sequence[Result]) -> Table:
             result.hash[:SHORT_HASH],
             f"{result.experiment}: {result.name}" if several else result.name,
             result.status,
-            *(percent(result.metrics.get(name)) for name in shown),
+            *(scale_of(name).show(result.metrics.get(name)) for name in shown),
             duration(result.cost.train_seconds) if result.cost else "",
         ]
         for result in results
@@ -50,24 +53,19 @@ def comparison_parts(comparison: Comparison, on_screen: bool) -> list[Table | Te
         *(Text(printable(caution), "yellow") for caution in comparison.cautions),
         Text(f"{printable(verdict.basis(comparison))}\n", "dim"),
     ]
-    figures = list(map(_from_plain, plain.comparison_tables(comparison)))
+    figures = list(map(from_plain, plain.comparison_tables(comparison)))
     return [*figures, *words] if on_screen else [*words, *figures]
 
 
 def audit_parts(audit: Audit) -> list[Table | Text]:
     findings = audit_text.findings(audit)
     return [
-        *map(_from_plain, audit_text.audit_tables(audit)),
+        *map(from_plain, audit_text.audit_tables(audit)),
         *(Text(printable(text), "yellow" if is_warning else "") for text, is_warning in findings),
     ]
 
 
 def record_tables(record: Record) -> list[Table]:
-    splits = [
-        s for s in ("dev", "test", "test_unseen") if f"{s}/{record.config.metric}" in record.metrics
-    ]
-    names = dict.fromkeys(name.partition("/")[2] for name in record.metrics)
-    scores = [[n, *(percent(record.metrics.get(f"{s}/{n}")) for s in splits)] for n in names]
     counts = [
         [name, record.rows[name], s.skipped, s.truncated, percent(s.lost_share)]
         for name, s in record.splits.items()
@@ -77,7 +75,7 @@ def record_tables(record: Record) -> list[Table]:
         _pairs(record.name, about | dict(record.training) | dict(record.cost)),
         _pairs("config", record.config.params()),
         _table(["split", "rows", "skipped", "truncated", "% of tokens cut"], counts, words=1),
-        _table(["score", *splits], scores, words=1),
+        from_plain(plain.scores_table("", record.metrics)),
         _pairs("environment", flatten(record.environment.model_dump(exclude={"request"}))),
     ]
 
@@ -108,10 +106,10 @@ def _pairs(title: str, values: Mapping[str, Any]) -> Table:
 def _table(header: list[str], rows: Iterable[Sequence[Any]], words: int) -> Table:
     """The first `words` columns hold words; the rest hold numbers."""
     cells = [[printable(cell) for cell in row] for row in rows]
-    return _from_plain(plain.Table("", header, cells, frozenset(header[:words])))
+    return from_plain(plain.Table("", header, cells, frozenset(header[:words])))
 
 
-def _from_plain(source: plain.Table) -> Table:
+def from_plain(source: plain.Table) -> Table:
     table = Table(
         title=source.title or None,
         box=box.SIMPLE_HEAD,

@@ -115,7 +115,7 @@ class Terminal(logging.Handler, Progress):
         if result.error:
             self.note(f"{result.name} failed: {result.error} [{summary}]", "red")
         elif result.status == "trained" and not self.err.is_terminal:
-            self.note(f"{result.name}: dev {result.metric} {result.objective:.4f} [{summary}]")
+            self.note(f"{result.name}: dev {result.metric} {result.dev_score:.4f} [{summary}]")
 
     def report(self, result: Result) -> None:
         if self.as_json:

@@ -9,6 +9,7 @@ from duibi.data import limits
 from duibi.data.formats import Record, Table
 from duibi.data.header import NUMBER_OR_DATE, header_row
 from duibi.data.names import is_id_name, is_usual_name, usual_pair
+from duibi.data.values import looks_like_values
 from duibi.errors import UserError, suggest
 from duibi.wording import shorten
 
@@ -27,6 +28,7 @@ class Columns:
     text_pair: Column | None = None
     group: Column | None = None
     time: Column | None = None
+    is_numeric: bool = False  # the label is a value
 
     @property
     def texts(self) -> list[Column]:
@@ -55,7 +57,7 @@ class Sheet:
         labels: Collection[str] = (),
         look_at: int | None = None,
     ) -> None:
-        self.names, self._table = table.names, table
+        self.names, self._table, self.is_numeric = table.names, table, wanted.is_numeric
         self.records = list(islice(table.records, look_at or limits.ROWS + 1))
         limits.check_rows(len(self.records))
         self.width = len(self.records[0].cells) if self.records else 0
@@ -145,12 +147,14 @@ class Sheet:
         nested = [i for i in free if i in table.inner or i in table.lists]
         plain = [i for i in free if i not in nested]
         fits = looks_like_text if is_text else _looks_like_labels
+        if self.is_numeric and not is_text:
+            role, fits = "value", looks_like_values
         for indices in (plain, nested):
             if found := [i for i in indices if is_usual_name(role, self._own_name(i))]:
                 return found if len(found) == 1 else self._fitting(found, fits)
         if len(plain) == 1 and not nested:
             return plain
-        plain = [i for i in plain if not (is_text and is_id_name(str(self.name(i))))]
+        plain = [i for i in plain if role == "label" or not is_id_name(str(self.name(i)))]
         return self._fitting(plain, fits) or self._fitting(nested, fits)
 
     def _pair(self) -> tuple[int, int] | None:

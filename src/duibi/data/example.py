@@ -33,8 +33,8 @@ class Span:
 
 
 # Answers and outputs are a tuple of texts, and none is an empty one.
-Annotation = Label | tuple[Span, ...] | tuple[float, ...]
-Annotations = Literal["spans", "answers", "options", "outputs", "raw"]  # the kinds beside labels
+Annotation = Label | tuple[Span, ...] | tuple[float, ...] | float
+Annotations = Literal["values", "spans", "answers", "options", "outputs", "raw"]  # beside labels
 ANSWER = "answer"  # the label of an answer's span
 
 
@@ -57,6 +57,8 @@ class Example:
     options: tuple[str, ...] | None = None
     outputs: tuple[str, ...] | None = None  # the texts to generate, of which any is right
     tally: tuple[float, ...] | None = None  # of a raw document: what it adds to the scores
+    value: float | None = None
+    abstained: bool | None = None  # true where a prediction was too unsure to give
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -85,7 +87,7 @@ class Example:
     @property
     def annotation(self) -> Annotation | None:
         """What is scored."""
-        kinds = self.answers, self.outputs, self.tally, self.spans
+        kinds = self.answers, self.outputs, self.tally, self.spans, self.value
         return next((each for each in kinds if each is not None), self.label)
 
     @property
@@ -93,6 +95,8 @@ class Example:
         """Its annotation in a line."""
         if self.answers is None and self.spans is not None:
             return "; ".join(f"{s.text} {s.label} {s.start}:{s.end}" for s in self.spans)
+        if self.value is not None:
+            return f"{self.value:.6g}"
         return self.answer or self.output or label_text(self.label)
 
     def content(self) -> dict[str, Any]:
@@ -129,7 +133,9 @@ def repeat_key(
     return "\t".join([key, *sorted(map(str.strip, options))]) if options else key
 
 
-def in_chunks(examples: Iterable[Example], most: int, characters: int) -> Iterator[list[Example]]:
+def in_chunks(
+    examples: Iterable[Example], most: int = 8192, characters: int = 4_000_000
+) -> Iterator[list[Example]]:
     chunk, size = [], 0
     for example in examples:
         chunk.append(example)

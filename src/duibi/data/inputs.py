@@ -17,7 +17,7 @@ def open_inputs(
     path: Path, origin: str, settings: DataSettings, like: DataSettings, labels: Collection[str]
 ) -> "Inputs | AnnotatedInputs":
     """`like` has the columns of the model's training file."""
-    if settings.annotations not in (None, "raw"):
+    if not (settings.is_plain or settings.annotations == "raw"):
         return AnnotatedInputs(path, origin, settings, like)
     return Inputs(path, origin, settings, like.columns, labels)
 

@@ -8,6 +8,9 @@ _USUAL = {
         r"(text|review|sentence|content|comment|title|body|query|question|message)s?([_ ]?[ab12])?"
         r"|(评论|评价|新闻|文本|微博)?(内容|正文|标题|文本)|评论|评价|句子|问题|留言|評論|內容|標題"
     ),
+    "value": re.compile(
+        r"label|target|score|rating|stars?|value|similarity|标签|[评得打]分|分数|星级|相似度"
+    ),
     "label": re.compile(
         r"labels?|class|category|target|sentiment|intent|(情感)?(标签|类别|分类|倾向)"
         r"|情感|意图|標籤|類別|分類"

@@ -13,6 +13,7 @@ from duibi.data.giveaways import gives_away
 from duibi.data.labels import LabelForm, merge_rows, plainest
 from duibi.data.names import is_usual_name
 from duibi.data.settings import DataSettings
+from duibi.data.values import looks_like_values, read_value
 from duibi.errors import UserError
 
 _GIVEAWAY_ROWS = 5000
@@ -55,7 +56,12 @@ class Roles:
         texts = [sheet.name(index) for index in self.texts]
         rest = {role: getattr(self, role) for role in ("text_pair", "label", "group", "time")}
         names = {role: sheet.name(index) for role, index in rest.items() if index is not None}
-        return Columns(texts[0] if len(texts) == 1 else texts, header=None, **names)
+        return Columns(
+            texts[0] if len(texts) == 1 else texts,
+            header=None,
+            is_numeric=sheet.is_numeric,
+            **names,
+        )
 
 
 @contextmanager
@@ -84,10 +90,10 @@ def read_examples(
     labels, groups, times = (
         _cells(rows, index) for index in (roles.label, roles.group, roles.time)
     )
-    distinct = set(labels) - {""}
+    distinct = set() if sheet.is_numeric else set(labels) - {""}
     form = (
-        train.form
-        if train
+        like.form
+        if train or sheet.is_numeric
         else LabelForm.of(distinct, settings.multi_label, settings.label_separator)
     )
     parsed = {cell: form.read(cell) for cell in distinct}
@@ -102,10 +108,11 @@ def read_examples(
             text_pair=None if roles.text_pair is None else cells[roles.text_pair].strip(),
             group=group or None,
             time=dates.get(time),
+            value=read_value(label, line, columns.label) if label and sheet.is_numeric else None,
         )
         for (line, cells), label, group, time in zip(rows, labels, groups, times, strict=True)
     ]
-    if settings.multi_label is True and roles.label is not None:
+    if settings.multi_label is True and distinct:
         examples = merge_rows(examples)
     giveaways = [] if train else _giveaways(sheet, roles, rows, labels)
     others = (
@@ -155,6 +162,8 @@ def _holds_labels(sheet: Sheet, index: int | None, train: Reading) -> bool:
     name = str(sheet.name(index))
     if sheet.names and (name == train.columns.label or is_usual_name("label", name)):
         return True
+    if sheet.is_numeric:
+        return not sheet.names and looks_like_values(cells)
     known = {plainest(label) for label in train.labels}
     labels = [each_of(train.form.read(cell)) for cell in cells[:: len(cells) // 1000 + 1]]
     shared = sum(any(plainest(label) in known for label in each) for each in labels)

@@ -11,11 +11,13 @@ from duibi.errors import UserError
 SPLITS = ("train", "dev", "test")
 ANNOTATIONS_OF: dict[str, Annotations | None] = {
     "classify": None,
+    "regress": "values",
     "tag": "spans",
     "qa": "answers",
     "choose": "options",
     "generate": "outputs",
 }
+REST = "rest"  # as data.unlabelled: the training rows that a cap leaves out
 FRAME = "dataframe"  # the name of the file that a DataFrame goes through
 
 
@@ -27,6 +29,7 @@ class DataSettings(BaseModel):
     train: str | None = None
     dev: str | None = None
     test: str | None = None
+    unlabelled: str | None = None
     sheet: Column | list[Column] | None = None
     text: Column | Annotated[list[Column], Field(min_length=1)] | None = None
     text_pair: Column | None = None
@@ -36,7 +39,7 @@ class DataSettings(BaseModel):
     documents: str | Annotated[list[str], Field(min_length=1)] | None = None
     segmented: bool | None = None
     annotations: Annotations | None = None  # set by the task; None is labels
-    read_as: Literal["raw", "classify", "tag", "qa", "choose", "generate"] | None = None
+    read_as: Literal["raw", "classify", "regress", "tag", "qa", "choose", "generate"] | None = None
     header: bool | None = None
     multi_label: bool | Literal["auto"] | None = None
     label_separator: Annotated[str, Field(min_length=1)] | None = None
@@ -84,24 +87,26 @@ class DataSettings(BaseModel):
         return Path(own.name.removesuffix(".gz").removeprefix("hf:") or own.resolve().name).stem
 
     @property
+    def is_plain(self) -> bool:
+        """Whether a row is a text or a pair with one cell to predict, a label or a value."""
+        return self.annotations in (None, "values")
+
+    @property
     def is_from_frame(self) -> bool:
         return bool(self.keep_rows) and self.name == FRAME
 
     @property
     def columns(self) -> Columns:
         label = self.label if self.target is None else self.target
-        return Columns(self.text, label, self.header, self.text_pair, self.group, self.time)
+        rest = self.text_pair, self.group, self.time, self.annotations == "values"
+        return Columns(self.text, label, self.header, *rest)
 
     @property
     def split_by(self) -> str:
         """Naming a column of times or of groups is enough to split by it."""
         named = [role for role in ("time", "group") if getattr(self, role) is not None]
-        if self.annotations in (
-            "answers",
-            "options",
-            "outputs",
-        ):  # a passage's questions are a group
-            named.append("group")
+        if self.annotations in ("answers", "options", "outputs"):
+            named.append("group")  # a passage's questions are one
         if self.split in ("time", "group") and self.split not in named:
             raise UserError(f"data.split={self.split} needs its column: data.{self.split}=NAME.")
         return [*named, "random"][0] if self.split == "auto" else self.split

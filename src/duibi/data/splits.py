@@ -44,7 +44,7 @@ def _at_random(
     keys = [example.key for example in rows]
     elsewhere = {example.key for example in others}
     labels_of: dict[str, list[str]] = defaultdict(list)
-    for key, stratum in zip(keys, _strata(rows), strict=True):
+    for key, stratum in zip(keys, strata_of(rows), strict=True):
         if key not in elsewhere:
             labels_of[key].append(stratum)
     classes: dict[str, list[tuple[str, int]]] = defaultdict(list)
@@ -76,7 +76,7 @@ def _by_group(rows: list[Example], missing: list[str], seed: int) -> list[str]:
     """Each group in turn goes to the split that is shortest of its classes."""
     keys = [f"group {e.group}" if e.group else e.key for e in rows]
     groups: dict[str, Counter[str]] = defaultdict(Counter)
-    for key, stratum in zip(keys, _strata(rows), strict=True):
+    for key, stratum in zip(keys, strata_of(rows), strict=True):
         groups[key][stratum] += 1
     splits = ["train", *missing]
     shares = {split: SHARES[split] / sum(SHARES[each] for each in splits) for split in splits}
@@ -120,7 +120,7 @@ def subset(
     """At most `limit` rows and `shots` a class. Smaller subsets lie within larger ones."""
     if shots is None and (limit is None or limit >= len(examples)):
         return list(examples)
-    sizes = Counter(strata := _strata(examples))
+    sizes = Counter(strata := strata_of(examples))
     taken: Counter[str] = Counter()
     ranked = []
     draws = (_draw(seed, "subset", "\t".join(example.texts)) for example in examples)
@@ -133,7 +133,7 @@ def subset(
     return [examples[index] for index in sorted(index for *_, index in sorted(ranked)[:limit])]
 
 
-def _strata(examples: Sequence[Example]) -> list[str]:
+def strata_of(examples: Sequence[Example]) -> list[str]:
     """Each row's label; of several, the rarest, which a split is likeliest to miss."""
     rows = Counter(example.label for example in examples)
     sizes: Counter[str] = Counter()

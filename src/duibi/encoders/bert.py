@@ -2,17 +2,18 @@
 
 import json
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import PositiveInt
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from duibi.data import Checkpoint
 from duibi.encoders import families
-from duibi.encoders.bert_layers import after_attention, attend_from_first, project
+from duibi.encoders.bert_layers import after_attention, attend_from_first, narrow, project
 from duibi.encoders.loading import Rate, build_model, is_nezha, set_dropout, stored_weights
 from duibi.encoders.unilm import UniLm
 from duibi.errors import UserError
@@ -50,6 +51,7 @@ class Bert(Transformer):
         pretrained: Checkpoint | None = None,
         dropout: Rate | None = None,
         architecture: dict[str, Any] | None = None,
+        layers: PositiveInt | None = None,
     ) -> None:
         super().__init__()
         self.model, self.pretrained = build_model(size, pretrained, architecture, False), pretrained
@@ -61,6 +63,30 @@ class Bert(Transformer):
         self.dropout = nn.Dropout(getattr(config, "hidden_dropout_prob", 0.1))
         set_dropout(self, dropout)
         self.layers = families.layers_of(self.model) if self.packed else []
+        if layers:
+            self.keep_layers(range(min(layers, self.sizes()["layers"])))
+
+    def sizes(self) -> dict[str, int]:
+        """Of what can be pruned."""
+        if not self.packed or self.model.config.model_type == "albert":
+            raise UserError(
+                f"A {self.model.config.model_type}'s layers cannot be pruned or dropped. "
+                "A BERT's, ERNIE's, RoBERTa's, ELECTRA's or NEZHA's can."
+            )
+        first = self.layers[0]
+        heads = first.query.out_features // first.head_size
+        return {"layers": len(self.layers), "heads": heads, "units": first.inner.out_features}
+
+    def keep_layers(self, numbers: Iterable[int]) -> None:
+        self.model.encoder.layer = nn.ModuleList(self.model.encoder.layer[n] for n in numbers)
+        self.layers = families.layers_of(self.model)
+        self.model.config.num_hidden_layers = len(self.layers)
+
+    def take_shape(self, shape: dict[str, int]) -> None:
+        self.keep_layers(range(shape["layers"]))
+        for layer in self.layers:
+            narrow(layer, torch.arange(shape["heads"]), torch.arange(shape["units"]))
+        self.shape = shape
 
     def forward(self, batch: Batch) -> Encoding:
         tokens = self.tokens(batch)

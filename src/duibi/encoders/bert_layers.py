@@ -62,6 +62,21 @@ def after_attention(layer: Layer, context: Tensor, states: Tensor) -> Tensor:
     return _add_and_norm(layer.output, inner, states)
 
 
+def narrow(layer: Layer, heads: Tensor, units: Tensor) -> None:
+    """Leaves it only these attention heads and feed-forward units."""
+    channels = heads[:, None] * layer.head_size + torch.arange(layer.head_size, device=heads.device)
+    for makers, reader, kept in (
+        ((layer.query, layer.key, layer.value), layer.attention_output.dense, channels.flatten()),
+        ((layer.inner,), layer.output.dense, units),
+    ):
+        for linear in makers:
+            linear.weight, linear.bias = (
+                nn.Parameter(w.data[kept]) for w in (linear.weight, linear.bias)
+            )
+            linear.out_features = len(kept)
+        reader.weight, reader.in_features = nn.Parameter(reader.weight.data[:, kept]), len(kept)
+
+
 def _add_and_norm(output: Output, inputs: Tensor, states: Tensor) -> Tensor:
     change = _linear(inputs, output.dense.weight, output.dense.bias)
     return output.norm(output.dropout(change) + states)

@@ -5,7 +5,8 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from duibi.encoders.lstm import Lstm, Share
-from duibi.layers import UNSEEN, Batch, BiLstm, Dropout, Encoder, Encoding, max_pool
+from duibi.layers import Batch, BiLstm, Dropout, Encoder, Encoding, max_pool
+from duibi.losses import UNSEEN
 
 
 class Bidaf(Encoder):

@@ -48,11 +48,12 @@ class PieceAlphabet(Alphabet):
         written = {word.lower(): word for word in _WORD.findall(source)}
         return _WORD.sub(lambda found: written.get(found[0], found[0]), text)
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, max_len: int | None = None) -> None:
         from transformers import PreTrainedTokenizerFast
 
-        options: dict[str, Any] = {"model_max_length": self.longest, **self.roles}
+        options: dict[str, Any] = {"model_max_length": max_len or self.longest, **self.roles}
         options["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
+        options["split_special_tokens"] = max_len is not None  # a masked LM's user types [MASK]
         own = Tokenizer.from_str(self.tokenizer.to_str())
         PreTrainedTokenizerFast(tokenizer_object=own, **options).save_pretrained(folder)
 

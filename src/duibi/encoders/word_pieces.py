@@ -1,8 +1,6 @@
 import json
-import logging
 from array import array
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, Literal
 
@@ -10,17 +8,11 @@ import numpy as np
 from tokenizers import Tokenizer, normalizers
 
 from duibi.data import Checkpoint, Example
-from duibi.encoders.families import first_position
-from duibi.encoders.loading import NEW_POSITIONS, NEW_SPECIAL, read_config
 from duibi.encoders.piece_alphabet import PieceAlphabet, marks_of
-from duibi.errors import UserError
 from duibi.layers import Alphabet, Featurizer, TokenRows, stops
 from duibi.text import Ragged
 
-log = logging.getLogger(__name__)
-
 _TEXTS_AT_ONCE = 2048
-_MOST_NEW_TOKENS, _LEAST_COUNT = 30_000, 2
 
 
 class WordPieces(Featurizer):
@@ -46,10 +38,12 @@ class WordPieces(Featurizer):
         return self(examples)
 
     def learn(self, examples: Sequence[Example]) -> None:
+        from duibi.encoders.tokenizing import new_tokenizer, stock_tokenizer  # loads torch
+
         if self.pretrained:
-            stock, self.longest = _stock_tokenizer(self.pretrained)
+            stock, self.longest = stock_tokenizer(self.pretrained)
         else:
-            stock, self.longest = _new_tokenizer(examples, bool(self.lowercase)), NEW_POSITIONS
+            stock, self.longest = new_tokenizer(examples, bool(self.lowercase))
         tokenizer = stock.backend_tokenizer
         lacks_capitals = all(tokenizer.token_to_id(letter) is None for letter in "EIT")
         if lacks_capitals if self.lowercase == "auto" else self.lowercase:
@@ -90,52 +84,10 @@ class WordPieces(Featurizer):
         )
 
     def state(self) -> dict[str, Any]:
-        plain = {name: getattr(self, name) for name in ("unknown", "paired", "roles")}
+        plain = {name: getattr(self, name) for name in ("unknown", "paired", "roles", "longest")}
         return {"tokenizer": json.loads(self.tokenizer.to_str()), **plain}
 
     def restore(self, state: dict[str, Any]) -> None:
         tokenizer = Tokenizer.from_str(json.dumps(state["tokenizer"]))
-        self.roles = state.get("roles", {})
+        self.roles, self.longest = state.get("roles", {}), state.get("longest", 512)
         self._adopt(tokenizer, state["unknown"], state.get("paired", False))
-
-
-def _stock_tokenizer(checkpoint: Checkpoint) -> tuple[Any, int]:
-    """Also the most tokens that its model takes."""
-    from transformers import AutoTokenizer, BertTokenizer
-
-    folder, config = checkpoint.folder, read_config(checkpoint)
-    try:
-        stock: Any = AutoTokenizer.from_pretrained(folder, config=config, trust_remote_code=False)
-        # Chinese ALBERTs and BARTs bring BERT's vocabulary, which their own classes would not read.
-        if len(stock) <= len(stock.all_special_ids) + 1 and (folder / "vocab.txt").exists():
-            stock = BertTokenizer.from_pretrained(folder)
-        size = stock.backend_tokenizer.get_vocab_size()
-    except Exception as error:  # tokenizers raises nothing more specific
-        raise UserError(
-            f"model.pretrained: the tokenizer in {folder} does not load ({error}). "
-            "Fetch the model again, or choose another."
-        ) from error
-    sizes = f"the tokenizer in {folder} has {size:,} tokens and the model {config.vocab_size:,}"
-    if size <= len(stock.all_special_ids) + 1:
-        raise UserError(f"model.pretrained: {sizes}. Use the tokenizer that it was trained with.")
-    if size < 0.9 * config.vocab_size - 128:  # some models have rows to spare
-        log.warning("model.pretrained: %s, so they may not belong together", sizes)
-    positions = getattr(config, "max_position_embeddings", Featurizer.longest)
-    return stock, min(positions - first_position(config), stock.model_max_length)
-
-
-def _new_tokenizer(examples: Iterable[Example], lowercase: bool) -> Any:
-    """Chinese characters and whole words. A rare word is spelt in letters, but never a number."""
-    from transformers import BertTokenizer
-
-    def made(tokens: Iterable[str]) -> Any:
-        numbers = {token: n for n, token in enumerate(dict.fromkeys([*NEW_SPECIAL, *tokens]))}
-        return BertTokenizer(vocab=numbers, do_lower_case=lowercase, strip_accents=False)
-
-    bare, counts = made(()).backend_tokenizer, Counter[str]()
-    for text in (text for example in examples for text in example.texts):
-        words = bare.pre_tokenizer.pre_tokenize_str(bare.normalizer.normalize_str(text))
-        counts.update(word for word, _ in words)
-    common = [word for word, n in counts.most_common(_MOST_NEW_TOKENS) if n >= _LEAST_COUNT]
-    letters = sorted({c for word in counts if len(word) > 1 for c in word if c.isalpha()})
-    return made([*common, *letters, *(f"##{letter}" for letter in letters)])

@@ -31,6 +31,6 @@ class Alphabet(ABC):
     def spell(self, ids: Sequence[int], source: str) -> str:
         """`source` may tell what the tokens have lost, such as their case."""
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, max_len: int | None = None) -> None:
         """As transformers reads it."""
         raise NotImplementedError

@@ -13,12 +13,12 @@ from duibi.layers.grouped_attention import GroupedAttention
 # From queries, keys and values, (tokens, 3, heads, head_dim), to (tokens, heads, head_dim).
 Attend = Callable[[Tensor, nn.Dropout], Tensor]
 
-UNSEEN = -1e4  # a score that a softmax ignores; finite, so that an empty row gives no NaN
-
 
 def attention_for(batch: Batch, heads: int) -> Attend:
     """One serves every layer."""
-    return GroupedAttention(batch, heads) if batch.ids.is_cpu else partial(_attend_on_device, batch)
+    if batch.ids.is_cpu and not torch.compiler.is_exporting():
+        return GroupedAttention(batch, heads)
+    return partial(_attend_on_device, batch)
 
 
 def _attend_on_device(batch: Batch, qkv: Tensor, dropout: nn.Dropout) -> Tensor:

@@ -30,6 +30,7 @@ class Batch(NamedTuple):
     width: int  # no real row is longer
     reach: int  # no row is longer, the filler included
     seconds: Tensor | None = None  # (rows,) where in each row of a pair its second text begins
+    sizes: Tensor | None = None  # (rows,) only in an exported graph, whose rows keep their padding
 
     @classmethod
     def pack(
@@ -53,11 +54,20 @@ class Batch(NamedTuple):
         tensors = map(torch.from_numpy, (ids, positions, owners, starts.astype(np.int32)))
         filled = None if seconds is None else np.pad(seconds, (0, len(lengths) - len(rows)))
         pairs = None if filled is None else torch.from_numpy(filled)
-        return cls._make([*tensors, width, max(width, bucket), pairs])
+        return cls._make([*tensors, width, max(width, bucket), pairs, None])
+
+    @classmethod
+    def padded(cls, ids: Tensor, mask: Tensor, segments: Tensor | None = None) -> Self:
+        """From (rows, width) tensors. No shape depends on their values."""
+        (rows, width), sizes = ids.shape, mask.sum(dim=1)
+        owners, positions = torch.meshgrid(torch.arange(rows), torch.arange(width), indexing="ij")
+        seconds = None if segments is None else sizes - (segments * mask).sum(dim=1)
+        parts = ids.flatten(), positions.flatten(), owners.flatten(), torch.arange(rows + 2) * width
+        return cls(*parts, width, width, seconds, sizes)
 
     @property
     def lengths(self) -> Tensor:
-        return self.starts.diff()[:-1]
+        return self.starts.diff()[:-1] if self.sizes is None else self.sizes
 
     @property
     def segments(self) -> Tensor:
@@ -76,7 +86,7 @@ class Batch(NamedTuple):
 
     def tight(self) -> "Batch":
         """No wider than its longest row, since a stock model's positions may end there."""
-        return self._replace(width=int(self.lengths.max()))
+        return self._replace(width=int(self.lengths.max())) if self.sizes is None else self
 
     def grid(self) -> "Grid":
         return Grid(self.starts[:-2], self.lengths, self.width)
@@ -94,11 +104,13 @@ class Batch(NamedTuple):
         assert self.seconds is not None
         starts, segments = self.starts[:-2], self.segments
         both = torch.stack([starts, starts + self.seconds.to(starts.dtype)], dim=1).flatten()
+        halves = torch.stack([self.seconds, self.lengths - self.seconds], dim=1).flatten()
         return self._replace(
             positions=self.positions - segments * self.seconds.index_select(0, self.owners),
             owners=2 * self.owners + segments,
             starts=torch.cat([both, self.starts[-2:]]),
             seconds=None,
+            sizes=None if self.sizes is None else halves,
         )
 
     def unpad(self, padded: Tensor) -> Tensor:

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from duibi.layers.attention import UNSEEN
 from duibi.layers.batch import Batch
 from duibi.layers.decoder import Decoder, Writing
 from duibi.layers.dropout import Dropout
+from duibi.losses import UNSEEN
 
 _DROPOUT = 0.2
 

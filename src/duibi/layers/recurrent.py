@@ -44,8 +44,8 @@ class BiLstm(nn.Module):
 def _group(batch: Batch) -> tuple[list[Grid], Tensor]:
     """The grids to run, and the cell at which each row begins among their outputs."""
     lengths = batch.lengths
-    if not lengths.is_cpu:
-        return [batch.grid()], torch.arange(len(lengths), device=lengths.device) * batch.width
+    if not lengths.is_cpu or torch.compiler.is_exporting():
+        return [batch.grid()], torch.arange(lengths.shape[0], device=lengths.device) * batch.width
     # A CPU pays for every padded cell, so rows of like length run together.
     grids, offsets, cells = [], torch.zeros(len(lengths), dtype=torch.long), 0
     for rows in lengths.argsort(stable=True)[int((lengths == 0).sum()) :].chunk(_CPU_GROUPS):

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from duibi.layers.batch import Batch, Rounding
 from duibi.layers.features import Cut, LongText
 from duibi.text import Ragged
+
+if TYPE_CHECKING:
+    from duibi.layers.batch import Batch, Rounding
 
 _SENTENCE_ENDS, _CLAUSE_ENDS = "。！？!?.…", "，,；;、：:"
 
@@ -75,7 +77,9 @@ class TokenRows:
     def unknown_share(self) -> float:
         return float(np.mean(self.rows.ids == self.unknown))
 
-    def batch(self, indices: np.ndarray, rounding: Rounding) -> Batch:
+    def batch(self, indices: np.ndarray, rounding: "Rounding") -> "Batch":
+        from duibi.layers.batch import Batch  # loads torch
+
         ids, starts = self.rows
         seconds = None if self.seconds is None else self.seconds[indices]
         return Batch.pack([ids[starts[i] : starts[i + 1]] for i in indices], rounding, seconds)

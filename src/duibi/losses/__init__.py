@@ -1,5 +1,6 @@
 """A loss is a module from outputs and targets to the mean over the real rows."""
 
-from duibi.losses.cross_entropy import NO_TARGET, CrossEntropy
+import lazy_loader
 
-__all__ = ["NO_TARGET", "CrossEntropy"]
+# Each export is loaded on first use, since an ONNX model predicts without torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,6 +8,8 @@ from duibi.metrics.classification import Confusion, LabelScorer, confusion, labe
 from duibi.metrics.entities import EntityScorer
 from duibi.metrics.generation import OUTPUTS
 from duibi.metrics.pretraining import TALLIES
+from duibi.metrics.regression import VALUES
+from duibi.metrics.scale import Scale, scale_of
 from duibi.metrics.scorer import Scorer
 
 __all__ = [
@@ -16,12 +18,15 @@ __all__ = [
     "OUTPUTS",
     "RETRIEVAL_RECALL",
     "TALLIES",
+    "VALUES",
     "Confusion",
     "EntityScorer",
     "LabelScorer",
+    "Scale",
     "Scorer",
     "confusion",
     "label_scores",
+    "scale_of",
     "scorer_of",
 ]
 
@@ -30,6 +35,7 @@ RETRIEVAL_RECALL = "retrieval_recall"  # no model's doing, so it is reported and
 
 def scorer_of(annotations: Annotations | None, labels: Iterable[Label]) -> Scorer:
     fixed = {"answers": ANSWERS, "options": CHOICES, "outputs": OUTPUTS, "raw": TALLIES}
+    fixed["values"] = VALUES
     if annotations in fixed:
         return fixed[annotations]
     return EntityScorer(labels) if annotations else LabelScorer(labels)

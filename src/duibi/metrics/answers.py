@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 import numpy as np
 from scipy import sparse
 
-from duibi.metrics.scorer import Scorer, ratio
+from duibi.metrics.scorer import MeansScorer
 
 Answers = Sequence[str]
 
@@ -15,7 +15,7 @@ _IGNORED = str.maketrans("", "", "-:_*^/\\~`+=，。：？！“”；’《》�
 _CHINESE = re.compile("([\u4e00-\u9fa5])")
 
 
-class MeanScorer(Scorer):
+class AnswerScorer(MeansScorer):
     """Each measure compares one gold answer with the predicted one; the best gold one counts."""
 
     def __init__(self, measures: Mapping[str, Callable[[str, str], float]]) -> None:
@@ -28,14 +28,6 @@ class MeanScorer(Scorer):
     def counts(self, gold: Sequence[Answers], predicted: Sequence[Answers]) -> sparse.csr_array:
         rows = [[*self._measure(*row), 1] for row in zip(gold, predicted, strict=True)]
         return sparse.csr_array(np.array(rows, dtype=float))
-
-    def reduce(self, totals: np.ndarray) -> dict[str, np.ndarray]:
-        return {
-            name: ratio(totals[..., i], totals[..., -1]) for i, name in enumerate(self.measures)
-        }
-
-    def columns(self, name: str) -> np.ndarray:
-        return np.array([self.names.index(name)])
 
     def _measure(self, wanted: Answers, given: Answers) -> list[float]:
         if not (wanted and given):  # to give none is right only where there is none
@@ -76,5 +68,5 @@ def _words(text: str) -> list[str]:
     return word_tokenize(text, preserve_line=True)  # splitting sentences would need a download
 
 
-ANSWERS = MeanScorer({"f1": overlap_f1, "em": exact_match})
-CHOICES = MeanScorer({"accuracy": lambda gold, predicted: float(gold == predicted)})
+ANSWERS = AnswerScorer({"f1": overlap_f1, "em": exact_match})
+CHOICES = AnswerScorer({"accuracy": lambda gold, predicted: float(gold == predicted)})

@@ -11,6 +11,7 @@ class Scorer(ABC):
     """`counts` says what each row adds; `reduce` makes scores of the sum over any rows."""
 
     index: Mapping[str, int] = MappingProxyType({})  # the classes that have scores of their own
+    is_relative = False  # whether a row's counts depend on the other rows
 
     @property
     @abstractmethod
@@ -38,6 +39,16 @@ class Scorer(ABC):
     def scores(self, gold: Sequence[Any], predicted: Sequence[Any]) -> dict[str, float]:
         reduced = self.reduce(self.counts(gold, predicted).sum(axis=0))
         return {name: float(self.pick(name, reduced)) for name in self.names}
+
+
+class MeansScorer(Scorer):
+    """The counts are a column for each score, and then 1."""
+
+    def reduce(self, totals: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: ratio(totals[..., i], totals[..., -1]) for i, name in enumerate(self.names)}
+
+    def columns(self, name: str) -> np.ndarray:
+        return np.array([self.names.index(name)])
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from pathlib import Path
 from duibi.analysis import Audit, audit_dataset
 from duibi.analysis.audit import Lengths, Tokens
 from duibi.data import Example, is_at_hand
+from duibi.imports import importing
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import quote_override
 from duibi.runs.config.plan import Job, Planner
@@ -17,10 +18,15 @@ log = logging.getLogger(__name__)
 _MOST_TOKENIZED = 50_000  # rows of a split
 
 
-def inspect(overrides: Sequence[str], config_dir: Path | None = None) -> Audit:
+def inspect(overrides: Sequence[str], config_dir: Path | None = None, suspects: int = 0) -> Audit:
     composer, quoted = Composer(config_dir), [quote_override(each, False) for each in overrides]
     settings, planner = composer.settings(quoted), Planner()
     audit = audit_dataset(planner.dataset(settings.data))
+    if suspects:
+        with importing():
+            from duibi.runs.suspects import find_suspects  # loads torch
+
+        audit.suspects = find_suspects(settings, composer, planner, suspects)
     if "max_len" in settings.model.ignores:  # it has no tokens, so BERT's are of most interest
         is_asked_for = settings.model.pretrained is not None
         kept = [

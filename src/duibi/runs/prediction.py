@@ -1,54 +1,109 @@
 """`duibi predict`: needs a run's model folder, and neither its data nor the Hub."""
 
+import logging
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from itertools import tee
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from duibi.data import Checkpoint, Example, Inputs, in_chunks, open_inputs
+from duibi.analysis.calibration import Calibration
+from duibi.data import Example, Inputs, in_chunks, open_inputs
 from duibi.data.annotated import AnnotatedInputs
 from duibi.data.formats import Expected, open_table
 from duibi.data.spreadsheets import Row, check_output, write_rows
 from duibi.errors import UserError
+from duibi.imports import importing
 from duibi.runs.config import assemble
+from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import amend
 from duibi.runs.config.settings import Settings
 from duibi.runs.config.user_code import fresh_imports, project_on_path
 from duibi.runs.environment import Software
-from duibi.runs.saved_model import MODEL, SavedModel
+from duibi.runs.frames import as_input
+from duibi.runs.saved_model import DESCRIPTION, SavedModel
+from duibi.runs.shipping.checksums import read_checksums, verify
+from duibi.runs.tracking.run_files import StoredFiles
 from duibi.runs.tracking.store import Store
 from duibi.runs.tracking.weights import has_weights
 from duibi.tasks import Task
-from duibi.training.model import Model
+from duibi.training import MODEL, ONNX, STATE, STOCK_WEIGHTS, WEIGHTS
+from duibi.training.answering import Answering
+from duibi.training.onnx_model import OnnxModel
 
+if TYPE_CHECKING:
+    from duibi.training.model import Model
+
+log = logging.getLogger(__name__)
+
+CALIBRATION = "calibration.json"
 _READING = ("data.text", "data.options", "data.header", "data.sheet", "runtime.")
 _DECODING = "decoding beams length_penalty no_repeat temperature top_k top_p seed max_output"
 _ADDED = ("prediction", "probability")
-_ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 8192, 4_000_000
 
 
 class Predictor:
     """Predictions come in input order, as the rows are read. A blank text gets no label."""
 
-    def __init__(self, reference: str, overrides: Sequence[str], trust: bool) -> None:
+    def __init__(
+        self,
+        reference: str,
+        overrides: Sequence[str],
+        trust: bool,
+        accuracy: float | None = None,
+        calibrated: bool = False,
+        onnx: bool = True,
+    ) -> None:
         with _model_folder(reference) as folder:
+            sums = read_checksums(folder)
+            onnx = onnx and ONNX in sums
+            weights = [ONNX] if onnx else [WEIGHTS, STOCK_WEIGHTS, "config.json"]
+            verify(folder, sums, [DESCRIPTION, STATE, CALIBRATION, *weights])
             self.saved = SavedModel.read(folder)
             writes = self.saved.config.data.annotations == "outputs"
             adjustable = _READING + tuple(f"task.{name}" for name in _DECODING.split() if writes)
             config = amend(self.saved.config.model_dump(), overrides, adjustable)
             self.settings = Settings.checked(config)
-            self.model = _load(folder, self.settings, self.saved, trust)
+            accuracy = self.saved.accuracy if accuracy is None else accuracy
+            self.calibration = (
+                _calibration(reference) if calibrated or accuracy is not None else None
+            )
+            self.threshold, self.coverage = 0.0, None
+            if self.calibration and accuracy is not None:
+                self.threshold, self.coverage = self.calibration.threshold(accuracy)
+                log.info("For that accuracy it answers %.1f%% of dev", 100 * self.coverage)
+            self.model = _load(folder, self.settings, self.saved, trust, onnx)
+
+    @property
+    def torch_model(self) -> "Model":
+        """The model, where it was loaded without ONNX."""
+        return cast("Model", self.model)
+
+    def __call__(self, texts: Any) -> list[Example]:
+        with self.reading(texts) as examples:
+            return list(self.on_examples(examples))
+
+    @contextmanager
+    def reading(self, texts: Any) -> Iterator[Iterable[Example]]:
+        """`texts` are a list of texts or tuples, a DataFrame, or a Path."""
+        if isinstance(texts, str):
+            raise UserError("texts is one string. Give a list of texts, or a pathlib.Path.")
+        with as_input(texts) as source:
+            yield self.read(source, str(source)) if isinstance(source, Path) else source
 
     def on_examples(self, examples: Iterable[Example]) -> Iterator[Example]:
         task, is_paired = self.model.task, self.model.featurizer.paired
         accepted = (task.accept(example, is_paired) for example in examples)
-        for chunk in in_chunks(accepted, _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE):
+        for chunk in in_chunks(accepted):
             filled = [example for example in chunk if all(map(str.strip, example.texts))]
-            with self.model.hardware.session():
-                found = self.model.predict(filled, self.model.rows(filled)) if filled else []
+            with self.model.session():
+                found = self.model.predict(filled) if filled else []
+            if self.calibration:
+                found = [self.calibration.apply(each, self.threshold) for each in found]
             predicted = iter(found)
             for example in chunk:
                 is_filled = all(map(str.strip, example.texts))
@@ -59,15 +114,15 @@ class Predictor:
 
     def vectors(self, examples: Iterable[Example]) -> Iterator[np.ndarray]:
         """(rows, width) arrays, in input order. A blank text's vector is zeros."""
-        model, is_paired = self.model, self.model.featurizer.paired
+        model, is_paired = self.torch_model, self.model.featurizer.paired
         accepted = (Task.accept(model.task, example, is_paired) for example in examples)
-        for chunk in in_chunks(accepted, _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE):
-            with model.hardware.session():
+        for chunk in in_chunks(accepted):
+            with model.session():
                 vectors = model.vectors(model.featurizer(chunk).cut(model.max_len).features)
             yield vectors * np.array([[bool(example.text.strip())] for example in chunk])
 
     def stacked(self, examples: Iterable[Example]) -> np.ndarray:
-        none = np.zeros((0, self.model.network.encoder.width), np.float32)
+        none = np.zeros((0, self.torch_model.network.encoder.width), np.float32)
         return np.concatenate([none, *self.vectors(examples)])
 
     def write(self, path: Path, origin: str, output: Path) -> int:
@@ -110,7 +165,22 @@ def _is_earlier_output(path: Path) -> bool:
     return False
 
 
+def as_json(predicted: Example) -> dict[str, Any]:
+    content = predicted.content()
+    if content.pop("answers", None) is not None:
+        return {"answer": predicted.answer} | content
+    if content.pop("outputs", None) is not None:
+        return {"output": predicted.output} | content
+    if predicted.value is not None:
+        return content | {"value": None} if math.isnan(predicted.value) else content
+    return content if "spans" in content else {"label": None, "probabilities": None} | content
+
+
 def _answer(predicted: Example) -> Row:
+    if predicted.abstained:
+        return None, round(max((predicted.probabilities or {}).values()), 4)
+    if predicted.value is not None:
+        return None if math.isnan(predicted.value) else predicted.value, None
     if predicted.label is None:
         chance = (predicted.probabilities or {}).get(predicted.summary)
         return predicted.summary or None, chance and round(chance, 4)
@@ -141,10 +211,24 @@ def _model_folder(reference: str) -> AbstractContextManager[Path]:
     return store.artifact(run, MODEL)
 
 
-def _load(folder: Path, settings: Settings, saved: SavedModel, trust: bool) -> Model:
+def _calibration(reference: str) -> Calibration:
+    if not (folder := Path(reference)).is_dir():
+        store = Store.open()
+        return StoredFiles(store, store.find(reference), "", Composer()).calibration()
+    if not (folder / CALIBRATION).exists():
+        raise UserError(
+            f"{folder} has no {CALIBRATION}. Give the hash, or an export, of a run that picks one "
+            "class or one option."
+        )
+    return Calibration.model_validate_json((folder / CALIBRATION).read_bytes())
+
+
+def _load(
+    folder: Path, settings: Settings, saved: SavedModel, trust: bool, onnx: bool
+) -> Answering:
     if not trust:
         assemble.refuse_foreign_code(settings)
-    checkpoint = Checkpoint(folder, architecture_only=True) if settings.model.pretrained else None
+    checkpoint = assemble.architecture_in(folder, settings)
     with project_on_path(), fresh_imports(settings):
         now = Software().user_code(settings) if saved.user_code else {}
         if changed := [name for name, digest in saved.user_code.items() if now.get(name) != digest]:
@@ -152,6 +236,12 @@ def _load(folder: Path, settings: Settings, saved: SavedModel, trust: bool) -> M
                 f"{', '.join(changed)} is missing or has changed since this model was trained, "
                 "so its weights may mean something else. Restore that version, or train again."
             )
+        if onnx:
+            outline = assemble.outline(settings, checkpoint, saved.word_lists)
+            return OnnxModel(outline, folder, settings.runtime.threads)
+        with importing():
+            from duibi.training.model import Model  # loads torch
+
         hardware = replace(assemble.hardware(settings), processes=1)
         with hardware.session():
             blueprint = assemble.blueprint(settings, checkpoint, saved.word_lists)

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from duibi.data import Span
 from duibi.errors import UserError
+from duibi.metrics import scale_of
 from duibi.runs.config.plan import Job
 from duibi.runs.config.settings import Settings, flatten
 from duibi.runs.environment import Environment
@@ -39,6 +40,8 @@ class Cost(BaseModel):
     feature_seconds: float
     peak_memory_mb: float
     rows_per_second: float | None = None  # from text to label, on the test rows
+    latency_ms: float | None = None  # the same for one row alone
+    model_mb: float | None = None  # its weights and vocabulary, on disk
     shared_device: bool | None = None  # true if other runs may have slowed it
 
 
@@ -76,6 +79,7 @@ class Record(BaseModel):
     rows: dict[str, int]
     splits: dict[str, Split]
     pretrained: Pretrained | None
+    teacher: "Record | None" = None
     training: Training
     metrics: dict[str, float]
     cost: Cost
@@ -96,7 +100,7 @@ class Record(BaseModel):
             ) from error
 
     def differences(self, other: "Record") -> dict[str, tuple[Any, Any]]:
-        ours, theirs = (flatten(record.model_dump()) for record in (self, other))
+        ours, theirs = (flatten(each.model_dump(exclude={"teacher"})) for each in (self, other))
         pairs = {key: (ours.get(key), theirs.get(key)) for key in ours | theirs}
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
@@ -137,6 +141,10 @@ class Result(BaseModel):
         )
 
     @property
-    def objective(self) -> float:
-        """The dev score that sweeps optimise."""
+    def dev_score(self) -> float:
         return self.metrics.get(f"dev/{self.metric}", float("nan"))
+
+    @property
+    def objective(self) -> float:
+        """What sweeps maximise, so an error is negated."""
+        return scale_of(self.metric).sign * self.dev_score

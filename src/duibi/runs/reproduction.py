@@ -17,6 +17,7 @@ from duibi.data import DataSettings
 from duibi.digests import digest_data
 from duibi.errors import UserError
 from duibi.runs.config import assemble
+from duibi.runs.config.lineage import teacher_digest
 from duibi.runs.config.overrides import amend, quote_text, split_override
 from duibi.runs.config.plan import Job, Planner
 from duibi.runs.config.settings import Settings
@@ -26,10 +27,9 @@ from duibi.runs.execution.progress import Progress, Watch
 from duibi.runs.execution.runner import failure_reason
 from duibi.runs.execution.worker import Worker
 from duibi.runs.record import Record, rows_file
-from duibi.runs.saved_model import MODEL
 from duibi.runs.tracking.store import Store
 from duibi.runs.tracking.weights import has_weights, restore_weights
-from duibi.training import ENCODER, WEIGHTS
+from duibi.training import ENCODER, MODEL, WEIGHTS
 from duibi.training.hardware import is_present
 
 log = logging.getLogger(__name__)
@@ -42,6 +42,8 @@ _MOVABLE = (
     "data.label",
     "data.target",
     "data.documents",
+    "data.unlabelled",
+    "teacher",
     "task.phrases",
     "data.sheet",
     "data.group",
@@ -82,7 +84,7 @@ def reproduce(
 
 @dataclass(frozen=True)
 class _Chain:
-    """Trains a run again, after the pre-training runs that it started from."""
+    """Trains a run again, after the runs that it started from or learnt from."""
 
     store: Store | None
     trust: bool
@@ -93,18 +95,21 @@ class _Chain:
         """Also gives the folder of the new run's files."""
         if not self.trust:
             assemble.refuse_foreign_code(record.config)
-        parent = record.pretrained and record.pretrained.run
-        if is_chained := parent and not any(o.startswith("model.pretrained=") for o in overrides):
-            log.info("First its pre-training run, %s", parent.hash[:8])
+        earlier = {"model.pretrained": record.pretrained and record.pretrained.run}
+        earlier["teacher"] = record.teacher
+        given, chained = {split_override(each)[0] for each in overrides}, set()
+        for key, parent in ((k, run) for k, run in earlier.items() if run and k not in given):
+            role = "teacher" if key == "teacher" else "pre-training"
+            log.info("First its %s, %s", role, parent.hash[:8])
             first, folder = self.retrain(parent, _inherited(overrides, record, parent))
             if first.error:
-                return replace(
-                    first, hash=record.hash, error=f"pre-training: {first.error}"
-                ), folder
-            log.info("The pre-training %s", "matches" if first.match else "gives other weights")
-            overrides = [*overrides, f"model.pretrained={quote_text(str(folder / ENCODER))}"]
+                return replace(first, hash=record.hash, error=f"{role}: {first.error}"), folder
+            log.info("The %s %s", role, "matches" if first.match else "gives other weights")
+            place = folder if key == "teacher" else folder / ENCODER
+            overrides = [*overrides, f"{key}={quote_text(str(place))}"]
+            chained.add(key)
         record, run, rows = self._with_kept_rows(record)
-        job = _same_job(record, rows + overrides, bool(is_chained))
+        job = _same_job(record, rows + overrides, chained)
         (worker := self.exits.enter_context(closing(Worker(Software())))).rehearse(job)
         folder = Path(self.exits.enter_context(tempfile.TemporaryDirectory()))
         self.progress.started(record.hash, record.name, record.config.model.name)
@@ -145,6 +150,7 @@ def _with_cut_rows(record: Record) -> Record:
         multi_label="auto" if old.multi_label or old.label_separator else None,
         annotations=old.annotations,
         documents=old.documents,
+        unlabelled=old.unlabelled,
         group=old.group,
         keep_rows=True,
     )
@@ -170,7 +176,7 @@ def _judge(record: Record, again: Record, error: str | None) -> Reproduction:
     )
 
 
-def _same_job(record: Record, overrides: Sequence[str], is_chained: bool) -> Job:
+def _same_job(record: Record, overrides: Sequence[str], chained: set[str]) -> Job:
     """Looks for the inputs where the config names them, then where they were at the time."""
     # A mirror may serve a model's newest revision only, which will do if its files are the same.
     revisions = dict.fromkeys([record.pretrained.revision if record.pretrained else None, None])
@@ -178,7 +184,7 @@ def _same_job(record: Record, overrides: Sequence[str], is_chained: bool) -> Job
     for settings, revision in product(_candidates(record, overrides), revisions):
         try:
             job = Planner().plan(settings, revision=revision)
-            _check_same(job, record, is_chained)
+            _check_same(job, record, chained)
         except UserError as problem:
             problems.append(problem)
         else:
@@ -191,7 +197,10 @@ def _same_job(record: Record, overrides: Sequence[str], is_chained: bool) -> Job
 
 def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
     then, config = record.environment, record.config.model_dump()
-    device = then.device.partition(":")[0]
+    chooser = (
+        then.precision == "fp64" and record.teacher
+    ) or record  # a linear model has no choice
+    device = chooser.environment.device.partition(":")[0]
     can_share = device == "cpu" or is_present(f"{device}:{then.processes - 1}")
     config["runtime"] = {
         "devices": device if device != "cuda" and is_present(device) else "auto",
@@ -219,7 +228,7 @@ def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
     return candidates
 
 
-def _check_same(job: Job, record: Record, is_chained: bool) -> None:
+def _check_same(job: Job, record: Record, chained: set[str]) -> None:
     files = job.settings.data.files
     changed = [s for s, digest in job.dataset.digests.items() if digest != record.splits[s].digest]
     if changed:
@@ -227,11 +236,15 @@ def _check_same(job: Job, record: Record, is_chained: bool) -> None:
         source = f"data.{split}={files[split]}" if split in files else f"data={job.dataset.name}"
         raise UserError(f"{source} does not hold the rows that this run used.")
     then = record.pretrained and record.pretrained.digest
-    if job.checkpoint and job.checkpoint.digest != then and not is_chained:
+    if job.checkpoint and job.checkpoint.digest != then and "model.pretrained" not in chained:
         name = job.settings.model.pretrained
         raise UserError(f"model.pretrained={name} does not hold the files that this run used.")
+    teacher = record.teacher and teacher_digest(record.teacher.model_dump())
+    if job.teacher and job.teacher.digest != teacher and "teacher" not in chained:
+        raise UserError(f"teacher={job.settings.teacher} is not the run that taught this one.")
     lists = [*job.word_lists, *["documents"] * bool(job.dataset.documents)]
-    is_same = digest_data(job.identity | {"pretrained": then}) == record.hash
+    lists += ["unlabelled"] * bool(job.dataset.unlabelled)
+    is_same = digest_data(job.identity | {"pretrained": then, "teacher": teacher}) == record.hash
     if not is_same and lists:
         raise UserError(f"The {' or '.join(lists)} file has changed since this run.")
     if not is_same:

@@ -1,6 +1,6 @@
 """The description that makes a run's model folder enough to predict from."""
 
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Self
 
 from pydantic import BaseModel
@@ -12,9 +12,9 @@ from duibi.runs.config.plan import Job
 from duibi.runs.config.settings import Settings
 from duibi.runs.config.word_lists import WordLists
 from duibi.runs.record import FORMAT
+from duibi.training import MODEL
 
-MODEL = "model"
-_DESCRIPTION = "model.json"
+DESCRIPTION = "model.json"
 
 
 class SavedModel(BaseModel):
@@ -25,6 +25,7 @@ class SavedModel(BaseModel):
     option_columns: Column | list[Column] | None = None
     word_lists: WordLists = {}
     user_code: dict[str, str]
+    accuracy: float | None = None  # at which an export abstains
 
     @classmethod
     def of(cls, job: Job, user_code: dict[str, str]) -> Self:
@@ -39,6 +40,22 @@ class SavedModel(BaseModel):
             user_code=user_code,
         )
 
+    def exported(self, accuracy: float | None) -> Self:
+        """Without the paths of the machine that trained it."""
+        config = self.config.model_dump()
+        places = [
+            (config["model"], "pretrained"),
+            (config["clean"], "stop_words"),
+            (config, "teacher"),
+        ]
+        places += [(config["model"]["featurizer"], "dictionary")] * (
+            "dictionary" in self.word_lists
+        )
+        for part, key in places:
+            if isinstance(part.get(key), str):
+                part[key] = PurePath(part[key]).name or "model"
+        return self.model_copy(update={"config": Settings.checked(config), "accuracy": accuracy})
+
     @property
     def trained_on(self) -> DataSettings:
         return DataSettings(
@@ -48,12 +65,12 @@ class SavedModel(BaseModel):
     @classmethod
     def read(cls, folder: Path) -> Self:
         try:
-            return cls.model_validate_json((folder / _DESCRIPTION).read_bytes())
+            return cls.model_validate_json((folder / DESCRIPTION).read_bytes())
         except (OSError, ValueError) as error:
             raise UserError(
-                f"{folder / _DESCRIPTION} is missing or damaged. Give a run's hash, "
+                f"{folder / DESCRIPTION} is missing or damaged. Give a run's hash, "
                 f"or a whole copy of its {MODEL} folder."
             ) from error
 
     def write(self, folder: Path) -> None:
-        (folder / _DESCRIPTION).write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        (folder / DESCRIPTION).write_text(self.model_dump_json(indent=2), encoding="utf-8")

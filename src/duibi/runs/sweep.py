@@ -35,7 +35,7 @@ class Outcome:
 class Planned:
     """A line of a dry run. A `winner_only` run happens only if its setting wins on dev.
 
-    One that waits for a pre-training has no hash yet.
+    One that waits for a pre-training or a teacher has no hash yet.
     """
 
     hash: str
@@ -71,7 +71,7 @@ class Sweep:
         inputs = {f for job in self._every_job() for f in job.settings.data.files.values()}
         outputs.check([*inputs, Path(self.name)])
         with make_launcher(self.composer, self.plugins, progress) as launcher:
-            first = self._pretrain(launcher)
+            first = self._train_stages(launcher)
             if any(result.error for result in first):
                 return Outcome(first, None)
             likely = [job for contest in self.contests for job in self._jobs(contest, contest[0])]
@@ -133,7 +133,7 @@ class Sweep:
         free = database.free_bytes()
         return Forecast(runs, hours, needed / 1e9, None if free is None else free / 1e9)
 
-    def _pretrain(self, launcher: Launcher) -> list[Result]:
+    def _train_stages(self, launcher: Launcher) -> list[Result]:
         if not (jobs := self._unfinished_stages()):
             return []
         launcher.check([*jobs, *self._every_job()], more_to_come=True)

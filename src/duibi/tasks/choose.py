@@ -12,12 +12,13 @@ from torch import Tensor, nn
 
 from duibi.data import Example, annotations_of
 from duibi.errors import UserError
-from duibi.layers import UNSEEN, Features, Rounding
-from duibi.losses import NO_TARGET
+from duibi.layers import Features, Rounding
+from duibi.losses import NO_TARGET, UNSEEN
 from duibi.metrics import CHOICES
 from duibi.tasks.classifier import Classifier
+from duibi.tasks.head import filled
 from duibi.tasks.rule import Rule, terms
-from duibi.tasks.task import Pieces, Rows, Task, filled
+from duibi.tasks.task import Pieces, Rows, Task
 
 _BLANK = re.compile(
     r"_{2,}|＿+|[(（]\s*[)）]|\[(?:MASK|BLANK\d*)\]|#idiom\d*#|X{4,}|(?<!\S)_(?!\S)"

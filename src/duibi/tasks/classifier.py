@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from duibi.layers import Encoder
-from duibi.tasks.task import Head
+from duibi.tasks.head import Head
 
 
 class Classifier(Head):

@@ -1,22 +1,32 @@
 """A label, or several, for each text or pair of texts."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from torch import nn
+from scipy.special import logit
 
 from duibi.data import Example, labels_of
 from duibi.layers import Features, LongText
+from duibi.losses import Classes
 from duibi.metrics import label_scores
-from duibi.tasks.classifier import Classifier
 from duibi.tasks.labelling import OneLabel, SeveralLabels
 from duibi.tasks.task import Pieces, Rows, Task
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from duibi.tasks.head import Head
+
+_LEAST_CHANCE = 1e-15
 
 
 class Classify(Task):
     """With `long_text="windows"` each window is trained as a row with its text's label."""
+
+    losses = ("plain", "softmax", "classes")
 
     def __init__(self, long_text: LongText = "head") -> None:
         self.long_text = long_text
@@ -27,6 +37,7 @@ class Classify(Task):
         return self.labelling.labels
 
     def fit(self, examples: Sequence[Example]) -> None:
+        examples = [example for example in examples if example.label is not None]
         labels = sorted({label for example in examples for label in example.labels})
         if isinstance(examples[0].label, tuple):
             may_be_empty = not all(example.label for example in examples)
@@ -38,7 +49,20 @@ class Classify(Task):
         cut = features.cut(max_len, self.long_text)
         return Rows(pieces, cut, self.labelling.targets(pieces.examples)[cut.owners])
 
-    def head(self, width: int, loss: nn.Module) -> Classifier:
+    def as_outputs(self, examples: Sequence[Example]) -> np.ndarray:
+        chances = [[(e.probabilities or {})[label] for label in self.labels] for e in examples]
+        inverse = logit if isinstance(self.labelling, SeveralLabels) else np.log
+        return inverse(np.clip(chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE)).astype(np.float32)
+
+    def classes(self, rows: Rows) -> Classes:
+        examples = [example for example in rows.pieces.examples if example.label is not None]
+        counts = Counter(label for example in examples for label in example.labels)
+        is_multi = isinstance(self.labelling, SeveralLabels)
+        return Classes(self.labels, counts, len(examples) if is_multi else None)
+
+    def head(self, width: int, loss: "nn.Module") -> "Head":
+        from duibi.tasks.classifier import Classifier  # loads torch
+
         return Classifier(width, len(self.labels), loss)
 
     def decode(self, examples: Sequence[Example], rows: Rows, outputs: np.ndarray) -> list[Example]:

@@ -13,9 +13,10 @@ from duibi.data import Example, annotations_of
 from duibi.errors import UserError
 from duibi.layers import Alphabet, Batch, Encoder, Features, Rounding, TokenRows
 from duibi.metrics import OUTPUTS
+from duibi.tasks.head import Head, filled
 from duibi.tasks.rule import Rule, terms
 from duibi.tasks.search import Sampling, Search
-from duibi.tasks.task import Head, Pieces, Rows, Task, filled
+from duibi.tasks.task import Pieces, Rows, Task
 from duibi.text.passages import sentences
 
 _FIELD = re.compile(r"\{(\w*)\}")

@@ -22,11 +22,7 @@ class OneLabel:
         return np.array([ids.get(example.label, NO_TARGET) for example in examples])
 
     def chances(self, logits: np.ndarray, firsts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """An example's rows begin at `firsts`. Its windows vote by their `sizes`."""
-        if len(firsts) < len(logits):
-            weights = sizes[:, None]
-            logits = np.add.reduceat(logits * weights, firsts) / np.add.reduceat(weights, firsts)
-        return softmax(logits, axis=1)
+        return softmax(voted(logits, firsts, sizes), axis=1)
 
     def decide(self, chances: np.ndarray) -> list[Label]:
         return [self.labels[best] for best in chances.argmax(axis=1)]
@@ -43,6 +39,7 @@ class SeveralLabels:
         marks = np.zeros((len(examples), len(ids)), np.float32)
         for row, example in zip(marks, examples, strict=True):
             row[[ids[label] for label in example.labels if label in ids]] = 1
+        marks[[example.label is None for example in examples]] = NO_TARGET
         return marks
 
     def chances(self, logits: np.ndarray, firsts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -64,6 +61,14 @@ class SeveralLabels:
             _best_threshold(own, marks) if marks.sum() >= _FEWEST_POSITIVES else shared
             for own, marks in zip(chances.T, wanted.T, strict=True)
         ]
+
+
+def voted(outputs: np.ndarray, firsts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """An example's rows begin at `firsts`. Its windows vote by their `sizes`."""
+    if len(firsts) == len(outputs):
+        return outputs
+    weights = sizes[:, None]
+    return np.add.reduceat(outputs * weights, firsts) / np.add.reduceat(weights, firsts)
 
 
 def _best_threshold(chances: np.ndarray, wanted: np.ndarray) -> float:

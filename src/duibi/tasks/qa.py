@@ -15,10 +15,11 @@ from duibi.data import ANSWER, Example, Span, annotations_of
 from duibi.errors import UserError
 from duibi.layers import Batch, Rounding, TokenRows
 from duibi.metrics import ANSWERS, RETRIEVAL_RECALL
+from duibi.tasks.head import filled
 from duibi.tasks.offsets import span_of, tokens_of
 from duibi.tasks.reader import Reader
 from duibi.tasks.rule import Rule, terms
-from duibi.tasks.task import Pieces, Rows, Task, filled
+from duibi.tasks.task import Pieces, Rows, Task
 from duibi.text.passages import Passage, passages, retriever, sentences
 
 _SHORTEST_LIMIT = 30  # tokens that an answer may have, however short those in training were

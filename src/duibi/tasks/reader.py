@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from duibi.layers import UNSEEN, Batch, Encoder
-from duibi.losses import NO_TARGET
-from duibi.tasks.task import Head
+from duibi.layers import Batch, Encoder
+from duibi.losses import NO_TARGET, UNSEEN
+from duibi.tasks.head import Head
 
 
 class Reader(Head):

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from duibi.data import Example
 from duibi.layers import Encoder, Features, SparseBatch
-from duibi.tasks.task import Head, Pieces, Rows, Task
+from duibi.tasks.head import Head
+from duibi.tasks.task import Pieces, Rows, Task
 from duibi.text import character_ngrams
 
 T = TypeVar("T", bound=Task)

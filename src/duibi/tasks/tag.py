@@ -13,11 +13,13 @@ from torch import Tensor, nn
 
 from duibi.data import Example, Span, annotations_of
 from duibi.layers import Batch, Rounding, TokenRows
+from duibi.losses import OUTSIDE, Classes
 from duibi.metrics import EntityScorer
 from duibi.tasks import tagging_heads as heads
+from duibi.tasks.head import Head, filled
 from duibi.tasks.offsets import span_of, tokens_of
 from duibi.tasks.rule import Rule
-from duibi.tasks.task import Head, Pieces, Rows, Task, filled
+from duibi.tasks.task import Pieces, Rows, Task
 from duibi.text import Dictionary
 
 _LONGEST_STRETCH = 64  # tokens
@@ -38,6 +40,7 @@ class Tag(Task):
         self.kind, self.context, self.dropout, self.stride = head, context, dropout, stride
         self.types: list[str] = []
         self.longest = 1
+        self.losses = ("plain",) if head == "crf" else ("plain", "softmax", "classes")
 
     def baseline(self) -> Task:
         return MaxMatch(self)
@@ -66,6 +69,14 @@ class Tag(Task):
             return batch, filled(heads.as_tags(entities, real), len(batch.ids))
         left = starts[batch.owners[:real].numpy() + 1] - np.arange(real)
         return batch, filled(heads.as_stretches(entities, left, self.longest), len(batch.ids))
+
+    def classes(self, rows: Rows) -> Classes:
+        """Tags count tokens, and the span head stretches."""
+        (first, last, types), is_span = np.concatenate(rows.targets).T, self.kind == "span"
+        sizes = np.bincount(types, None if is_span else last - first + 1, len(self.types))
+        others = rows.features.lengths.sum() * (self.longest if is_span else 1) - sizes.sum()
+        names = [OUTSIDE, *np.repeat(self.types, 1 if is_span else 4).tolist()]
+        return Classes(names, {OUTSIDE: others} | dict(zip(self.types, sizes, strict=True)))
 
     def head(self, width: int, loss: nn.Module) -> Head:
         common = width, self.context, self.dropout, loss

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from duibi.layers import Batch, BiLstm, Crf, DilatedCnn, Dropout, Encoder
 from duibi.losses import NO_TARGET
-from duibi.tasks.task import Head
+from duibi.tasks.head import Head
 
 Context = Literal["bilstm", "cnn"]
 

@@ -2,16 +2,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from duibi.data import Example
 from duibi.errors import UserError
-from duibi.layers import Cut, Features, Featurizer, Rounding
-from duibi.losses import NO_TARGET
+from duibi.layers import Cut, Features, Featurizer
+from duibi.losses import Classes, Kind
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from duibi.layers import Rounding
+    from duibi.tasks.head import Head
 
 
 class Pieces(NamedTuple):
@@ -45,29 +49,13 @@ class Rows:
         return len(self.targets)
 
 
-class Head(nn.Module):
-    """`forward(encoder, batch)` gives the outputs."""
-
-    loss: nn.Module
-
-    def start_from(self, encoder: Any) -> None:
-        """Takes what a pretrained model has learnt of this task."""
-
-    def cost(self, outputs: Tensor, targets: Tensor, batch: Any) -> Tensor:
-        """The mean loss."""
-        return self.loss(outputs, targets)
-
-    def per_row(self, outputs: Tensor, batch: Any) -> Tensor:
-        """What the task decodes: (rows, ...), where a second axis may be the batch's width."""
-        return outputs
-
-
 class Task(ABC):
     """Everything that is particular to a task. It holds no weights, and its state is plain data."""
 
     needs_offsets: ClassVar[bool] = False
     longest_auto: ClassVar[int] = 1_000_000  # the most that max_len=auto may come to
     writes: ClassVar[bool] = False
+    losses: tuple[Kind, ...] = ("plain", "softmax")  # the kinds that suit it
     reserved = 0  # of the model's positions, for what is written after the text
     featurizer: Featurizer  # given before anything is asked of the task
 
@@ -108,17 +96,27 @@ class Task(ABC):
     def check(self, rows: Rows) -> None:
         """Raises if these training rows will not do."""
 
+    def as_outputs(self, examples: Sequence[Example]) -> np.ndarray:
+        """What the head would give for these predictions, for a student to learn."""
+        raise NotImplementedError
+
+    def classes(self, rows: Rows) -> Classes:
+        """Of the training rows, where `losses` has "classes"."""
+        raise NotImplementedError
+
     def drawn(self, rows: Rows, seed: int, epoch: int) -> Rows:
         """The training rows for one epoch, where they change."""
         return rows
 
-    def batch(self, rows: Rows, indices: np.ndarray, rounding: Rounding) -> tuple[Any, Tensor]:
+    def batch(self, rows: Rows, indices: np.ndarray, rounding: "Rounding") -> tuple[Any, "Tensor"]:
         """A training batch for these of `rows.targets`, and its targets."""
+        from duibi.tasks.head import filled  # loads torch
+
         targets = filled(np.asarray(rows.targets)[indices], rounding.rows)
         return rows.features.batch(indices, rounding), targets
 
     @abstractmethod
-    def head(self, width: int, loss: nn.Module) -> Head: ...
+    def head(self, width: int, loss: "nn.Module") -> "Head": ...
 
     @abstractmethod
     def decode(self, examples: Sequence[Example], rows: Rows, outputs: np.ndarray) -> list[Example]:
@@ -139,9 +137,3 @@ class Task(ABC):
 
     @abstractmethod
     def restore(self, state: dict[str, Any]) -> None: ...
-
-
-def filled(targets: np.ndarray, size: int) -> Tensor:
-    """Up to `size`, with targets that the loss ignores."""
-    real = torch.from_numpy(targets)
-    return torch.cat([real, real.new_full((size - len(real), *real.shape[1:]), NO_TARGET)])

@@ -8,8 +8,9 @@ if TYPE_CHECKING:
 
 __all__ = ["BertModule", "LstmModule", "RuleModule", "TfidfModule"]
 
+MODEL, ENCODER = "model", "encoder"  # a run's folders; the second is a pre-training's
 WEIGHTS, STATE = "weights.safetensors", "state.json"  # in a model's folder
-ENCODER = "encoder"  # beside it, from a pre-training run
+STOCK_WEIGHTS, ONNX = "model.safetensors", "model.onnx"  # in an exported one
 
 
 def __getattr__(name: str) -> Any:

@@ -11,6 +11,7 @@ from torchmetrics import MeanMetric
 
 from duibi.data import Example
 from duibi.errors import DivergedError
+from duibi.metrics import scale_of
 from duibi.training.datamodule import Step, TextDataModule
 from duibi.training.model import Model
 
@@ -117,8 +118,8 @@ class BestEpoch(pl.Callback):
         scores = self.model.task.score(self.data.examples["dev"], predictions)
         shown = [name for name in scores if "/" not in name or name == self.metric]
         self.curves.record({f"epoch/dev_{name}": scores[name] for name in shown}, step.epoch)
-        if scores[self.metric] > self.score:
-            self.epoch, self.score, self.predictions = step.epoch, scores[self.metric], predictions
+        if (score := scale_of(self.metric).sign * scores[self.metric]) > self.score:
+            self.epoch, self.score, self.predictions = step.epoch, score, predictions
             self.weights = {}  # freed before the next copy is made
             if step.number < step.total:
                 self.weights = self.model.hardware.fetch(dict(self.model.network.state_dict()))

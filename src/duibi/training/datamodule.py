@@ -1,6 +1,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -8,9 +9,10 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from duibi.data import Example
+from duibi.data import Example, strata_of
 from duibi.errors import UserError
-from duibi.layers import Features, Featurizer
+from duibi.layers import Features, Featurizer, Rounding
+from duibi.losses import POWERS
 from duibi.tasks import Pieces, Rows, Task
 from duibi.text import Memory
 from duibi.training.frozen import Computed
@@ -36,13 +38,19 @@ class Corpus:
         examples: Mapping[str, Sequence[Example]],
         blueprint: Blueprint,
         memory: Memory | None = None,
+        like: Path | None = None,
     ) -> Self:
-        """Its times are what it would take alone, whatever `memory` spares it."""
+        """Its times are what it would take alone, whatever `memory` spares it.
+
+        With `like`, the folder of a saved model, that one's featurizer serves as it is.
+        """
         memory, task = memory or Memory(), blueprint.task_for(featurizer := blueprint.featurizer())
+        if like:
+            task, featurizer, _ = blueprint.restored(like)
         times, others = [memory.clock()], {s: r for s, r in examples.items() if s != "train"}
         with memory.in_use():
             pieces = {"train": task.pieces(examples["train"], is_training=True)}
-            features = {"train": task.features(pieces["train"].examples, True)}
+            features = {"train": task.features(pieces["train"].examples, not like)}
             times.append(memory.clock())
             pieces |= {
                 split: task.pieces(rows, is_training=False) for split, rows in others.items()
@@ -107,6 +115,7 @@ class TextDataModule(pl.LightningDataModule):
         accumulate: int,
         epochs: int,
         seed: int | None,
+        sampling: str | None = None,
     ) -> None:
         super().__init__()
         self.task, self.examples, self.seed, self.hardware = task, corpus.examples, seed, hardware
@@ -115,7 +124,8 @@ class TextDataModule(pl.LightningDataModule):
             for split, pieces in corpus.pieces.items()
         }
         task.check(self.rows["train"])
-        size = len(self.rows["train"])
+        size, self.is_whole = len(self.rows["train"]), batch_size is None
+        self.chances = _chances(self.rows["train"], POWERS[sampling]) if sampling else None
         batch_size = min(batch_size or size, size)
         self.step_size = batch_size * accumulate
         self.part_size = math.ceil(batch_size / hardware.processes)
@@ -136,11 +146,26 @@ class TextDataModule(pl.LightningDataModule):
             if index == 0 or done == self.steps_done:
                 rows = self.task.drawn(self.rows["train"], self.seed or 0, epoch)
                 order = np.arange(len(rows))
-                if self.seed is not None:
-                    np.random.default_rng([self.seed, epoch]).shuffle(order)
-            parts = self._parts(rows, order[index * self.step_size :][: self.step_size])
+                draw = np.random.default_rng([self.seed or 0, epoch])
+                if self.chances is not None and not self.is_whole:
+                    order = draw.choice(order, len(order), p=self.chances)
+                elif self.seed is not None:
+                    draw.shuffle(order)
+            indices = order[index * self.step_size :][: self.step_size]
+            if self.chances is not None and self.is_whole:
+                parts = self._as_expected(rows, self.chances)
+            else:
+                parts = self._parts(rows, indices)
             ends_epoch = index + 1 == self.steps_per_epoch
             yield Step(done + 1, self.steps, epoch + 1, ends_epoch, self.seed or 0, parts)
+
+    def _as_expected(self, rows: Rows, chances: np.ndarray) -> list[Part]:
+        """A step over every row draws none, and weighs each by its chance instead."""
+        groups = (np.flatnonzero(chances == chance) for chance in np.unique(chances))
+        return [
+            Part(*self.task.batch(rows, own, Rounding(len(own))), torch.tensor(chances[own].sum()))
+            for own in groups
+        ]
 
     def _parts(self, rows: Rows, indices: np.ndarray) -> list[Part]:
         size, ours = self.part_size, indices[self.hardware.rank :: self.hardware.processes]
@@ -151,6 +176,18 @@ class TextDataModule(pl.LightningDataModule):
             )
             for part in (ours[start : start + size] for start in range(0, len(ours), size))
         ]
+
+
+def _chances(rows: Rows, power: float) -> np.ndarray:
+    """Of each row, in a draw. Unlabelled rows, if there are any, get half of the draws."""
+    examples = rows.pieces.examples
+    is_labelled = np.array([example.label is not None for example in examples])[rows.cut.owners]
+    strata = np.array(strata_of(examples))[rows.cut.owners][is_labelled]
+    _, classes, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+    weights = sizes[classes] ** -power
+    chances = np.full(len(rows), weights.sum() / max((~is_labelled).sum(), 1))
+    chances[is_labelled] = weights
+    return chances / chances.sum()
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """A trained model: how it is put together, predicts, and goes to and from a folder."""
 
-import json
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -11,40 +11,27 @@ from typing import Any, Self
 import numpy as np
 import torch
 from pydantic_core import to_json
-from safetensors import SafetensorError
 from safetensors.torch import load_file, load_model, save_model
 from torch import Tensor, nn
 
-from duibi.data import Checkpoint, Example
+from duibi.data import Checkpoint
 from duibi.errors import DivergedError, UserError
 from duibi.layers import Encoder, Features, Featurizer
-from duibi.tasks import Head, Rows, Task
-from duibi.training import STATE, WEIGHTS
+from duibi.tasks import Head, Task
+from duibi.training import STATE, STOCK_WEIGHTS, WEIGHTS
+from duibi.training.answering import Answering, Outline, reading_model
 from duibi.training.hardware import Hardware
+from duibi.training.stock import from_stock
 from duibi.training.weights import WorkingWeights
 
 
 @dataclass(frozen=True)
-class Blueprint:
-    """Makers of a model's parts, with their settings already bound."""
+class Blueprint(Outline):
+    """Makers of all of a model's parts."""
 
-    task: Callable[[], Task]
-    featurizer: Callable[[], Featurizer]
     encoder: Callable[[int], Encoder]
     loss: Callable[[], nn.Module]
     pretrained: Checkpoint | None = None
-
-    def task_for(self, featurizer: Featurizer) -> Task:
-        """A new task, with the featurizer told what that needs."""
-        task = self.task().baseline() if featurizer.is_blind else self.task()
-        if task.needs_offsets and not featurizer.can_locate:
-            raise UserError(
-                "This task needs to know where each token stands, which this model's features do "
-                "not say. Give model=baseline, the cheap one here, or model=lstm or model=bert."
-            )
-        task.featurizer, featurizer.locates = featurizer, task.needs_offsets
-        featurizer.writes = task.writes
-        return task
 
 
 class Network(nn.Module):
@@ -64,7 +51,7 @@ class _Vectors(Head):
         return vectors.float()
 
 
-class Model:
+class Model(Answering):
     def __init__(
         self,
         blueprint: Blueprint,
@@ -74,26 +61,25 @@ class Model:
         hardware: Hardware,
     ) -> None:
         """`task` and `featurizer` are fitted; the weights are those that training starts from."""
-        self.task, self.featurizer, self.max_len = task, featurizer, max_len
+        super().__init__(task, featurizer, max_len)
         self.pretrained, self.hardware = blueprint.pretrained, hardware
+        self.is_final = False  # its 16-bit weights are then made once
+        self._working: WorkingWeights | None = None
+        _check_loss(loss := blueprint.loss(), task)
         encoder = blueprint.encoder(featurizer.size)
         if encoder.is_frozen and (task.needs_offsets or task.writes):
             raise UserError("A frozen encoder gives one vector for a text. Give model=bert.")
         if featurizer.paired:
             encoder.expect_pairs()
-        self.network = Network(encoder, task.head(encoder.width, blueprint.loss()))
+        self.network = Network(encoder, task.head(encoder.width, loss))
         self.network.head.start_from(encoder)
         self.network.to(hardware.device, hardware.weight_type)
 
-    def rows(self, examples: Sequence[Example]) -> Rows:
-        pieces = self.task.pieces(examples, is_training=False)
-        return self.task.rows(pieces, self.task.features(pieces.examples, False), self.max_len)
+    def session(self) -> AbstractContextManager[None]:
+        return self.hardware.session()
 
-    def predict(
-        self, examples: Sequence[Example], rows: Rows, batch_size: int | None = None
-    ) -> list[Example]:
-        outputs = self._outputs(self.network, rows.features, batch_size)
-        return self.task.decode(examples, rows, outputs)
+    def outputs(self, features: Features, batch_size: int | None = None) -> np.ndarray:
+        return self._outputs(self.network, features, batch_size)
 
     def vectors(self, features: Features) -> np.ndarray:
         """(rows, width)"""
@@ -111,7 +97,9 @@ class Model:
         # Even a move to where it is gives a GPU's LSTM new memory, which its graphs would not see.
         if any(w.device.type != hardware.device.type for w in self.network.parameters()):
             self.network.to(hardware.device)
-        forward = WorkingWeights(network, network.encoder.halved(), hardware)
+        if (forward := self._working) is None or forward.network is not network:
+            forward = WorkingWeights(network, network.encoder.halved(), hardware)
+        self._working = forward if self.is_final else None
         ours = batches[hardware.rank :: hardware.processes]  # each row goes to one process
         packed = (hardware.place(features.batch(each, hardware.rounding(rows=0))) for each in ours)
         pieces = hardware.fetch([network.head.per_row(forward(batch), batch) for batch in packed])
@@ -130,6 +118,7 @@ class Model:
 
     def leave_device(self) -> None:
         """Also parts an LSTM's weights, which on a GPU are one buffer that safetensors refuses."""
+        self._working = None
         if self.hardware.device.type != "cpu":
             self.network._apply(self.hardware.fetch)
 
@@ -140,6 +129,7 @@ class Model:
             "max_len": self.max_len,
             "task": self.task.state(),
             "featurizer": self.featurizer.state(),
+            **({"shape": shape} if (shape := self.network.encoder.shape) else {}),
         }
         (folder / STATE).write_bytes(to_json(state))  # ten times as fast as json on floats
         if self.pretrained:
@@ -147,25 +137,38 @@ class Model:
 
     @classmethod
     def load(cls, blueprint: Blueprint, folder: Path, hardware: Hardware) -> Self:
-        try:
-            state = json.loads((folder / STATE).read_text(encoding="utf-8"))
-            task = blueprint.task_for(featurizer := blueprint.featurizer())
-            task.restore(state["task"])
-            featurizer.restore(state["featurizer"])
+        with reading_model(folder):
+            task, featurizer, state = blueprint.restored(folder)
             model = cls(blueprint, task, featurizer, state["max_len"], hardware)
-            _load_weights(model.network.cpu(), folder / WEIGHTS)
-        except (OSError, ValueError, SafetensorError) as error:
-            raise UserError(
-                f"The model in {folder} is damaged or incomplete ({error}). "
-                "Delete its run in the MLflow UI, and train it again."
-            ) from error
+            model._take_weights(folder, state.get("shape"))
+        model.is_final = True
         return model
 
+    def _take_weights(self, folder: Path, shape: dict[str, int] | None) -> None:
+        """Large tensors stay mapped from the file, since filling new memory takes a second a GB."""
+        network = self.network.cpu()
+        if shape:
+            network.encoder.take_shape(shape)
+        is_stock = (folder / STOCK_WEIGHTS).exists()
+        stored = (
+            from_stock(load_file(folder / STOCK_WEIGHTS))
+            if is_stock
+            else load_file(folder / WEIGHTS)
+        )
+        if stored.keys() == network.state_dict().keys():
+            own = {name: t if t.nbytes > 2**20 else t.clone() for name, t in stored.items()}
+            network.load_state_dict(own, assign=True)
+        else:  # tied weights are stored once
+            load_model(network, folder / WEIGHTS)
 
-def _load_weights(network: Network, file: Path) -> None:
-    """Large tensors stay mapped from the file, since filling new memory takes a second a GB."""
-    stored = {name: t if t.nbytes > 2**20 else t.clone() for name, t in load_file(file).items()}
-    if stored.keys() == network.state_dict().keys():
-        network.load_state_dict(stored, assign=True)
-    else:  # tied weights are stored once
-        load_model(network, file)
+
+def _check_loss(loss: nn.Module, task: Task) -> None:
+    if (kind := getattr(loss, "kind", task.losses[0])) in task.losses:
+        return
+    advice = {
+        "values": "task=regress takes loss=squared, absolute or huber.",
+        "plain": "A CRF has a loss of its own. Remove it, or give task.head=softmax or span.",
+        "softmax": "Class weights and dice need classes, as in task=classify or task=tag.",
+    }
+    hint = advice.get(task.losses[-1]) if kind != "values" else "It is for task=regress."
+    raise UserError(f"The loss {type(loss).__name__} does not suit this task. {hint}")

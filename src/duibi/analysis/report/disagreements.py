@@ -35,7 +35,10 @@ def differing_rows(groups: Sequence[Group], evidence: Evidence) -> list[int]:
     if evidence.annotations == "raw":
         return []
     answers = zip(*(evidence.predicted[group.hashes[0]] for group in groups), strict=True)
-    return [number for number, given in enumerate(answers) if len(set(given)) > 1]
+    rows = {number: given for number, given in enumerate(answers) if len(set(given)) > 1}
+    if evidence.annotations == "values":  # they all differ, so the widest gaps come first
+        return sorted(rows, key=lambda number: min(rows[number]) - max(rows[number]))
+    return list(rows)
 
 
 def disagreement(number: int, groups: Sequence[Group], evidence: Evidence) -> Disagreement:
@@ -55,6 +58,8 @@ def disagreement(number: int, groups: Sequence[Group], evidence: Evidence) -> Di
     if evidence.annotations == "outputs":
         said = (shorten(" / ".join(outputs), _LONGEST) for outputs in given)
         return Disagreement(row, texts, [Cell([Piece(each)]) for each in said])
+    if evidence.annotations == "values":
+        return Disagreement(row, texts, [Cell([Piece(f"{value:.4g}")]) for value in given])
     texts += [" / ".join(row.options)] if row.options else []
     return Disagreement(row, texts, [Cell([Piece(label_text(x))], x != gold) for x in given])
 

@@ -1,9 +1,11 @@
-"""Which charts the report has, and what each plots. Scores are in points."""
+"""Which charts the report has, and what each plots. Fractions are in points."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from statistics import fmean
+
+import numpy as np
 
 from duibi.analysis.comparison import Comparison, Group
 from duibi.analysis.groups import bundled
@@ -16,7 +18,7 @@ from duibi.wording import short_key, shorten
 
 _DURATIONS = {0.01: "0.01 s", 0.1: "0.1 s", 1: "1 s", 10: "10 s", 60: "1 min", 600: "10 min"}
 _DURATIONS |= {3600: "1 h", 36_000: "10 h", 360_000: "100 h"}
-_SPEEDS = {10.0**power: f"{10**power:,}" for power in range(-1, 9)}
+_SPEEDS = {10.0**power: f"{10**power:,}" for power in range(-2, 9)}
 _MOST_MARKS = 12
 
 
@@ -24,6 +26,7 @@ def cost_charts(groups: Sequence[Group], metric: str) -> Iterator[Chart]:
     costs = [
         ("Training time", "time for one run", "train_seconds", _DURATIONS),
         ("Prediction speed", "rows a second", "rows_per_second", _SPEEDS),
+        ("Model size", "MB", "model_mb", _SPEEDS),
     ]
     for name, x_title, cost, marks in costs:
         series = [
@@ -63,7 +66,10 @@ def axis_charts(findings: Findings, colours: Mapping[str, int]) -> Iterator[Char
             if len(set(values := [group.settings.get(key, "null") for group in groups])) == 1:
                 continue
             places, is_log = _places(set(values))
-            points = [Point(places[v], 100 * g.dev) for v, g in zip(values, groups, strict=True)]
+            points = [
+                Point(places[v], g.scale.factor * g.dev)
+                for v, g in zip(values, groups, strict=True)
+            ]
             columns = bundled(sorted(points), lambda point: point.x)
             means = [Point(column[0].x, fmean(point.y for point in column)) for column in columns]
             series = [
@@ -79,7 +85,8 @@ def learning_charts(groups: Sequence[Group], findings: Findings) -> Iterator[Cha
     metric = findings.comparison.metric
     for colour, group in enumerate(groups):
         runs, name = [findings.runs[run] for run in group.hashes], title(group.name)
-        dev = [each for run in runs if len(each := _curve(run, f"epoch/dev_{metric}", 100)) > 1]
+        curves = (_curve(run, f"epoch/dev_{metric}", group.scale.factor) for run in runs)
+        dev = [each for each in curves if len(each) > 1]
         if losses := [each for run in runs if len(each := _curve(run, "train/loss", 1)) > 1]:
             series = [Series(name, colour, _thinned(each), dotted=False) for each in losses]
             yield Chart(f"{name}: training loss", "step", series)
@@ -88,9 +95,23 @@ def learning_charts(groups: Sequence[Group], findings: Findings) -> Iterator[Cha
             yield Chart(f"{name}: {metric_title(metric)} on dev", "epoch", series)
 
 
+def coverage_chart(groups: Sequence[Group], findings: Findings) -> Chart | None:
+    """For each model's first seed: its accuracy on the rows that it is surest of."""
+    evidence, series = findings.evidence, []
+    for colour, group in enumerate(groups if evidence.annotations in (None, "options") else ()):
+        with suppress(UserError):
+            chances = findings.runs[group.hashes[0]].files.chances(evidence.split)
+            _, covered, accuracies = chances.subset(evidence.judged).curve()
+            kept = np.unique(covered.searchsorted(np.linspace(0.1, 1, 46)))
+            points = [Point(100 * covered[i], 100 * accuracies[i]) for i in kept]
+            series.append(Series(title(group.name), colour, points, dotted=False))
+    x_title = "% of the rows answered, surest first"
+    return Chart("Accuracy and coverage", x_title, series, has_legend=True) if series else None
+
+
 def _scored(x: float, group: Group) -> Point:
-    mean, low, high = group.judged
-    return Point(x, 100 * mean, low and 100 * low, high and 100 * high)
+    (mean, low, high), factor = group.judged, group.scale.factor
+    return Point(x, factor * mean, low and factor * low, high and factor * high)
 
 
 def _curve(run: ScoredRun, name: str, scale: float) -> list[Point]:

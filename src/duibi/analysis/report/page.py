@@ -45,6 +45,7 @@ def html_report(findings: Findings, with_rows: bool = True) -> str:
         size_chart=figures.size_chart(comparison, colours) if comparison.sizes else None,
         axis_charts=list(figures.axis_charts(findings, colours)),
         learning_charts=list(figures.learning_charts(groups, findings)),
+        coverage_chart=figures.coverage_chart(groups, findings),
         classes=_classes(groups, evidence),
         confusions=[_confusion(group, evidence) for group in groups if not evidence.annotations],
         disagreements=[disagreement(n, groups, evidence) for n in differing[:_MOST_ROWS]],
@@ -67,7 +68,6 @@ def _template() -> Any:
     )
     environment.globals |= {"frame": charts, "basis": verdict.basis, "described": described}
     environment.filters |= {
-        "percent": wording.percent,
         "shorten": wording.shorten,
         "title": verdict.title,
         "metric_title": verdict.metric_title,
@@ -76,9 +76,14 @@ def _template() -> Any:
 
 
 def _scale(groups: Sequence[Group]) -> charts.Axis | None:
-    """From scores in points to a share of the width, in per cent."""
-    scores = [s for g in groups for s in (*g.judged, *(g.unseen_scores or g.scores))]
-    return charts.Axis([100 * s for s in scores if s is not None], 0, 100) if groups else None
+    """From scores as they are shown to a share of the width, in per cent."""
+    scores = [
+        group.scale.factor * score
+        for group in groups
+        for score in (*group.judged, *(group.unseen_scores or group.scores))
+        if score is not None
+    ]
+    return charts.Axis(scores, 0, 100) if groups else None
 
 
 def _classes(groups: Sequence[Group], evidence: Evidence) -> tables.Table:

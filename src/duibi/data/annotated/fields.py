@@ -91,8 +91,8 @@ class Fields:
 
     @property
     def columns(self) -> Columns:
-        rest = {role: self.found.get(role) for role in ("text_pair", "group", "time")}
-        return Columns(self.found.get("text", "context"), self.label, None, **rest)
+        pair, group, time = map(self.found.get, ("text_pair", "group", "time"))
+        return Columns(self.found.get("text", "context"), self.label, None, pair, group, time)
 
     def cell(self, item: Item, role: str) -> str:
         """As it stands, since offsets count every character."""

@@ -3,7 +3,8 @@
 import inspect
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Any, get_type_hints
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 from hydra._internal.utils import _locate
 from hydra.utils import instantiate
@@ -16,8 +17,11 @@ from duibi.runs.config.settings import Part, Settings, explain
 from duibi.runs.config.user_code import targets
 from duibi.runs.config.word_lists import WordLists
 from duibi.text import Cleaner
-from duibi.training.hardware import Hardware, choose_hardware
-from duibi.training.model import Blueprint
+from duibi.training.answering import Outline
+
+if TYPE_CHECKING:
+    from duibi.training.hardware import Hardware
+    from duibi.training.model import Blueprint
 
 _PACKAGES = ("duibi.encoders", "duibi.losses", "duibi.tasks", "duibi.training")
 
@@ -40,7 +44,24 @@ def blueprint(
     checkpoint: Checkpoint | None,
     word_lists: WordLists,
     documents: Sequence[str] = (),
-) -> Blueprint:
+) -> "Blueprint":
+    from duibi.training.model import Blueprint  # loads torch
+
+    pretrained = {"pretrained": checkpoint} if checkpoint else {}
+    return Blueprint(
+        **vars(outline(settings, checkpoint, word_lists, documents)),
+        encoder=maker("model.encoder", settings.model.encoder, **pretrained),
+        loss=maker("loss", settings.loss),
+        pretrained=checkpoint,
+    )
+
+
+def outline(
+    settings: Settings,
+    checkpoint: Checkpoint | None,
+    word_lists: WordLists,
+    documents: Sequence[str] = (),
+) -> Outline:
     pretrained = {"pretrained": checkpoint} if checkpoint else {}
     dictionary = {name: words for name, words in word_lists.items() if name == "dictionary"}
     featurizer = maker("model.featurizer", settings.model.featurizer, **pretrained, **dictionary)
@@ -53,21 +74,23 @@ def blueprint(
     def cleaned() -> Cleaned:
         return Cleaned(featurizer(), Cleaner(**steps))
 
-    return Blueprint(
-        task=maker("task", settings.task, **for_task),
-        featurizer=cleaned if settings.clean.steps else featurizer,
-        encoder=maker("model.encoder", settings.model.encoder, **pretrained),
-        loss=maker("loss", settings.loss),
-        pretrained=checkpoint,
-    )
+    key, task = ("model.method", own) if (own := settings.model.method) else ("task", settings.task)
+    return Outline(maker(key, task, **for_task), cleaned if settings.clean.steps else featurizer)
+
+
+def architecture_in(folder: Path, settings: Settings) -> Checkpoint | None:
+    """A saved model's folder has its pretrained one's config."""
+    return Checkpoint(folder, architecture_only=True) if settings.model.pretrained else None
 
 
 def encoder_class(settings: Settings) -> Any:
     return _class("model.encoder", settings.model.encoder)
 
 
-def hardware(settings: Settings, device: str | None = None) -> Hardware:
+def hardware(settings: Settings, device: str | None = None) -> "Hardware":
     """`device` is the one that a worker process was given."""
+    from duibi.training.hardware import choose_hardware  # loads torch
+
     runtime = settings.runtime
     return choose_hardware(
         encoder_class(settings),

@@ -55,12 +55,14 @@ class Composer:
         return resolve(config, model)
 
     def completed(self, overrides: Sequence[str]) -> list[str]:
-        """TF-IDF/LR is the default for labels only. Other tasks start from their baseline."""
+        """TF-IDF/LR is the default for labels and values. Other tasks start from their baseline."""
         is_chosen = any(split_override(override)[0] == "model" for override in overrides)
+        if not is_chosen and any(re.match(r"prune\.\w+=(?!null)", each) for each in overrides):
+            return [*overrides, "model=bert"]
         choices = [each for each in overrides if split_override(each)[0] in ("data", "task")]
-        if is_chosen or not choices or not (kind := self.settings(choices).data.annotations):
+        if is_chosen or not choices or (data := self.settings(choices).data).is_plain:
             return list(overrides)
-        return [*overrides, "model=bert" if kind == "raw" else "model=baseline"]
+        return [*overrides, "model=bert" if data.annotations == "raw" else "model=baseline"]
 
     def expand(self, overrides: Sequence[str]) -> list[list[str]]:
         """The overrides of each run in a grid, as Hydra's own sweeper would list them."""
@@ -142,7 +144,8 @@ class Composer:
         return message.partition("\n\nConfig search path")[0]
 
     def _unknown_key(self, key: str, overrides: Sequence[str]) -> str:
-        models = [o.partition(",")[0] for o in overrides if split_override(o)[0] == "model"][-1:]
+        group = next((name for name in ("loss", "task") if key.startswith(f"{name}.")), "model")
+        models = [o.partition(",")[0] for o in overrides if split_override(o)[0] == group][-1:]
         config = flatten(self.show(models, "job", None, False))
         keys = [
             "data",
@@ -154,10 +157,10 @@ class Composer:
         ]
         alike = [name for name in keys if name.endswith(f".{key.rpartition('.')[2]}")]
         alike += get_close_matches(key, keys, n=1, cutoff=0.8)
-        whose = f" for {models[0]}" if models and key.startswith("model.") else ""
+        whose = f" for {models[0]}" if models and key.startswith(f"{group}.") else ""
         hint = f" Did you mean {alike[0]}?" if alike else ""
         command = " ".join(["duibi train", *models, "--cfg job"])
-        if whose and not alike:
+        if whose and not alike and group == "model":
             hint = " To give one model of a sweep its own settings, write a study."
         return f"There is no setting {key}{whose}.{hint} {command} lists them all."
 
@@ -193,6 +196,6 @@ def _job_values(config: DictConfig, resolved: bool) -> Any:
 
 def _sets_a_value(override: str) -> bool:
     key = override.partition("=")[0]
-    return key in (*AXES, "name", "metric", "long_text") or bool(
+    return key in (*AXES, "name", "metric", "long_text", "sampling", "teacher") or bool(
         re.fullmatch(r"(?!hydra)\w+(\.\w+)+", key)
     )

@@ -16,6 +16,8 @@ from duibi.errors import UserError
 # Their values are text even when they look like something else: name=1e5, data.train=1234e567.
 _TEXT_KEYS = {"name", "metric", "data.train", "data.dev", "data.test", "model.pretrained"}
 _TEXT_KEYS |= {"clean", "model.featurizer.dictionary", "task.phrases", "task.template"}
+_TEXT_KEYS |= {"teacher", "data.unlabelled", "model.method.template"}
+_BY_LABEL = ("loss.weights", "model.method.words")
 _TYPED_WORDS = ("true", "false", "null", "inf", "nan")
 _PLAIN = re.compile(r"[A-Za-z0-9_.+\-/]*")
 _HYDRA_SYNTAX = re.compile(
@@ -40,6 +42,8 @@ def quote_override(override: str, multirun: bool) -> str:
             f"{override} is not an override. Write KEY=VALUE, as in data.train=reviews.csv."
             + " Its ＝ is full-width." * ("＝" in override)
         )
+    if prefix in _BY_LABEL and value.startswith("{") and value.endswith("}"):
+        return quote_override(f"{prefix}=[{value[1:-1]}]", multirun)  # Hydra's keys must be ASCII
     if not equals or (_HYDRA_SYNTAX.match(value) and _parses(override)):
         return override
     if prefix in ("data.label_separator", "data.no_label") and value != "null" and value[:1] != "[":

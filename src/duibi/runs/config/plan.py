@@ -1,6 +1,5 @@
 """From settings to a job with its data and its hash. No torch, so reuse costs no import."""
 
-import logging
 import os
 import platform
 import re
@@ -14,14 +13,13 @@ from duibi.data import Checkpoint, Dataset, DataSettings, fetch_checkpoint, load
 from duibi.data.reading import Reading
 from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
+from duibi.losses import OUTSIDE, named_weights
 from duibi.metrics import scorer_of
+from duibi.runs.config.lineage import Teacher, find_parent, find_teacher
 from duibi.runs.config.overrides import split_override
 from duibi.runs.config.settings import AXES, Settings
 from duibi.runs.config.word_lists import WordLists, read_word_lists
-from duibi.training import ENCODER
 from duibi.wording import short_key
-
-log = logging.getLogger(__name__)
 
 _HASH = re.compile(r"[0-9a-f]{1,64}")
 _NOT_IN_A_NAME = ("name", "model", "data", "task", "seed", "runtime", "hydra")
@@ -37,7 +35,8 @@ class Job:
     request: str  # the same request gets the same precision, with no need to ask torch
     word_lists: WordLists
     parent: dict[str, Any] | None = None  # the record of the run that pre-trained its checkpoint
-    awaits: str | None = None  # a study's pre-training, for which its checkpoint only stands in
+    teacher: Teacher | None = None
+    awaits: str | None = None  # a study's pre-training or teacher, which is not trained yet
     unnamed: frozenset[str] = frozenset()  # keys that are alike in all its fellows of a sweep
     variants: tuple[str, ...] = ()  # the rows of the comparison that a study wants it for
 
@@ -71,6 +70,10 @@ class Job:
             "module": model.module,
             "pretrained": self.checkpoint and self.checkpoint.digest,
             "awaits": self.awaits,
+            **settings.model_dump(include={"sampling", "distil", "prune"}),
+            "method": model.method,
+            "teacher": self.teacher and self.teacher.digest,
+            "unlabelled": self.dataset.unlabelled_digest,
         }
 
     @cached_property
@@ -107,8 +110,11 @@ class Job:
         if "model.pretrained" in params:
             source = PurePath(params["model.pretrained"]).name
             params["model.pretrained"] = source[:8] if self.parent else source
-        params |= {"model.pretrained": self.awaits} if self.awaits else {}
-        params |= {k: v.strip("'") for k, v in map(split_override, self.overrides) if k == "clean"}
+        if self.awaits and not self.settings.teacher:
+            params["model.pretrained"] = self.awaits
+        params |= {"teacher": self.teacher.record["hash"][:8]} if self.teacher else {}
+        choices = map(split_override, self.overrides)
+        params |= {key: value.strip("'") for key, value in choices if key in ("clean", "loss")}
         keys = [key for key in self.overridden if _belongs_in_name(key) and key not in self.unnamed]
         keys.append("seed")
         changes = [f"{short_key(key)}={_brief(params[key])}" for key in keys if key in params]
@@ -118,6 +124,7 @@ class Job:
     def ignored(self) -> list[str]:
         ignores = set(self.settings.model.ignores) - {"metric", "seed"}
         ignores |= {"long_text"} if "max_len" in ignores else set()
+        ignores |= set() if self.dataset.unlabelled else {"data.unlabelled"}
         return [key for key in self.overridden if key.removeprefix("model.") in ignores]
 
 
@@ -130,7 +137,8 @@ class Planner:
         self._readings: dict[str, Reading] = {}
         self._datasets: dict[str, Dataset] = {}
         self._checkpoints: dict[str, Checkpoint] = {}
-        self._parents: dict[tuple[str, str], dict[str, Any]] = {}
+        self._parents: dict[tuple[str, str], tuple[dict[str, Any], Path]] = {}
+        self._teachers: dict[tuple[str, str], Teacher] = {}
         self._word_lists: dict[str, WordLists] = {}
 
     def dataset(self, settings: DataSettings) -> Dataset:
@@ -139,24 +147,25 @@ class Planner:
         return self._datasets[key]
 
     def plan(
-        self, settings: Settings, overrides: Sequence[str] = (), revision: str | None = None
+        self,
+        settings: Settings,
+        overrides: Sequence[str] = (),
+        revision: str | None = None,
+        awaits: str | None = None,
     ) -> Job:
         settings = settings.effective()
         dataset, key = self.dataset(settings.data), settings.data.model_dump_json()
-        scorer = scorer_of(
-            dataset.annotations,
-            [tuple(dataset.labels)] if dataset.is_multi_label else dataset.labels,
-        )
-        unused = {"pair_accuracy": "pairs", "detection_accuracy": "generator"}
-        known = [n for n in scorer.names if n not in unused or settings.task.get(unused[n])]
-        if settings.metric not in known:
-            hint = suggest(settings.metric, known)
-            raise UserError(f"There is no metric={settings.metric}. {hint}")
-        pretrained = settings.model.pretrained or ""
+        _check_against(settings, dataset)
+        if (name := settings.teacher or "") and not awaits and (name, key) not in self._teachers:
+            self._teachers[name, key] = find_teacher(name, dataset)
+        if (teacher := self._teachers.get((name, key))) and settings.prune:
+            settings = teacher.as_start(settings)
+        pretrained = "" if teacher and settings.prune else settings.model.pretrained or ""
         if is_run(pretrained) and (pretrained, key) not in self._parents:
-            self._parents[pretrained, key] = self._adopt(pretrained, dataset)
+            self._parents[pretrained, key] = find_parent(pretrained, dataset)
+        parent, source = self._parents.get((pretrained, key), (None, pretrained))
         if pretrained and pretrained not in self._checkpoints:
-            self._checkpoints[pretrained] = fetch_checkpoint(pretrained, revision)
+            self._checkpoints[pretrained] = fetch_checkpoint(str(source), revision)
         files = f"{settings.clean.stop_words} {settings.model.word_options.get('dictionary')}"
         if (files := f"{files} {settings.task.get('phrases')}") not in self._word_lists:
             self._word_lists[files] = read_word_lists(settings)
@@ -172,24 +181,22 @@ class Planner:
             tuple(overrides),
             request,
             self._word_lists[files],
-            self._parents.get((pretrained, key)),
+            parent,
+            teacher,
+            awaits,
         )
 
-    def _adopt(self, reference: str, dataset: Dataset) -> dict[str, Any]:
-        """Takes a pre-training run's encoder as a checkpoint, and gives that run's record."""
-        from duibi.runs.tracking.earlier import Earlier  # the store is made of jobs in its turn
 
-        parent = Earlier.find("model.pretrained", reference)
-        if parent.record.config.data.annotations != "raw":
-            raise UserError(f"model.pretrained={reference} is not a run of task=pretrain.")
-        if reference not in self._checkpoints:
-            self._checkpoints[reference] = fetch_checkpoint(str(parent.folder(ENCODER)))
-        if count := parent.read_of(dataset, "test"):
-            log.warning(
-                "%s pre-trained on %s of the %s test texts, which may flatter its scores",
-                *(reference[:8], f"{count:,}", f"{dataset.rows['test']:,}"),
-            )
-        return parent.record.model_dump()
+def _check_against(settings: Settings, dataset: Dataset) -> None:
+    """The settings that name a score or a label."""
+    labels = dataset.labels
+    scorer = scorer_of(dataset.annotations, [tuple(labels)] if dataset.is_multi_label else labels)
+    unused = {"pair_accuracy": "pairs", "detection_accuracy": "generator"}
+    known = [n for n in scorer.names if n not in unused or settings.task.get(unused[n])]
+    if settings.metric not in known:
+        raise UserError(f"There is no metric={settings.metric}. {suggest(settings.metric, known)}")
+    if labels and str(settings.loss.get("_target_")).startswith("duibi."):
+        named_weights(settings.loss.get("weights"), labels + [OUTSIDE] * bool(dataset.annotations))
 
 
 def is_run(pretrained: str) -> bool:

@@ -18,16 +18,15 @@ _NEEDS_QUOTES = re.compile(
 def restate(settings: Settings, composer: Composer) -> list[str]:
     """Without the seed. They are as a user would type them, not yet quoted for Hydra."""
     data = [f"data={settings.data.public.name}"] if settings.data.public else []
-    tasks = [
-        [],
-        *([f"task={name}"] for name in composer.hydra.config_loader.get_group_options("task")),
-    ]
-    with suppress(UserError, StopIteration):
-        data += next(
-            task
-            for task in tasks
-            if composer.settings(data + task).task.get("_target_") == settings.task.get("_target_")
-        )
+    for group in ("task", "loss"):
+        names = composer.hydra.config_loader.get_group_options(group)
+        with suppress(UserError, StopIteration):
+            data += next(
+                choice
+                for choice in ([], *([f"{group}={name}"] for name in names))
+                if getattr(composer.settings(data + choice), group).get("_target_")
+                == getattr(settings, group).get("_target_")
+            )
     models = [settings.model.name, *composer.hydra.config_loader.get_group_options("model")]
     choices, base = [*data, f"model={models[0]}"], {}
     for model in models:  # model.name may differ from its config's
@@ -37,6 +36,7 @@ def restate(settings: Settings, composer: Composer) -> list[str]:
                 choices, base = [*data, f"model={model}"], flatten(candidate.model_dump())
                 break
     ignored = set(settings.model.ignores) - {"metric"}
+    unused = tuple(key for key in ("distil", "prune") if getattr(settings, key) is None)
     values = flatten(settings.model_dump())
     if settings.data.is_from_frame:  # its files are long gone
         values |= {f"data.{split}": None for split in settings.data.files}
@@ -44,15 +44,17 @@ def restate(settings: Settings, composer: Composer) -> list[str]:
         key
         for key in values | base
         if values.get(key) != base.get(key)
-        and not key.startswith(_NOT_RESTATED)
+        and not key.startswith(_NOT_RESTATED + unused)
         and key.removeprefix("model.") not in ignored
     ]
+    choices += ["distil.share=0"] * bool(settings.teacher and not settings.distil)
     return choices + [_override(key, values, base) for key in changed]
 
 
 def _kind(settings: Settings) -> list[Any]:
     model = settings.model
-    return [part.get("_target_") for part in (model.featurizer, model.encoder, model.module)]
+    parts = model.featurizer, model.encoder, model.module, model.method or {}
+    return [part.get("_target_") for part in parts]
 
 
 def _override(key: str, values: dict[str, Any], base: dict[str, Any]) -> str:

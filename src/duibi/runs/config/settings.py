@@ -4,7 +4,15 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 
 from duibi.data import DataSettings
 from duibi.errors import UserError
@@ -34,6 +42,8 @@ class ModelSettings(Checked):
     featurizer: Part
     encoder: Part
     module: Part
+    method: Part | None = None  # a way to classify, in the place of the task's own
+    reads_unlabelled: bool | None = None
 
     @property
     def word_options(self) -> Part:
@@ -75,6 +85,19 @@ class Cleaning(Checked):
         return {name: value for name, value in self if value and value != "keep"}
 
 
+class Distil(Checked):
+    temperature: Annotated[float, Field(ge=0.5, le=100)]
+    share: Annotated[float, Field(ge=0, le=1)]
+
+
+class Prune(Checked):
+    """How many to keep; below 1 a share."""
+
+    layers: PositiveFloat | None = None
+    heads: PositiveFloat | None = None
+    units: PositiveFloat | None = None
+
+
 class Runtime(Checked):
     devices: (
         Literal["auto", "cpu", "mps"] | Annotated[list[NonNegativeInt], Field(min_length=1)]
@@ -104,6 +127,10 @@ class Settings(Checked):
     epochs: NonNegativeInt | None = None
     accumulate: PositiveInt | None = None
     long_text: Literal["head", "head_tail", "windows"] | None = None
+    sampling: Literal["balanced", "sqrt"] | None = None
+    teacher: str | None = None
+    distil: Distil | None = None
+    prune: Prune | None = None
     data: DataSettings
     clean: Cleaning = Cleaning()
     task: Part
@@ -123,19 +150,46 @@ class Settings(Checked):
                 f"model={self.model.name} needs model.pretrained=NAME, FOLDER or HASH. "
                 "To start from random weights, give model=bert_small."
             )
-        if self.epochs == 0 and is_new and "epochs" not in ignores:
+        is_pruned = self.prune not in (None, Prune())
+        if self.epochs == 0 and is_new and not is_pruned and "epochs" not in ignores:
             raise UserError("epochs=0 scores a pretrained model as it is. Give this one 1 or more.")
         is_cut = "max_len" not in ignores and self.long_text != "head"
         is_cut = is_cut and self.data.annotations != "raw"
         changes: dict[str, Any] = {axis: None for axis in AXES if axis in ignores}
         changes |= {"model": self.model.effective(), "clean": Cleaning(**self.clean.steps)}
+        changes |= self._effective_teaching()
         return self.model_copy(update=changes | {"long_text": self.long_text if is_cut else None})
+
+    def _effective_teaching(self) -> dict[str, Any]:
+        prune = self.prune if self.prune != Prune() else None
+        distil = self.distil if self.teacher and self.distil and self.distil.share else None
+        if prune and not self.teacher:
+            raise UserError(
+                "prune shrinks a trained BERT, so name its run with teacher=HASH. For the first "
+                "layers of a pretrained one, give model.encoder.layers=N."
+            )
+        if self.sampling and self.data.annotations:
+            raise UserError("sampling draws rows by their class, so it is for task=classify.")
+        if self.model.method and (self.data.annotations or distil):
+            raise UserError(f"model={self.model.name} is for task=classify, and takes no teacher.")
+        if distil and not self.data.is_plain:
+            raise UserError(
+                "A teacher's soft targets are for task=classify and task=regress. "
+                "To prune it without them, add distil.share=0."
+            )
+        changes: dict[str, Any] = {"prune": prune, "distil": distil}
+        changes["teacher"] = self.teacher if prune or distil else None
+        if not (distil or self.model.reads_unlabelled):
+            changes["data"] = self.data.model_copy(update={"unlabelled": None})
+        if "loss" in self.model.ignores:
+            changes |= {"loss": {"_target_": "duibi.losses.CrossEntropy"}, "sampling": None}
+        return changes
 
     def params(self) -> dict[str, Any]:
         """Flat, and without what is unset or only describes a download."""
         hidden: Any = {
             "name": True,
-            "model": {"ignores", "name"},
+            "model": {"ignores", "name", "reads_unlabelled"},
             "data": {"public", "annotations", *["read_as"] * (self.data.annotations != "raw")},
         }
         flat = flatten(self.model_dump(exclude=hidden))

@@ -26,7 +26,9 @@ log = logging.getLogger(__name__)
 Grid = dict[str, Any]  # a list among its values is an axis
 Point = list[Job]  # one setting: the job that tunes, then one for each further seed
 Contest = list[Point]  # the settings of one model or variant, on the same rows
-Stages = Mapping[str, Job | str]  # each pre-training's job, or its hash once it is done
+Stages = Mapping[
+    str, Job | str
+]  # the job of each pre-training or teacher, or its hash once it is done
 
 _PRETRAINED = "model.pretrained"
 _FOR_PRETRAINING = re.compile(
@@ -64,6 +66,7 @@ class Study(Checked):
     variants: dict[str, Grid | None] = Field(default_factory=dict)
     reference: str | None = None
     pretrain: dict[str, Grid | None] = Field(default_factory=dict)  # names for model.pretrained
+    teachers: dict[str, Grid | None] = Field(default_factory=dict)  # names for teacher
 
     def check(self) -> None:
         names = [*self.models, *self.variants]
@@ -71,14 +74,32 @@ class Study(Checked):
             raise UserError("models is missing.")
         if both := self.models.keys() & self.variants.keys():
             raise UserError(f"{min(both)} is both a model and a variant. Rename the variant.")
+        if self.pretrain and self.teachers:
+            raise UserError("It has both pretrain: and teachers:. Sweep one after the other.")
         if self.reference and self.reference not in names:
             hint = suggest(self.reference, names)
             raise UserError(f"reference: {self.reference} is no model or variant of it. {hint}")
 
     def stages(self, overrides: Sequence[str], composer: Composer, planner: Planner) -> Stages:
-        """The pre-trainings. They get the study's data, and none of its other settings."""
+        """The runs that others wait for."""
         given = {split_override(each)[0]: each for each in overrides}
-        common, stages = flatten(self.settings), {}
+        stages = {}
+        for name, axes in (self._teachers if self.teachers else self._pretrainings)(given):
+            [run, *more] = composer.expand(list(axes.values()))
+            if more:
+                raise UserError(f"The study's {name} has an axis. Give each value a name.")
+            stages[name] = replace(planner.plan(composer.settings(run), run), variants=(name,))
+        return stages
+
+    def _teachers(self, given: dict[str, str]) -> Iterator[tuple[str, dict[str, str]]]:
+        given = {key: each for key, each in given.items() if key not in ("model", "seed")}
+        for name, own in self.teachers.items():
+            grid = {"model": "bert", "seed": self.seeds[0]} | flatten(self.settings | (own or {}))
+            yield name, _axes(grid, given, ()) | given
+
+    def _pretrainings(self, given: dict[str, str]) -> Iterator[tuple[str, dict[str, str]]]:
+        """They get the study's data, and none of its other settings."""
+        common = flatten(self.settings)
         task = split_override(given["task"])[1] if "task" in given else common.get("task")
         given = {key: each for key, each in given.items() if _FOR_PRETRAINING.fullmatch(key)}
         common = {key: value for key, value in common.items() if _FOR_PRETRAINING.fullmatch(key)}
@@ -90,13 +111,7 @@ class Study(Checked):
             if is_apart:
                 grid.pop("data.read_as", None)
                 shared = {key: each for key, each in shared.items() if not key.startswith("data")}
-            [run, *more] = composer.expand(
-                [*(_axes(grid, {}) | shared | _axes(own, {}, ())).values()]
-            )
-            if more:
-                raise UserError(f"The pre-training {name} has an axis. Give each value a name.")
-            stages[name] = replace(planner.plan(composer.settings(run), run), variants=(name,))
-        return stages
+            yield name, _axes(grid, {}) | shared | _axes(own, {}, ())
 
     def contests(
         self, overrides: Sequence[str], composer: Composer, planner: Planner, stages: Stages
@@ -109,7 +124,7 @@ class Study(Checked):
         for entry in self._entries([split_override(model)[1].strip("'") for [model] in picked]):
             for grid in entry.grids:
                 axes = _axes(grid, given) | given
-                if isinstance(start := grid.get(_PRETRAINED), str) and start in stages:
+                if isinstance(start := grid.get(_PRETRAINED), str) and start in self.pretrain:
                     axes[_PRETRAINED] = _override(_PRETRAINED, start)
                 for run in composer.expand([_override("model", entry.model), *axes.values()]):
                     names.append(entry.name)
@@ -172,13 +187,14 @@ class Study(Checked):
 
 def _plan(run: list[str], composer: Composer, planner: Planner, stages: Stages) -> Job:
     settings = composer.settings(run)
-    stage = stages.get(name := settings.model.pretrained or "")
-    if isinstance(stage, Job):  # until it is trained, its own model stands in
-        job = planner.plan(settings.model_copy(update={"model": stage.settings.model}), run)
-        return replace(job, awaits=name)
+    key = "teacher" if settings.teacher in stages else _PRETRAINED
+    stage = stages.get(name := settings.params().get(key, ""))
+    if isinstance(stage, Job):  # until it is trained, a pre-training's own model stands in
+        stand_in = {"model": stage.settings.model} if key == _PRETRAINED else {}
+        return planner.plan(settings.model_copy(update=stand_in), run, awaits=name)
     if stage:
-        run = [each for each in run if split_override(each)[0] != _PRETRAINED]
-        settings = composer.settings(run := [*run, _override(_PRETRAINED, stage)])
+        run = [each for each in run if split_override(each)[0] != key]
+        settings = composer.settings(run := [*run, _override(key, stage)])
     return planner.plan(settings, run)
 
 
@@ -211,6 +227,6 @@ def read_study(name: str) -> Study:
     except (OSError, YAMLError, OmegaConfBaseException, UserError) as error:
         raise UserError(
             f"The study {name} cannot be read: {error} A study has models: or variants:, "
-            "and may have settings:, seeds:, repeat:, reference: and pretrain:."
+            "and may have settings:, seeds:, repeat:, reference:, and pretrain: or teachers:."
         ) from error
     return study

@@ -21,8 +21,8 @@ from duibi.runs.record import (
     rows_file,
     write_lines,
 )
-from duibi.runs.saved_model import MODEL, SavedModel
-from duibi.training import ENCODER, WEIGHTS
+from duibi.runs.saved_model import SavedModel
+from duibi.training import ENCODER, MODEL, STATE, WEIGHTS
 from duibi.training.datamodule import Corpus
 from duibi.training.fit import Fitted
 
@@ -33,7 +33,11 @@ def write_run(
     fitted.model.save(folder / MODEL)
     network = fitted.model.network
     fitted.model.task.export(network.encoder, network.head, folder / ENCODER)
-    np.save(folder / TRAINED_ON, job.dataset.trained_on)
+    size = sum((folder / MODEL / name).stat().st_size for name in (WEIGHTS, STATE))
+    trained_on, teacher = job.dataset.trained_on, job.teacher
+    np.save(
+        folder / TRAINED_ON, np.union1d(trained_on, teacher.trained_on) if teacher else trained_on
+    )
     SavedModel.of(job, environment.user_code).write(folder / MODEL)
     row_seconds = corpus.row_seconds + fitted.test_seconds / job.dataset.rows["test"]
     record = Record(
@@ -44,6 +48,7 @@ def write_run(
         rows=job.dataset.rows,
         splits=_splits(job, fitted),
         pretrained=_pretrained(job),
+        teacher=Record.model_validate(teacher.record) if teacher else None,
         training=Training(
             best_epoch=fitted.best_epoch,
             steps=fitted.steps,
@@ -57,6 +62,8 @@ def write_run(
             feature_seconds=round(corpus.seconds, 3),
             peak_memory_mb=round(fitted.peak_memory_mb, 1),
             rows_per_second=round(1 / row_seconds, 1),
+            latency_ms=fitted.latency and round(1000 * fitted.latency, 3),
+            model_mb=round(size / 1e6, 4),
             shared_device=True if job.settings.runtime.runs_per_device > 1 else None,
         ),
         weights_sha256=digest_file(folder / MODEL / WEIGHTS),

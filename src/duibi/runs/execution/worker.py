@@ -21,12 +21,13 @@ from duibi.runs.execution.executor import Estimate, Needs
 from duibi.runs.execution.progress import Watch
 from duibi.runs.execution.runner import failure_reason
 from duibi.runs.execution.stopwatch import Stopwatch, TimedEnoughError, run_bytes
+from duibi.runs.execution.teaching import check_teacher, lessons
 from duibi.runs.execution.team import team
 from duibi.runs.record import Record
 from duibi.text import Memory
 from duibi.training.callbacks import Observer
 from duibi.training.datamodule import Corpus
-from duibi.training.fit import Fitted, Recipe, build, fit
+from duibi.training.fit import Distillation, Fitted, Pruning, Recipe, build, fit
 from duibi.training.hardware import Hardware, is_built_for_cuda
 from duibi.training.model import Blueprint
 from duibi.training.resume import Checkpointing
@@ -35,6 +36,16 @@ log = logging.getLogger(__name__)
 
 _REHEARSAL_ROWS = 256
 _CORPORA_KEPT = 4
+_MAKE_A_CORPUS = (
+    "rows",
+    "documents",
+    "unlabelled",
+    "task",
+    "method",
+    "clean",
+    "featurizer",
+    "pretrained",
+)
 
 
 class Worker:
@@ -76,12 +87,14 @@ class Worker:
         """
         if job.kind not in self._needs:
             hardware, size = self.hardware(job), 0
+            if job.teacher:
+                check_teacher(job, job.teacher)
             blueprint, recipe = _blueprint(job), _recipe(job)
             sample = {"train": job.dataset.splits["train"][:_REHEARSAL_ROWS]}
             try:
                 with hardware.session():
                     if (key := _corpus_key(job)) not in self._samples:
-                        self._samples[key] = Corpus.of(sample, blueprint)
+                        self._samples[key] = Corpus.of(sample, blueprint, like=_start(job))
                     model = build(blueprint, self._samples[key], recipe, hardware)
                     recipe.module(model.network, hardware)
                     if job.dataset.rows["train"] <= _REHEARSAL_ROWS:
@@ -91,7 +104,7 @@ class Worker:
                 raise
             except Exception:  # not a mistake that duibi knows: it will fail its own run alone
                 log.debug("Rehearsing %s failed", job.name, exc_info=True)
-            uses_gpu = assemble.encoder_class(job.settings).uses_gpu
+            uses_gpu = assemble.encoder_class(job.settings).uses_gpu or bool(job.teacher)
             self._needs[job.kind] = Needs(uses_gpu, size, is_built_for_cuda())
         return self._needs[job.kind]
 
@@ -138,29 +151,37 @@ class Worker:
     def fit(
         self, job: Job, hardware: Hardware, observer: Observer, checkpointing: Checkpointing | None
     ) -> Fitted:
-        corpus = self._corpus(job, hardware)
-        return fit(_blueprint(job), corpus, _recipe(job), hardware, observer, checkpointing)
+        corpus, recipe = self._corpus(job, hardware), _recipe(job)
+        if job.teacher and (distil := job.settings.distil):
+            taught = lessons(job, job.teacher, self.software, self.device, hardware.threads)
+            recipe = replace(recipe, distillation=Distillation(taught, **dict(distil)))
+        return fit(_blueprint(job), corpus, recipe, hardware, observer, checkpointing)
 
     def _corpus(self, job: Job, hardware: Hardware) -> Corpus:
         self._samples.clear()  # the rehearsals are over
         if (corpus := self._corpora.pop(key := _corpus_key(job), None)) is None:
+            splits = dict(job.dataset.splits)
+            if job.dataset.unlabelled:
+                splits["train"] = [*splits["train"], *job.dataset.unlabelled]
             with hardware.session():
-                corpus = Corpus.of(job.dataset.splits, _blueprint(job), self._segmented)
+                corpus = Corpus.of(splits, _blueprint(job), self._segmented, _start(job))
         self._corpora = dict([*self._corpora.items(), (key, corpus)][-_CORPORA_KEPT:])
         return corpus
 
 
 def _corpus_key(job: Job) -> str:
-    return digest_data(
-        [
-            job.identity[p]
-            for p in ("rows", "documents", "task", "clean", "featurizer", "pretrained")
-        ]
-    )
+    return digest_data([*(job.identity[part] for part in _MAKE_A_CORPUS), str(_start(job))])
+
+
+def _start(job: Job) -> Path | None:
+    """The folder of the model that it prunes."""
+    return job.teacher.folder if job.teacher and job.settings.prune else None
 
 
 def _blueprint(job: Job) -> Blueprint:
-    return assemble.blueprint(job.settings, job.checkpoint, job.word_lists, job.dataset.documents)
+    start = _start(job)
+    checkpoint = assemble.architecture_in(start, job.settings) if start else job.checkpoint
+    return assemble.blueprint(job.settings, checkpoint, job.word_lists, job.dataset.documents)
 
 
 def _recipe(job: Job) -> Recipe:
@@ -169,6 +190,7 @@ def _recipe(job: Job) -> Recipe:
 
     return Recipe(
         assemble.maker("model.module", job.settings.model.module, **given("lr", "warmup")),
-        **given("metric", "seed", "epochs", "batch_size", "accumulate", "max_len"),
+        **given("metric", "seed", "epochs", "batch_size", "accumulate", "max_len", "sampling"),
         name=job.settings.model.name,
+        pruning=Pruning(start, dict(job.settings.prune or {})) if (start := _start(job)) else None,
     )

@@ -1,4 +1,4 @@
-"""A stored run that another starts from."""
+"""A stored run that another starts from, or learns from."""
 
 import tempfile
 from contextlib import suppress
@@ -10,43 +10,40 @@ import numpy as np
 import platformdirs
 from mlflow.entities import Run
 
-from duibi.data import Dataset, Example, fingerprints
 from duibi.errors import UserError
-from duibi.runs.record import TRAINED_ON, Record
-from duibi.runs.tracking.store import Store, local_folder
+from duibi.runs.record import RECORD, TRAINED_ON, Record
+from duibi.runs.tracking.store import FAULTS, Store, local_folder
 
 
 @dataclass(frozen=True)
 class Earlier:
-    store: Store
-    run: Run
     record: Record
+    home: Path | tuple[Store, Run]  # its folder, unless that is on a server
 
     @classmethod
     def find(cls, key: str, reference: str) -> Self:
+        """`reference` may also be the folder of a run's files."""
         try:
+            if (folder := Path(reference)).is_dir():
+                return cls(Record.read(folder / RECORD), folder)
             run = (store := Store.open()).find(reference)
-            return cls(store, run, store.record(run))
+            return cls(store.record(run), local_folder(run) or (store, run))
         except UserError as error:
             raise UserError(f"{key}={reference}: {error}") from error
 
-    def folder(self, name: str) -> Path:
-        """One that lasts, so a server's is copied to the user's cache."""
-        kept = platformdirs.user_cache_path("duibi") / "runs" / self.run.info.run_id / name
-        if local_folder(self.run):
-            with self.store.artifact(self.run, name) as path:
-                return path
-        if not kept.is_dir():
+    def file(self, name: str) -> Path:
+        """One that lasts, so a server's is copied to the user's cache. It may not exist."""
+        if isinstance(self.home, Path):
+            return self.home.resolve() / name
+        store, run = self.home
+        kept = platformdirs.user_cache_path("duibi") / "runs" / run.info.run_id / name
+        if not kept.exists():
             kept.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
-                whole = self.store.client.download_artifacts(self.run.info.run_id, name, scratch)
-                with suppress(OSError):  # another process was quicker
-                    Path(whole).rename(kept)
+            # The run may lack it, or another process may be quicker.
+            with tempfile.TemporaryDirectory(dir=kept.parent) as scratch, suppress(*FAULTS):
+                Path(store.client.download_artifacts(run.info.run_id, name, scratch)).rename(kept)
         return kept
 
-    def read_of(self, dataset: Dataset, split: str) -> int:
-        """How many of these rows have a text that it pre-trained on."""
-        with self.store.artifact(self.run, TRAINED_ON) as path:
-            trained_on = np.load(path)
-        texts = (Example(row.text).key for row in dataset.splits[split])
-        return int(np.isin(fingerprints(texts), trained_on).sum())
+    def trained_on(self) -> np.ndarray | None:
+        """The fingerprints of its training texts, which a run of 0.1.0 lacks."""
+        return np.load(path) if (path := self.file(TRAINED_ON)).exists() else None

@@ -7,16 +7,16 @@ from functools import cached_property
 from mlflow.entities import Run
 
 from duibi.analysis import Audit, ScoredRun
+from duibi.analysis.calibration import Calibration, Chances
 from duibi.analysis.features import Feature, strongest_features
 from duibi.analysis.saved import Facts, Row, read_rows
 from duibi.errors import UserError
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.restate import restate
 from duibi.runs.record import AUDIT, Record, predictions_file
-from duibi.runs.saved_model import MODEL
 from duibi.runs.tracking.metric_names import escape_name, unescape_name
 from duibi.runs.tracking.store import ENVIRONMENT, GROUP, HASH, SCORED_ON, VARIANTS, Store
-from duibi.training import STATE, WEIGHTS
+from duibi.training import MODEL, STATE, WEIGHTS
 from duibi.wording import counted
 
 _NOT_SETTINGS = re.compile(
@@ -71,6 +71,13 @@ class StoredFiles:
     def predictions(self, split: str) -> list[Row]:
         with self.store.artifact(self.run, predictions_file(split)) as path:
             return read_rows(path)
+
+    def chances(self, split: str) -> Chances:
+        with self.store.artifact(self.run, predictions_file(split)) as path:
+            return Chances.read(path)
+
+    def calibration(self) -> Calibration:
+        return Calibration.fit(self.chances("dev"))
 
     def curve(self, name: str) -> list[tuple[int, float]]:
         history = self.store.client.get_metric_history(self.run.info.run_id, escape_name(name))

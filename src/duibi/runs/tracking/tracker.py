@@ -14,7 +14,6 @@ from mlflow.entities import Metric, Param, Run, RunTag
 from duibi.digests import digest_data
 from duibi.runs.config.plan import Job
 from duibi.runs.record import REPORT, Record
-from duibi.runs.saved_model import MODEL
 from duibi.runs.tracking import owners
 from duibi.runs.tracking.metric_names import escape_name
 from duibi.runs.tracking.store import (
@@ -31,7 +30,7 @@ from duibi.runs.tracking.store import (
     Store,
     local_folder,
 )
-from duibi.training import ENCODER
+from duibi.training import ENCODER, MODEL
 
 _CURVES = ("train/", "epoch/")
 _LONGEST_PARAM = 6000  # MLflow's limit; config.yaml has the whole value

@@ -11,9 +11,8 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from duibi.runs.config.plan import Job
 from duibi.runs.record import Result
-from duibi.runs.saved_model import MODEL
 from duibi.runs.tracking.store import PRUNABLE, Store, local_folder
-from duibi.training import WEIGHTS
+from duibi.training import MODEL, WEIGHTS
 
 _PATH = f"{MODEL}/{WEIGHTS}"
 

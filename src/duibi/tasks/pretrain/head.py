@@ -7,8 +7,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy,
 from duibi.errors import UserError
 from duibi.layers import Batch, Transformer
 from duibi.losses import NO_TARGET
+from duibi.tasks.head import Head
 from duibi.tasks.pretrain.instances import Masked
-from duibi.tasks.task import Head
 
 _DETECTION_WEIGHT = 50  # as in ELECTRA
 

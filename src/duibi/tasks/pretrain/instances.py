@@ -12,9 +12,9 @@ from torch import Tensor
 from duibi.errors import UserError
 from duibi.layers import Alphabet, Batch, Rounding, by_length
 from duibi.losses import NO_TARGET
+from duibi.tasks.head import filled
 from duibi.tasks.pretrain.corpus import TokenStore
 from duibi.tasks.pretrain.masking import Masking
-from duibi.tasks.task import filled
 
 Pairs = Literal["next", "order"]
 

@@ -1,0 +1,122 @@
+"""Temperature scaling (Guo et al. 2017), and the confidence below which a model should abstain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel
+from pydantic_core import from_json
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+
+from duibi.data import Example
+from duibi.errors import UserError
+
+_LEAST_CHANCE = 1e-300
+_ABSENT = -1e9  # the log chance of an option that a row lacks
+
+
+@dataclass(frozen=True)
+class Chances:
+    """A run's saved predictions, where each is one class or option."""
+
+    logs: np.ndarray  # (rows, classes)
+    gold: np.ndarray  # a column of `logs`, or -1 for a class that the model lacks
+    in_train: np.ndarray
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            with path.open("rb") as file:
+                rows = [_row(from_json(line)) for line in file]
+            logs, gold, in_train = zip(*rows, strict=True)
+        except (OSError, ValueError, LookupError) as error:
+            raise UserError(f"{path} is damaged. Delete its run, and train it again.") from error
+        padded = np.full((len(logs), max(map(len, logs))), _ABSENT)
+        for row, own in zip(padded, logs, strict=True):
+            row[: len(own)] = own
+        return cls(padded, np.array(gold), np.array(in_train))
+
+    def subset(self, rows: np.ndarray) -> Self:
+        return type(self)(self.logs[rows], self.gold[rows], self.in_train[rows])
+
+    def curve(self, temperature: float = 1.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each confidence, from the highest; the share of rows that reach it; their accuracy."""
+        confidences = softmax(self.logs / temperature, axis=1).max(axis=1)
+        negated, places, sizes = np.unique(-confidences, return_inverse=True, return_counts=True)
+        right = np.bincount(places, self.logs.argmax(axis=1) == self.gold).cumsum()
+        return -negated, sizes.cumsum() / len(places), right / sizes.cumsum()
+
+
+class Calibration(BaseModel):
+    """Fitted on dev. It holds no text."""
+
+    temperature: float
+    rows: int
+    steps: list[tuple[float, float, float]]  # of the curve; each is more accurate than the next
+
+    @classmethod
+    def fit(cls, dev: Chances) -> Self:
+        """Rows that are also in train would promise too much of new text."""
+        dev = dev if dev.in_train.all() else dev.subset(~dev.in_train)
+        temperature, rows = _temperature(dev.subset(dev.gold >= 0)), len(dev.gold)
+        confidences, covered, accuracies = dev.curve(temperature)
+        confidences[-1] = 0  # where all of dev is answered, all is
+        # Laplace's rule, since a few right answers promise little.
+        expected = (accuracies * covered * rows + 1) / (covered * rows + 2)
+        best_from = np.maximum.accumulate(expected[::-1])[::-1]
+        steps = np.stack([confidences, covered, expected], axis=1)
+        kept = steps[expected > np.append(best_from[1:], 0)]
+        return cls(temperature=temperature, rows=rows, steps=kept.tolist())
+
+    def threshold(self, accuracy: float) -> tuple[float, float]:
+        """The lowest confidence that gives this accuracy, and the share of dev that it answers."""
+        if not 0 < accuracy < 1:
+            raise UserError(f"--accuracy {accuracy:g} is not between 0 and 1. For 97%, give 0.97.")
+        if not (enough := [step for step in self.steps if step[2] >= accuracy]):
+            raise UserError(
+                f"--accuracy {accuracy:g} is more than this model's {self.rows:,} dev rows can "
+                f"promise. Give {int(self.steps[0][2] * 1000) / 1000} or less."
+            )
+        return enough[-1][:2]
+
+    def apply(self, predicted: Example, threshold: float) -> Example:
+        if not (given := predicted.probabilities):
+            return predicted
+        chances = softmax(_logs(list(given.values())) / self.temperature)
+        predicted = replace(
+            predicted, probabilities=dict(zip(given, chances.tolist(), strict=True))
+        )
+        if chances.max() >= threshold:
+            return predicted
+        return replace(predicted, label=None, answers=predicted.answers and (), abstained=True)
+
+
+def _row(row: dict[str, Any]) -> tuple[np.ndarray, int, bool]:
+    names, gold = list(row.get("probabilities") or ()), row["gold"]
+    if not names or isinstance(row.get("label"), list):
+        raise UserError(
+            "Only a model that picks one class or one option can be calibrated, or abstain."
+        )
+    gold = gold[0] if isinstance(gold, list) else gold
+    place = names.index(gold) if gold in names else -1
+    return _logs(list(row["probabilities"].values())), place, row.get("in_train", False)
+
+
+def _logs(chances: Sequence[float]) -> np.ndarray:
+    return np.log(np.maximum(chances, _LEAST_CHANCE))
+
+
+def _temperature(dev: Chances) -> float:
+    """As if one more row were wrong, or a dev without errors would make every answer certain."""
+    if not len(dev.gold):
+        return 1.0
+    is_open = dev.logs > _ABSENT
+
+    def surprise(power: float) -> float:
+        logs = log_softmax(dev.logs / 10**power, axis=1)
+        return -logs[np.arange(len(logs)), dev.gold].sum() - logs[is_open].mean()
+
+    return float(10 ** minimize_scalar(surprise, bounds=(-2, 2), method="bounded").x)

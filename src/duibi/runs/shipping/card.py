@@ -1,0 +1,62 @@
+"""The model card. It names the data, and holds none of it."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from duibi.analysis.formats import escape_markdown, markdown_table
+from duibi.analysis.tables import scores_table, table
+from duibi.runs.record import Record
+from duibi.wording import percent
+
+if TYPE_CHECKING:
+    from duibi.runs.shipping.export import Export
+
+_PATHS = ("data.", "clean.stop_words", "model.featurizer.dictionary", "task.phrases", "teacher")
+
+
+def model_card(record: Record, export: "Export") -> str:
+    return "\n\n".join(_blocks(record, export)) + "\n"
+
+
+def _blocks(record: Record, export: "Export") -> Iterator[str]:
+    config = record.config
+    yield f"# {escape_markdown(f'{config.model.name} on {config.data.name}')}"
+    yield f"Trained by duibi {record.environment.duibi}. The run's hash is `{record.hash}`."
+    if record.teacher:
+        yield f"Its teacher was `{record.teacher.hash}`."
+    rows = [[name, f"{record.rows[name]:,}", split.digest] for name, split in record.splits.items()]
+    settings = [
+        [key, PurePath(value).name if key == "model.pretrained" else value]
+        for key, value in config.params().items()
+        if not key.startswith(_PATHS)
+    ]
+    tables = [
+        scores_table("Scores; fractions are in per cent", record.metrics),
+        table(f"Data: {config.data.name}", ["split", "rows", "SHA-256"], rows, "split", "SHA-256"),
+        table("Settings", ["key", "value"], settings, "key", "value"),
+    ]
+    tables[1:1] = [export.table()] * bool(export.checks)
+    yield from ("\n".join(markdown_table(each)) for each in tables)
+    yield from _usage(record, export)
+
+
+def _usage(record: Record, export: "Export") -> Iterator[str]:
+    yield "### Use"
+    yield f"In this folder{', without torch' * bool(export.checks)}:"
+    yield (
+        "```console\npip install -r requirements.txt\nduibi predict . FILE\n"
+        "mlflow models serve -m . --env-manager local\n```"
+    )
+    if export.coverage is not None:
+        yield (
+            f"It abstains so as to be {percent(export.accuracy)}% accurate, and so answered "
+            f"{percent(export.coverage)}% of dev."
+        )
+    if export.transformers:
+        yield '`transformers.pipeline("text-classification", ".", truncation=True)` loads it too.'
+        if record.config.clean.steps or record.config.long_text or export.coverage is not None:
+            yield "That does not clean texts, keep the end of long ones, or abstain, as duibi does."
+    if record.environment.user_code:
+        files = escape_markdown(", ".join(record.environment.user_code))
+        yield f"It needs `--trust`, and {files} in the current folder."
