@@ -6,6 +6,7 @@ defaults:
   - clean: none
   - model: tfidf_lr
   - optional by_task: ${task}_${model}  # where a model needs other defaults for a task
+  - optional by_data: ${data}_${model}  # or for a named dataset
   - runtime: default
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none

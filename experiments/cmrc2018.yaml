@@ -4,4 +4,5 @@ settings: {data: cmrc2018, task: qa}
 models:
   baseline:
   bidaf:
+  qanet:
   bert: {lr: 5.0e-5, batch_size: 8, epochs: 2}

@@ -69,6 +69,9 @@ def model_overrides(model, tiny_bert):
     own = {
         "lstm": recurrent,
         "bidaf": recurrent,
+        "qanet": [*recurrent, "lr=5e-3", "model.encoder.layers=1"],
+        "text_cnn": ["model.encoder.embedding=16", "model.encoder.filters=16", "lr=0.02"],
+        "vae": [*recurrent, "model.encoder.latent=8"],
         "bart_small": [
             "model.encoder.architecture.d_model=32",
             "lr=6e-3",

@@ -7,12 +7,12 @@ from importlib.resources import files
 import numpy as np
 import pytest
 from hydra.utils import get_class
-from samples import plan, reviews, write_csv
+from samples import plan, reviews, write_bert, write_csv
 
 import duibi
 from duibi.runs.tracking.store import Store
 
-MODELS = sorted(file.name[:-5] for file in (files("duibi.conf") / "model").iterdir())
+MODELS = sorted(f.name[:-5] for f in (files("duibi.conf") / "model").iterdir() if f.is_file())
 LABELS = ["10", "2", "体育（足球）", "C++"]
 # The baseline and bart answer other tasks, and the rest of these are bert with other weights.
 ELSEWHERE = ["baseline", "bart", "albert", "electra", "ernie", "macbert", "nezha"]
@@ -26,13 +26,15 @@ def chances(predictions):
 
 
 @pytest.mark.parametrize("variant", VARIANTS, ids=" ".join)
-def test_it_overfits_reloads_and_ignores_its_batch(project, tiny_bert, variant):
+def test_it_overfits_reloads_and_ignores_its_batch(project, variant):
     rows = reviews(48, labels=LABELS)
     write_csv(project / "rows.csv", rows)
     splits = [f"data.{split}=rows.csv" for split in ("train", "dev", "test")]
     axes = ["epochs=12", "batch_size=8", "lr=4e-3", "runtime.precision=fp32"]
     own = {"model=bert_frozen": ["model.module.c=1000"], "model=bert_small": ["lr=1e-3"]}
-    shutil.copytree(tiny_bert, "b")
+    own |= {"model=gan_bert": ["epochs=20"], "model=qanet": ["lr=1e-3"]}
+    own["model=prompt"] = ["model.method.words=[10:好,2:差,体育（足球）:饭,C++:面]"]
+    write_bert(project / "b", initializer_range=0.15)  # or all of its texts would start alike
     start = [] if variant[0].endswith("_small") else ["model.pretrained=./b"]
     result = duibi.train(*variant, *splits, *axes, *start, *own.get(variant[0], []))
     assert result.metrics["test/accuracy"] >= 0.95, result.error

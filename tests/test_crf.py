@@ -3,8 +3,7 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from duibi.layers import Crf
 from duibi.tasks.tagging_heads import as_tags, legal_moves, of_tags

@@ -8,8 +8,7 @@ import sacrebleu
 import torch
 import transformers
 from annotated import model_overrides, questions, summaries, write_lines
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from samples import parts, plan, write_bert
 
 import duibi
@@ -25,7 +24,7 @@ EXAMPLES = [Example(row["text"], outputs=(row["target"],)) for row in summaries(
 STEPS = 7
 
 
-@pytest.fixture(params=["lstm", "bert", "bart_small", "t5"])
+@pytest.fixture(params=["lstm", "bert", "bart_small", "t5", "vae"])
 def model(request, project, tiny_bert, tmp_path):
     """With weights large enough for its choices to depend on what it has read and written."""
     write_lines(project / "rows.jsonl", summaries(12))

@@ -3,8 +3,7 @@ from pathlib import Path
 
 import pandas
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from rapidfuzz import distance, process
 from samples import reviews, write_csv
 

@@ -3,8 +3,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from duibi.layers import Batch, Dropout, Rounding, TokenRows, attention
 from duibi.text import Ragged

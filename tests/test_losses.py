@@ -7,8 +7,7 @@ import torch
 from annotated import MAKERS, model_overrides, write_lines
 from graphs import emulate_graphs
 from hydra.utils import instantiate
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from samples import parts, reviews, write_csv
 
 import duibi

@@ -5,8 +5,7 @@ import numpy as np
 import pandas
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from samples import FILLER, read
 from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer

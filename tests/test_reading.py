@@ -5,8 +5,7 @@ import zipfile
 
 import pandas
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from samples import plan, read, reviews, write_csv
 
 from duibi.data import Columns, DataSettings, Example, Inputs, limits, load_dataset

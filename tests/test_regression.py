@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from annotated import model_overrides
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from samples import plan, reviews
 from scipy import stats
 from sklearn.linear_model import Ridge

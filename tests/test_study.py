@@ -86,6 +86,8 @@ def test_shipped_studies_run_on_a_users_file(project, tiny_bert, name):
     if "bart" in rows:  # which cannot start from a BERT
         rows.remove("bart")
         few.append(f"model={','.join(rows)}")
+    if name == "few_shot":  # whose prompt needs labels that the model can spell
+        write_csv(project / own, reviews(120, labels="好差"))
     if name == "encoders":  # given the same weights, BERT's relatives are the same runs
         rows = {"bert", "bert_frozen"}
     outcome = duibi.sweep(name, f"data.train={own}", f"model.pretrained={tiny_bert}", *few)

@@ -1,6 +1,6 @@
 # @package _global_
 # BiDAF, the recurrent reader, trained from scratch.
-defaults: [lstm, _self_]
+defaults: [base/scratch, _self_]
 
 batch_size: 16
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from duibi.errors import StoreError, UserError
 
 if TYPE_CHECKING:
+    from duibi import words
     from duibi.api import (
         compare,
         diff,
@@ -40,11 +41,14 @@ __all__ = [
     "sweep",
     "train",
     "vectors",
+    "words",
 ]
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `duibi --help` waits for no library.
+    if name == "words":
+        return import_module("duibi.words")
     if name in __all__:
         return getattr(import_module("duibi.api"), name)
     raise AttributeError(name)

@@ -101,9 +101,10 @@ def predictor(
     accuracy: float | None = None,
     calibrated: bool = False,
     onnx: bool = True,
+    support: "DataFrame | Mapping[str, Iterable[str]] | str | PathLike[str] | None" = None,
 ) -> Predictor:
     """A model that is loaded once. Call it as `predict` is, with the texts alone."""
-    return Predictor(_reference(run), overrides, trust, accuracy, calibrated, onnx)
+    return Predictor(_reference(run), overrides, trust, accuracy, calibrated, onnx, support)
 
 
 def predict(run: Run, texts: "Texts", *overrides: str, **options: Any) -> list[Example]:

@@ -104,7 +104,8 @@ def audit_dataset(whole: Dataset) -> Audit:
         for split in dataset.labelled
     }
     labels = dict(sum(by_split.values(), Counter()).most_common())
-    lengths = Lengths.of(np.array([sum(map(len, e.texts)) for e in dataset.splits["train"]]))
+    measured = dataset.splits["train"] or dataset.splits["dev"]
+    lengths = Lengths.of(np.array([sum(map(len, e.texts)) for e in measured]))
     leak_lines, columns = _leaks(dataset), dataset.readings["train"].columns
     return Audit(
         name=dataset.name,
@@ -118,7 +119,7 @@ def audit_dataset(whole: Dataset) -> Audit:
             s: [label for label in labels if not c[label]] for s, c in by_split.items()
         },
         lengths=lengths,
-        suggested_max_len=_likely_max_len(dataset.splits["train"]),
+        suggested_max_len=_likely_max_len(measured),
         repeats={split: len(keys) - len(set(keys)) for split, keys in dataset.keys.items()},
         conflicts={
             split: _conflicts(rows, dataset.keys[split])

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from duibi.analysis.audit import Audit, Found
 from duibi.analysis.suspects import Suspect
-from duibi.analysis.tables import Table, table
 from duibi.data import label_text
+from duibi.table import Table, table
 from duibi.text import COVERED_PERCENT
 from duibi.wording import counted, listed, shorten
 

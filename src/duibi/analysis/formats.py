@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 
 from duibi.analysis.comparison import Comparison, Group, Pair
 from duibi.analysis.groups import described
-from duibi.analysis.tables import Table, comparison_tables, groups_table, sizes_table
+from duibi.analysis.tables import comparison_tables, groups_table, sizes_table
 from duibi.analysis.verdict import basis, main_pairs, metric_title
 from duibi.data import as_spreadsheet_text
+from duibi.table import Table
 from duibi.wording import printable
 
 # An underscore inside a word starts nothing, and is common in names.

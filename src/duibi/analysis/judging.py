@@ -182,7 +182,7 @@ def _at_worst(best: Group, groups: Sequence[Group], pairs: Sequence[Pair]) -> Ch
 
 def _by_size(ranked: Sequence[Group]) -> list[list[Group]]:
     """At each number of training rows, the best of each model that was trained on several."""
-    models = bundled(ranked, lambda group: group.model)
+    models = bundled((g for g in ranked if g.train_rows), lambda group: group.model)
     varied = [g for groups in models if len({g.train_rows for g in groups}) > 1 for g in groups]
     sizes = [shown_groups(groups) for groups in bundled(varied, lambda group: group.train_rows)]
     return sorted(sizes, key=lambda groups: groups[0].train_rows)

@@ -1,32 +1,15 @@
-"""The comparison as rows of text, which the terminal, the report and each file format share."""
+"""The comparison as rows of text."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 from duibi.analysis.comparison import Comparison, Group, Pair
 from duibi.analysis.groups import described
 from duibi.analysis.verdict import advice, metric_title
 from duibi.metrics import scale_of
-from duibi.wording import counted, duration, megabytes, printable, roughly
+from duibi.table import Table, table
+from duibi.wording import counted, duration, megabytes, roughly
 
 SHORT_HASH = 8
-
-
-class Table(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    words: frozenset[str]  # the columns that are not numbers
-
-
-def table(
-    title: str, header: Sequence[str], rows: Sequence[Sequence[object]], *words: str
-) -> Table:
-    """Without the columns that are empty throughout."""
-    cells = [[printable("" if cell is None else cell) for cell in row] for row in rows]
-    kept = [i for i in range(len(header)) if any(row[i] for row in cells)]
-    cells = [[row[i] for i in kept] for row in cells]
-    return Table(printable(title), [printable(header[i]) for i in kept], cells, frozenset(words))
 
 
 def comparison_tables(comparison: Comparison) -> list[Table]:

@@ -4,10 +4,13 @@ import gc
 import os
 import signal
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from duibi.cli.arguments import parse_arguments
+from duibi.errors import StoreError, UserError
 from duibi.imports import importing
 
 
@@ -26,10 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ.setdefault("HF_HUB_VERBOSITY", "error")
         os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
     try:
-        with importing():
-            from duibi.cli.commands import run_command
-
-        return run_command(arguments)
+        return _run_command(arguments)
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second one would only add a traceback
         print("Interrupted. Finished runs are kept.", file=sys.stderr)
@@ -37,3 +37,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+
+
+def _run_command(arguments: Namespace) -> int:
+    file = arguments.command if arguments.command in ("predict", "words") else "commands"
+    with importing():
+        from duibi.cli.terminal import Terminal
+
+        command = getattr(import_module(f"duibi.cli.{file}"), arguments.command)
+    with Terminal(arguments.json, arguments.debug) as terminal:
+        try:
+            return command(arguments, terminal)
+        except (UserError, StoreError) as error:
+            if arguments.debug:
+                raise
+            terminal.hide_progress()
+            is_store = isinstance(error, StoreError)
+            advice = " Mend that and launch again; finished runs are kept." * is_store
+            terminal.note(f"Error: {error}{advice}", "red")
+            return 1 if is_store else 2

@@ -2,6 +2,8 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from pathlib import Path
 
+from duibi.cli.word_arguments import add_word_tools
+
 _EXAMPLES = """examples:
   duibi inspect data.train=reviews.csv
   duibi train data.train=reviews.csv
@@ -23,10 +25,7 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=summary)
-        added.add_argument("--json", action="store_true", help="write only JSON to stdout")
-        added.add_argument("--debug", action="store_true", help="show tracebacks")
-        return added
+        return _with_common(commands.add_parser(name, help=summary, description=summary))
 
     train = command("train", "train one run, or with -m a grid of them")
     train.add_argument("-m", "--multirun", action="store_true", help="sweep values such as lr=a,b")
@@ -82,6 +81,9 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
         help="write the file's columns with the prediction: .xlsx, .csv, .tsv or .jsonl",
     )
 
+    predict.add_argument("--support", metavar="FILE", help="labelled examples of other classes")
+    predict.add_argument("--sample", type=int, metavar="N", help="have a VAE write N new texts")
+    predict.add_argument("--interpolate", type=int, metavar="N", help="or N between two --text")
     predict.add_argument("--calibrated", action="store_true", help="calibrate the chances on dev")
     predict.add_argument(
         "--no-onnx", dest="onnx", action="store_false", help="use torch, though an export has ONNX"
@@ -92,6 +94,10 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     export.add_argument("folder", metavar="DIR", help="a new or empty folder")
     export.add_argument("--onnx", action="store_true", help="add ONNX, which needs no torch")
     export.add_argument("--int8", action="store_true", help="the same, with 8-bit weights")
+
+    tools = add_word_tools(command("words", "find new words; word vectors, n-grams, like texts"))
+    for each in tools.values():
+        _with_common(each)
 
     ui = command("ui", "open the MLflow UI on 127.0.0.1")
     ui.add_argument("--port", type=int, help="by default 5000, or any free one")
@@ -123,4 +129,16 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
         return parser.parse_args(argv)
     rest = list(argv)
     rest.remove(name)
-    return commands.choices[name].parse_intermixed_args(rest, Namespace(command=name))
+    given, chosen = Namespace(command=name, json=False, debug=False), commands.choices[name]
+    if name == "words":
+        if (tool := next((word for word in rest if word != "--json"), None)) not in tools:
+            return parser.parse_args(argv)
+        rest.remove(tool)
+        given.tool, chosen = tool, tools[tool]
+    return chosen.parse_intermixed_args(rest, given)
+
+
+def _with_common(parser: ArgumentParser) -> ArgumentParser:
+    parser.add_argument("--json", action="store_true", help="write only JSON to stdout")
+    parser.add_argument("--debug", action="store_true", help="show tracebacks")
+    return parser

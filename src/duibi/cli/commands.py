@@ -10,9 +10,9 @@ import yaml
 from duibi import api
 from duibi.analysis import Comparison
 from duibi.cli import tables
-from duibi.cli.predict import predict
+from duibi.cli.grid import grid
 from duibi.cli.terminal import Terminal
-from duibi.errors import StoreError, UserError
+from duibi.errors import UserError
 from duibi.runs import comparing, inspection, launch
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import quote_override
@@ -20,25 +20,6 @@ from duibi.runs.record import Result
 from duibi.runs.sweep import Forecast, Sweep
 from duibi.runs.ui import serve
 from duibi.wording import duration, printable
-
-
-def run_command(arguments: Namespace) -> int:
-    every = (train, sweep, compare, inspect, show, reproduce, predict, export, ui)
-    commands = {command.__name__: command for command in every}
-    with Terminal(arguments.json, arguments.debug) as terminal:
-        try:
-            return commands[arguments.command](arguments, terminal)
-        except (UserError, StoreError) as error:
-            if arguments.debug:
-                raise
-            terminal.hide_progress()
-            if isinstance(error, StoreError):
-                terminal.note(
-                    f"Error: {error} Mend that and launch again; finished runs are kept.", "red"
-                )
-                return 1
-            terminal.note(f"Error: {error}", "red")
-            return 2
 
 
 def train(arguments: Namespace, terminal: Terminal) -> int:
@@ -133,7 +114,7 @@ def export(arguments: Namespace, terminal: Terminal) -> int:
         terminal.json(exported)
         return 0
     if exported.checks:
-        terminal.out.print(tables.from_plain(exported.table()))
+        terminal.out.print(grid(exported.table()))
     terminal.write(f"Wrote {printable(exported.folder)}. Its README.md says how to use it.")
     return 0
 

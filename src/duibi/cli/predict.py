@@ -26,11 +26,19 @@ def predict(arguments: Namespace, terminal: Terminal) -> int:
         arguments.text_pair = None
     if file and "=" in file and not Path(file).exists():  # an override, in the file's place
         file, overrides = None, [file, *overrides]
+    if (
+        count := arguments.interpolate if arguments.sample is None else arguments.sample
+    ) is not None:
+        if file or bool(texts) != (arguments.sample is None):
+            raise UserError("Give --sample N alone, or --interpolate N with two --text.")
+        for text in Predictor(arguments.run, overrides, arguments.trust).sample(count, texts or ()):
+            terminal.json({"output": text}) if terminal.as_json else terminal.write(printable(text))
+        return 0
     if not (file or texts or sys.stdin is None or sys.stdin.isatty()):
         file = "-"
     _check(file, arguments)
     choices = arguments.accuracy, arguments.calibrated, arguments.onnx and not arguments.vectors
-    predictor = Predictor(arguments.run, overrides, arguments.trust, *choices)
+    predictor = Predictor(arguments.run, overrides, arguments.trust, *choices, arguments.support)
     if texts:
         pairs = zip(texts, arguments.text_pair or [None] * len(texts), strict=True)
         options = arguments.option and tuple(arguments.option)

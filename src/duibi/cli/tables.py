@@ -3,24 +3,22 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from rich import box
-from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
-from duibi.analysis import Audit, Comparison, audit_text, verdict
-from duibi.analysis import tables as plain
+from duibi.analysis import Audit, Comparison, audit_text, tables as plain, verdict
+from duibi.cli.grid import grid
 from duibi.metrics import scale_of
 from duibi.runs.config.settings import flatten
 from duibi.runs.record import Record, Result
 from duibi.runs.sweep import Forecast, Planned
+from duibi.table import Table as PlainTable
 from duibi.wording import duration, percent, printable
 
 SHORT_HASH = plain.SHORT_HASH
 _BESIDE = [
     f"test/{name}" for name in ("accuracy", "em", "retrieval_recall", "bleu", "mlm_accuracy", "mae")
 ]
-_MAY_WRAP = ("unseen", "tuning budget")
 
 
 def results_table(results: Sequence[Result]) -> Table:
@@ -53,14 +51,14 @@ def comparison_parts(comparison: Comparison, on_screen: bool) -> list[Table | Te
         *(Text(printable(caution), "yellow") for caution in comparison.cautions),
         Text(f"{printable(verdict.basis(comparison))}\n", "dim"),
     ]
-    figures = list(map(from_plain, plain.comparison_tables(comparison)))
+    figures = list(map(grid, plain.comparison_tables(comparison)))
     return [*figures, *words] if on_screen else [*words, *figures]
 
 
 def audit_parts(audit: Audit) -> list[Table | Text]:
     findings = audit_text.findings(audit)
     return [
-        *map(from_plain, audit_text.audit_tables(audit)),
+        *map(grid, audit_text.audit_tables(audit)),
         *(Text(printable(text), "yellow" if is_warning else "") for text, is_warning in findings),
     ]
 
@@ -75,7 +73,7 @@ def record_tables(record: Record) -> list[Table]:
         _pairs(record.name, about | dict(record.training) | dict(record.cost)),
         _pairs("config", record.config.params()),
         _table(["split", "rows", "skipped", "truncated", "% of tokens cut"], counts, words=1),
-        from_plain(plain.scores_table("", record.metrics)),
+        grid(plain.scores_table("", record.metrics)),
         _pairs("environment", flatten(record.environment.model_dump(exclude={"request"}))),
     ]
 
@@ -106,27 +104,7 @@ def _pairs(title: str, values: Mapping[str, Any]) -> Table:
 def _table(header: list[str], rows: Iterable[Sequence[Any]], words: int) -> Table:
     """The first `words` columns hold words; the rest hold numbers."""
     cells = [[printable(cell) for cell in row] for row in rows]
-    return from_plain(plain.Table("", header, cells, frozenset(header[:words])))
-
-
-def from_plain(source: plain.Table) -> Table:
-    table = Table(
-        title=source.title or None,
-        box=box.SIMPLE_HEAD,
-        title_justify="left",
-        min_width=cell_len(source.title),
-        pad_edge=False,
-        collapse_padding=True,
-    )
-    for name in source.header:
-        is_number = name not in source.words
-        whole = (is_number and name not in _MAY_WRAP) or name in ("hash", "status")
-        table.add_column(
-            name, justify="right" if is_number else "left", no_wrap=whole, overflow="fold"
-        )
-    for row in source.rows:
-        table.add_row(*row)
-    return table
+    return grid(PlainTable("", header, cells, frozenset(header[:words])))
 
 
 def _value(value: Any) -> str:

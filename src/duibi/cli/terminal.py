@@ -6,7 +6,7 @@ import json
 import logging
 import sys
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel
 from rich import progress as bars
@@ -16,8 +16,10 @@ from rich.text import Text
 
 from duibi.cli.tally import Running, Tally
 from duibi.runs.execution.progress import Progress
-from duibi.runs.record import Result
 from duibi.wording import printable
+
+if TYPE_CHECKING:
+    from duibi.runs.record import Result
 
 _UNWRAPPED = 1000  # columns; a table in a file or pipe need not fit a screen
 
@@ -107,7 +109,7 @@ class Terminal(logging.Handler, Progress):
         self._bars.update(self._rows[run], completed=step, total=steps)
         self._show_total()
 
-    def finished(self, result: Result) -> None:
+    def finished(self, result: "Result") -> None:
         self._tally.finish(result)
         if result.hash in self._rows:
             self._bars.remove_task(self._rows.pop(result.hash))
@@ -117,7 +119,7 @@ class Terminal(logging.Handler, Progress):
         elif result.status == "trained" and not self.err.is_terminal:
             self.note(f"{result.name}: dev {result.metric} {result.dev_score:.4f} [{summary}]")
 
-    def report(self, result: Result) -> None:
+    def report(self, result: "Result") -> None:
         if self.as_json:
             self.hide_progress()  # the two streams may share a screen
             self.json(result)

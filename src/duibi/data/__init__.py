@@ -21,7 +21,7 @@ from duibi.data.example import (
 from duibi.data.inputs import Inputs, open_inputs
 from duibi.data.loading import load_dataset
 from duibi.data.settings import DataSettings
-from duibi.data.splits import strata_of
+from duibi.data.splits import strata_of, subset
 from duibi.data.spreadsheets import as_spreadsheet_text
 
 __all__ = [
@@ -49,4 +49,5 @@ __all__ = [
     "open_inputs",
     "repeat_key",
     "strata_of",
+    "subset",
 ]

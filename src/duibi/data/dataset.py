@@ -3,8 +3,9 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -54,7 +55,17 @@ class Dataset:
 
     @cached_property
     def labels(self) -> list[str]:
-        return sorted({label for example in self.splits["train"] for label in example.labels})
+        rows = self.splits["train"] or self.readings["train"].examples
+        return sorted({label for example in rows for label in example.labels})
+
+    @cached_property
+    def to_fit(self) -> Sequence[Example]:
+        """The training rows and the unlabelled ones; without any, stand-ins with each label."""
+        if rows := self.splits["train"]:
+            return [*rows, *self.unlabelled] if self.unlabelled else rows
+        dev, labels = self.splits["dev"], self.labels
+        pairs = islice(zip(cycle(dev), cycle(labels)), max(len(dev), len(labels)))
+        return [replace(example, label=label) for example, label in pairs]
 
     @cached_property
     def leaked(self) -> dict[str, list[bool]]:
@@ -73,7 +84,11 @@ class Dataset:
     @property
     def labelled(self) -> list[str]:
         """The splits that can be scored."""
-        return [split for split, rows in self.splits.items() if rows[0].annotation is not None]
+        return [
+            split
+            for split, rows in self.splits.items()
+            if not rows or rows[0].annotation is not None
+        ]
 
     @cached_property
     def keys(self) -> dict[str, list[str]]:
@@ -153,7 +168,7 @@ def _check_settings(settings: DataSettings) -> None:
     for key, (annotations, task) in tasks.items():
         if getattr(settings, key) not in (None, False) and settings.annotations != annotations:
             raise UserError(f"data.{key} is for task={task}. Add that, or remove it.")
-    if settings.shots and settings.annotations:
+    if settings.shots is not None and settings.annotations:
         raise UserError("data.shots counts rows by their class, so give data.limit for this task.")
 
 
@@ -287,7 +302,8 @@ def _check_classes(given: Mapping[str, list[Example]], columns: Columns) -> None
 
 
 def _check_splits(dataset: Dataset, settings: DataSettings) -> None:
-    if empty := [split for split, rows in dataset.splits.items() if not rows]:
+    needed = SPLITS[settings.shots == 0 :]
+    if empty := [split for split in needed if not dataset.splits[split]]:
         units = "texts" if settings.split_by == "random" else f"{settings.split_by}s"
         units += f" (in column {dataset.readings['train'].columns.text})" * (units == "texts")
         units += " that the other files lack" * (len(dataset.readings) > 1)

@@ -34,11 +34,12 @@ class RawFile:
     origin: str
     columns: Columns
     expected: Expected
+    by_line: bool = False  # no blank line then joins the others into documents
 
     def __iter__(self) -> Iterator[Example]:
         with blaming(self.origin):
             if isinstance(opened := self._open(), Source):
-                yield from _documents(opened.lines())
+                yield from _documents(opened.lines(), self.by_line)
                 return
             roles = Roles(*opened.find_texts(self.columns, Columns(), ()))
             for line, cells in opened:
@@ -73,10 +74,10 @@ def _is_delimited(source: Source) -> bool:
     return bool(is_named) or sum("\t" in line.strip() for line in head) > 0.9 * len(head)
 
 
-def _documents(lines: Iterator[str]) -> Iterator[Example]:
+def _documents(lines: Iterator[str], by_line: bool) -> Iterator[Example]:
     head = list(islice(lines, _LOOKED_AT))
     inner = "\n".join(line.strip() for line in head).strip()
-    has_breaks = len(re.findall("\n\n+", inner)) * _LINES_A_DOCUMENT >= len(head)
+    has_breaks = not by_line and len(re.findall("\n\n+", inner)) * _LINES_A_DOCUMENT >= len(head)
     held, size = list[str](), 0
     for number, line in enumerate(chain(head, lines, [""]), 1):
         line = line.strip()

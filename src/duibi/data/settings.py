@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
 
 from duibi.data.columns import Column, Columns
 from duibi.data.example import Annotations
@@ -50,7 +50,7 @@ class DataSettings(BaseModel):
     day_first: bool | None = None
     seed: int = 0
     limit: PositiveInt | None = None
-    shots: PositiveInt | None = None
+    shots: NonNegativeInt | None = None
     eval_limit: PositiveInt | None = None
     keep_rows: bool | None = None
     public: PublicSource | None = None

@@ -126,7 +126,7 @@ def subset(
     draws = (_draw(seed, "subset", "\t".join(example.texts)) for example in examples)
     for draw, index in sorted(zip(draws, range(len(examples)), strict=True)):
         label = strata[index]
-        quota = min(sizes[label], shots or sizes[label])
+        quota = sizes[label] if shots is None else min(sizes[label], shots)
         if taken[label] < quota:
             ranked.append((taken[label] / quota, draw, index))
         taken[label] += 1

@@ -1,25 +1,14 @@
-from .bert import Bert
-from .bidaf import Bidaf
-from .blind import Blind
-from .frozen import Frozen
-from .lstm import Lstm
-from .padded import Padded
-from .seq2seq import Seq2Seq
-from .sparse import Sparse
-from .tfidf import Tfidf
-from .tokens import Tokens
-from .word_pieces import WordPieces
-
-__all__ = [
-    "Bert",
-    "Bidaf",
-    "Blind",
-    "Frozen",
-    "Lstm",
-    "Padded",
-    "Seq2Seq",
-    "Sparse",
-    "Tfidf",
-    "Tokens",
-    "WordPieces",
-]
+from .bert import Bert as Bert
+from .bidaf import Bidaf as Bidaf
+from .blind import Blind as Blind
+from .frozen import Frozen as Frozen
+from .lstm import Lstm as Lstm
+from .padded import Padded as Padded
+from .qanet import Qanet as Qanet
+from .seq2seq import Seq2Seq as Seq2Seq
+from .sparse import Sparse as Sparse
+from .text_cnn import TextCnn as TextCnn
+from .tfidf import Tfidf as Tfidf
+from .tokens import Tokens as Tokens
+from .vae import Vae as Vae
+from .word_pieces import WordPieces as WordPieces

@@ -1,20 +1,22 @@
 """A bidirectional LSTM over embeddings that it learns itself."""
 
-from typing import Annotated
-
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from duibi.layers import Batch, BothWays, Dropout, Encoder, Encoding, max_pool
-from duibi.text import UNKNOWN
-
-Share = Annotated[float, Field(ge=0, lt=1)]
+from duibi.layers import (
+    Batch,
+    BothWays,
+    Dropout,
+    Encoder,
+    Encoding,
+    Share,
+    TokenEmbedding,
+    max_pool,
+)
 
 
 class Lstm(Encoder):
-    """`token_dropout` hides a share of the training tokens, as if they were unknown."""
-
     capturable = True
 
     def __init__(
@@ -27,9 +29,7 @@ class Lstm(Encoder):
         token_dropout: Share,
     ) -> None:
         super().__init__()
-        self.width, self.token_dropout = 2 * hidden, token_dropout
-        self.embedding = nn.Embedding(size, embedding)
-        nn.init.normal_(self.embedding.weight, std=0.1)  # the default of 1 drowns what is learnt
+        self.width, self.embedding = 2 * hidden, TokenEmbedding(size, embedding, token_dropout)
         widths = [embedding] + [self.width] * (layers - 1)
         self.forwards = nn.ModuleList(nn.LSTM(n, hidden, batch_first=True) for n in widths)
         self.backwards = nn.ModuleList(nn.LSTM(n, hidden, batch_first=True) for n in widths)
@@ -43,11 +43,10 @@ class Lstm(Encoder):
         return Encoding(states, self.dropout(self._pool(states, batch)))
 
     def tokens(self, batch: Batch) -> Tensor:
-        ids = batch.ids
-        if self.training and self.token_dropout:
-            hidden = torch.rand(len(ids), device=ids.device) < self.token_dropout
-            ids = ids.masked_fill(hidden, UNKNOWN)
-        states, both_ways = self.embedding(ids), BothWays(batch)  # (tokens, embedding)
+        states, both_ways = (
+            self.embedding.look_up(batch.ids),
+            BothWays(batch),
+        )  # (tokens, embedding)
         for forward, backward in zip(self.forwards, self.backwards, strict=True):
             states = both_ways(forward, backward, self.dropout(states))
         return states

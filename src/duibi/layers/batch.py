@@ -80,6 +80,12 @@ class Batch(NamedTuple):
         """(tokens, ...) -> (rows, ...): each row's first token."""
         return states.index_select(0, self.starts[:-2])
 
+    def shifted(self, states: Tensor, offset: int) -> Tensor:
+        """(tokens, width): the state `offset` tokens further on in the row, or zeros."""
+        places = self.positions + offset
+        is_inside = (places >= 0) & (places < self.lengths.index_select(0, self.owners))
+        return states.roll(-offset, 0) * is_inside[:, None]
+
     def previous(self, start: int) -> Tensor:
         """(tokens,): the token before each, and `start` before a row's first."""
         return self.ids.roll(1).masked_fill(self.positions == 0, start)

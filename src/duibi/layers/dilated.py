@@ -16,10 +16,8 @@ class DilatedCnn(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in _DILATIONS)
 
     def forward(self, states: Tensor, batch: Batch) -> Tensor:
-        states, before = self.entry(states), batch.positions[:, None]
-        after = batch.lengths.index_select(0, batch.owners)[:, None] - 1 - before
+        states = self.entry(states)
         for step, kernel, norm in zip(_DILATIONS, self.kernels, self.norms, strict=True):
-            left = states.roll(step, 0) * (before >= step)
-            right = states.roll(-step, 0) * (after >= step)
+            left, right = batch.shifted(states, -step), batch.shifted(states, step)
             states = norm(states + kernel(torch.cat([left, states, right], dim=1)).relu())
         return states

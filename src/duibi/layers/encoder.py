@@ -64,6 +64,9 @@ class Encoder(nn.Module):
     def decoder(self, alphabet: Alphabet) -> Decoder:
         return LstmDecoder(self.width, alphabet.size, alphabet.end)
 
+    def advance(self, share: float) -> None:
+        """Before each step, with the share of the training that is then done."""
+
     def extra_loss(self) -> Tensor | float:
         """A term that the latest forward pass adds to the task's loss."""
         return 0.0

@@ -1,29 +1,15 @@
-from .class_weights import POWERS, named_weights
-from .cross_entropy import CrossEntropy
-from .dice import Dice
-from .distances import Absolute, Huber, Squared
-from .distilled import Distilled
-from .focal import Focal
-from .robust import Generalized, Symmetric
-from .softmax_loss import SoftmaxLoss
-from .terms import NO_TARGET, OUTSIDE, UNSEEN, Classes, Kind
-
-__all__ = [
-    "NO_TARGET",
-    "OUTSIDE",
-    "POWERS",
-    "UNSEEN",
-    "Absolute",
-    "Classes",
-    "CrossEntropy",
-    "Dice",
-    "Distilled",
-    "Focal",
-    "Generalized",
-    "Huber",
-    "Kind",
-    "SoftmaxLoss",
-    "Squared",
-    "Symmetric",
-    "named_weights",
-]
+from .class_weights import POWERS as POWERS, named_weights as named_weights
+from .cross_entropy import CrossEntropy as CrossEntropy
+from .dice import Dice as Dice
+from .distances import Absolute as Absolute, Huber as Huber, Squared as Squared
+from .distilled import Distilled as Distilled
+from .focal import Focal as Focal
+from .robust import Generalized as Generalized, Symmetric as Symmetric
+from .softmax_loss import SoftmaxLoss as SoftmaxLoss
+from .terms import (
+    NO_TARGET as NO_TARGET,
+    OUTSIDE as OUTSIDE,
+    UNSEEN as UNSEEN,
+    Classes as Classes,
+    Kind as Kind,
+)

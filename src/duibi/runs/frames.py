@@ -7,7 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from duibi.data import Example
+from duibi.data import DataSettings, Example
+from duibi.data.formats import Expected, open_table
+from duibi.data.reading import blaming, read_examples
 from duibi.data.settings import FRAME
 from duibi.errors import UserError
 from duibi.runs.config.overrides import quote_text
@@ -44,6 +46,17 @@ def as_input(texts: Any) -> Iterator[list[Example] | Path]:
         yield texts
     else:
         yield [_as_example(each) for each in texts]
+
+
+def labelled_examples(given: Any) -> list[Example]:
+    """Of a file, a DataFrame, or a mapping from each label to its texts."""
+    if isinstance(given, Mapping):
+        rows = ((label, [own] if isinstance(own, str) else own) for label, own in given.items())
+        return [replace(_as_example(text), label=str(label)) for label, own in rows for text in own]
+    with tempfile.TemporaryDirectory() as folder:
+        path = _write(given, Path(folder, f"{FRAME}.jsonl")) if _is_frame(given) else Path(given)
+        with blaming(f"--support {path.name}"):
+            return read_examples(open_table(path.expanduser(), Expected()), DataSettings()).examples
 
 
 def _as_example(given: Any) -> Example:

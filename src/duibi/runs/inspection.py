@@ -51,7 +51,9 @@ def _tokens(job: Job) -> tuple[Tokens, int]:
     blueprint = assemble.blueprint(job.settings, job.checkpoint, job.word_lists, dataset.documents)
     task = blueprint.task_for(featurizer := blueprint.featurizer())
     splits = dataset.sample().splits
-    train, dev = (task.pieces(_spread(splits[s]), False).examples for s in ("train", "dev"))
+    train, dev = (
+        task.pieces(_spread(splits[s] or splits["dev"]), False).examples for s in ("train", "dev")
+    )
     lengths = task.features(train, is_training=True).lengths
     tokens = Tokens(
         tokenizer=pretrained or job.settings.model.name,

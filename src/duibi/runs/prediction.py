@@ -24,7 +24,7 @@ from duibi.runs.config.overrides import amend
 from duibi.runs.config.settings import Settings
 from duibi.runs.config.user_code import fresh_imports, project_on_path
 from duibi.runs.environment import Software
-from duibi.runs.frames import as_input
+from duibi.runs.frames import as_input, labelled_examples
 from duibi.runs.saved_model import DESCRIPTION, SavedModel
 from duibi.runs.shipping.checksums import read_checksums, verify
 from duibi.runs.tracking.run_files import StoredFiles
@@ -57,10 +57,15 @@ class Predictor:
         accuracy: float | None = None,
         calibrated: bool = False,
         onnx: bool = True,
+        support: Any = None,
     ) -> None:
+        if support is not None and (calibrated or accuracy is not None):
+            raise UserError(
+                "--support brings new classes, of which dev says nothing. Give it alone."
+            )
         with _model_folder(reference) as folder:
             sums = read_checksums(folder)
-            onnx = onnx and ONNX in sums
+            onnx = onnx and ONNX in sums and support is None
             weights = [ONNX] if onnx else [WEIGHTS, STOCK_WEIGHTS, "config.json"]
             verify(folder, sums, [DESCRIPTION, STATE, CALIBRATION, *weights])
             self.saved = SavedModel.read(folder)
@@ -77,6 +82,8 @@ class Predictor:
                 self.threshold, self.coverage = self.calibration.threshold(accuracy)
                 log.info("For that accuracy it answers %.1f%% of dev", 100 * self.coverage)
             self.model = _load(folder, self.settings, self.saved, trust, onnx)
+        if support is not None:
+            self._take_support(support)
 
     @property
     def torch_model(self) -> "Model":
@@ -108,6 +115,31 @@ class Predictor:
             for example in chunk:
                 is_filled = all(map(str.strip, example.texts))
                 yield next(predicted) if is_filled else task.unanswered(example)
+
+    def _take_support(self, given: Any) -> None:
+        """Its classes become those of a labelled file, DataFrame or {label: [text, ...]}."""
+        if not self.model.task.support([Example("", "")]):
+            raise UserError("--support is for model=protonet and model=memory.")
+        examples = labelled_examples(given)
+        if len({example.label for example in examples}) < 2:
+            raise UserError("--support needs examples of at least two classes.")
+        model = self.torch_model
+        examples = [model.task.accept(example, model.featurizer.paired) for example in examples]
+        model.task.fit(examples)
+        with model.session():
+            model.remember(examples)
+        self.calibration = None  # which was for the classes that it trained on
+
+    def sample(self, count: int, between: Sequence[str] = ()) -> list[str]:
+        """A VAE's texts: drawn by `task.seed`, or evenly spaced `between` two."""
+        from duibi.training.latents import imagine  # loads torch
+
+        if between and (len(between) != 2 or not all(map(str.strip, between))):
+            raise UserError("To interpolate, give two texts: --text FIRST --text LAST.")
+        ends = [
+            self.model.task.accept(Example(text), self.model.featurizer.paired) for text in between
+        ]
+        return list(imagine(self.torch_model, count, ends, self.settings.task.get("seed", 0)))
 
     def read(self, path: Path, origin: str) -> Iterator[Example]:
         return (example for example, _ in self._inputs(path, origin))

@@ -44,6 +44,7 @@ _MOVABLE = (
     "data.documents",
     "data.unlabelled",
     "teacher",
+    "model.vectors",
     "task.phrases",
     "data.sheet",
     "data.group",
@@ -243,7 +244,7 @@ def _check_same(job: Job, record: Record, chained: set[str]) -> None:
     if job.teacher and job.teacher.digest != teacher and "teacher" not in chained:
         raise UserError(f"teacher={job.settings.teacher} is not the run that taught this one.")
     lists = [*job.word_lists, *["documents"] * bool(job.dataset.documents)]
-    lists += ["unlabelled"] * bool(job.dataset.unlabelled)
+    lists += ["unlabelled"] * bool(job.dataset.unlabelled) + ["vectors"] * bool(job.vectors)
     is_same = digest_data(job.identity | {"pretrained": then, "teacher": teacher}) == record.hash
     if not is_same and lists:
         raise UserError(f"The {' or '.join(lists)} file has changed since this run.")

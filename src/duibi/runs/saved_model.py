@@ -46,6 +46,7 @@ class SavedModel(BaseModel):
         places = [
             (config["model"], "pretrained"),
             (config["clean"], "stop_words"),
+            (config["model"], "vectors"),
             (config, "teacher"),
         ]
         places += [(config["model"]["featurizer"], "dictionary")] * (

@@ -1,23 +1,12 @@
-from .choose import Choose
-from .classify import Classify
-from .generate import Generate
-from .head import Head
-from .pretrain import Pretrain
-from .qa import Qa
-from .regress import Regress
-from .tag import Tag
-from .task import Pieces, Rows, Task
-
-__all__ = [
-    "Choose",
-    "Classify",
-    "Generate",
-    "Head",
-    "Pieces",
-    "Pretrain",
-    "Qa",
-    "Regress",
-    "Rows",
-    "Tag",
-    "Task",
-]
+from .choose import Choose as Choose
+from .classify import Classify as Classify
+from .episodes import Memory as Memory, Prototypes as Prototypes
+from .gan import Gan as Gan
+from .generate import Generate as Generate
+from .head import Head as Head
+from .pretrain import Pretrain as Pretrain
+from .prompt import Prompt as Prompt
+from .qa import Qa as Qa
+from .regress import Regress as Regress
+from .tag import Tag as Tag
+from .task import Pieces as Pieces, Rows as Rows, Task as Task

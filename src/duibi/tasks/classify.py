@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy.special import logit
 
 from duibi.data import Example, labels_of
+from duibi.errors import UserError
 from duibi.layers import Features, LongText
-from duibi.losses import Classes
+from duibi.losses import Classes, Kind
 from duibi.metrics import label_scores
 from duibi.tasks.labelling import OneLabel, SeveralLabels
 from duibi.tasks.task import Pieces, Rows, Task
@@ -26,7 +27,8 @@ _LEAST_CHANCE = 1e-15
 class Classify(Task):
     """With `long_text="windows"` each window is trained as a row with its text's label."""
 
-    losses = ("plain", "softmax", "classes")
+    losses: tuple[Kind, ...] = ("plain", "softmax", "classes")
+    needs_one_label: ClassVar[bool] = False
 
     def __init__(self, long_text: LongText = "head") -> None:
         self.long_text = long_text
@@ -40,6 +42,8 @@ class Classify(Task):
         examples = [example for example in examples if example.label is not None]
         labels = sorted({label for example in examples for label in example.labels})
         if isinstance(examples[0].label, tuple):
+            if self.needs_one_label:
+                raise UserError("This model takes one label on each row. Give model=bert.")
             may_be_empty = not all(example.label for example in examples)
             self.labelling = SeveralLabels(labels, [0.5] * len(labels), may_be_empty)
         else:

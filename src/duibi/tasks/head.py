@@ -15,6 +15,9 @@ class Head(nn.Module):
     def start_from(self, encoder: Any) -> None:
         """Takes what a pretrained model has learnt of this task."""
 
+    def remember(self, vectors: Tensor, targets: Tensor) -> None:
+        """Of the task's support."""
+
     def cost(self, outputs: Tensor, targets: Tensor, batch: Any) -> Tensor:
         """The mean loss."""
         return self.loss(outputs, targets)

@@ -104,6 +104,10 @@ class Task(ABC):
         """Of the training rows, where `losses` has "classes"."""
         raise NotImplementedError
 
+    def support(self, examples: Sequence[Example]) -> Sequence[Example]:
+        """Those of these labelled examples that the head must remember in order to predict."""
+        return ()
+
     def drawn(self, rows: Rows, seed: int, epoch: int) -> Rows:
         """The training rows for one epoch, where they change."""
         return rows

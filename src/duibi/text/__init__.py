@@ -2,8 +2,17 @@
 
 from duibi.text.cleaning import Cleaner
 from duibi.text.dictionary import Dictionary
+from duibi.text.label_words import label_words
 from duibi.text.origins import Origins
-from duibi.text.segment import Library, Memory, Mode, Segmenter, character_ngrams, characters
+from duibi.text.segment import (
+    Library,
+    Memory,
+    Mode,
+    Segmenter,
+    character_ngrams,
+    characters,
+    in_jieba,
+)
 from duibi.text.stop_words import STOP_WORDS
 from duibi.text.vocabulary import COVERED_PERCENT, UNKNOWN, Ragged, Vocabulary
 
@@ -22,4 +31,6 @@ __all__ = [
     "Vocabulary",
     "character_ngrams",
     "characters",
+    "in_jieba",
+    "label_words",
 ]

@@ -129,6 +129,10 @@ def _mapping(most_processes: int) -> Iterator[Callable[..., Iterator[list[str]]]
         pool.shutdown(kill_workers=True)
 
 
+def in_jieba(word: str) -> bool:
+    return bool(_load("jieba", "").FREQ.get(word))
+
+
 @lru_cache(maxsize=2)
 def _load(library: Library, dictionary: str) -> Any:
     backend = _jieba() if library == "jieba" else _rjieba()

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from duibi.training.modules import BertModule, LstmModule, RuleModule, TfidfModule
+    from duibi.training.reptile import ReptileModule
 
-__all__ = ["BertModule", "LstmModule", "RuleModule", "TfidfModule"]
+__all__ = ["BertModule", "LstmModule", "ReptileModule", "RuleModule", "TfidfModule"]
 
 MODEL, ENCODER = "model", "encoder"  # a run's folders; the second is a pre-training's
 WEIGHTS, STATE = "weights.safetensors", "state.json"  # in a model's folder
@@ -16,5 +17,6 @@ STOCK_WEIGHTS, ONNX = "model.safetensors", "model.onnx"  # in an exported one
 def __getattr__(name: str) -> Any:
     # Lightning takes seconds to import, and predicting has no use for it.
     if name in __all__:
-        return getattr(import_module("duibi.training.modules"), name)
+        file = "reptile" if name == "ReptileModule" else "modules"
+        return getattr(import_module(f"duibi.training.{file}"), name)
     raise AttributeError(name)

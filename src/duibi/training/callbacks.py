@@ -140,5 +140,6 @@ class BestEpoch(pl.Callback):
         self.epoch, self.score, self.weights = state["epoch"], state["score"], state["weights"]
 
     def _predict(self) -> list[Example]:
+        self.model.remember(self.data.examples["train"])
         dev = self.data.examples["dev"]
         return self.model.task.tune(dev, self.model.predict(dev, self.data.rows["dev"]))

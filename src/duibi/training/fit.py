@@ -22,6 +22,7 @@ from duibi.losses import Distilled, SoftmaxLoss
 from duibi.training.callbacks import BestEpoch, Curves, Observer
 from duibi.training.datamodule import Corpus, TextDataModule
 from duibi.training.distributed import FlatGradientDDP, StartedProcesses
+from duibi.training.embeddings import start_embeddings
 from duibi.training.frozen import freeze
 from duibi.training.hardware import Hardware
 from duibi.training.memory import PeakMemory
@@ -29,6 +30,7 @@ from duibi.training.model import Blueprint, Model, Network
 from duibi.training.modules import BaseModule
 from duibi.training.pruning import kept_sizes, prune
 from duibi.training.resume import Checkpointing, Resume
+from duibi.words.vector_file import VectorFile
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,7 @@ class Recipe:
     sampling: str | None = None
     distillation: Distillation | None = None
     pruning: Pruning | None = None
+    vectors: VectorFile | None = None
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,10 @@ def build(blueprint: Blueprint, corpus: Corpus, recipe: Recipe, hardware: Hardwa
     task.fit(corpus.examples["train"])
     max_len = corpus.settle_max_len(recipe.max_len, task)
     if not recipe.pruning:
-        return Model(blueprint, task, corpus.featurizer, max_len, hardware)
+        model = Model(blueprint, task, corpus.featurizer, max_len, hardware)
+        if recipe.vectors:
+            start_embeddings(model, recipe.vectors, corpus)
+        return model
     # Its vocabulary and its labels are those that its weights were trained with.
     model = Model.load(blueprint, recipe.pruning.folder, hardware)
     model.max_len, model.is_final = max_len, False

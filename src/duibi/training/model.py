@@ -1,7 +1,7 @@
 """A trained model: how it is put together, predicts, and goes to and from a folder."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import chain
@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from safetensors.torch import load_file, load_model, save_model
 from torch import Tensor, nn
 
-from duibi.data import Checkpoint
+from duibi.data import Checkpoint, Example
 from duibi.errors import DivergedError, UserError
 from duibi.layers import Encoder, Features, Featurizer
 from duibi.tasks import Head, Task
@@ -80,6 +80,13 @@ class Model(Answering):
 
     def outputs(self, features: Features, batch_size: int | None = None) -> np.ndarray:
         return self._outputs(self.network, features, batch_size)
+
+    def remember(self, examples: Sequence[Example]) -> None:
+        """Shows the head its support, if it has any, as the encoder now sees it."""
+        if support := self.task.support(examples):
+            rows = self.rows(support)
+            vectors, targets = self.vectors(rows.features), np.asarray(rows.targets)
+            self.network.head.remember(torch.from_numpy(vectors), torch.from_numpy(targets))
 
     def vectors(self, features: Features) -> np.ndarray:
         """(rows, width)"""

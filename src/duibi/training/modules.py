@@ -46,6 +46,7 @@ class BaseModule(pl.LightningModule):
     def on_train_batch_start(self, step: Step, index: int) -> None:
         # No generator's state then needs saving, and processes draw different dropout masks.
         self.hardware.seed(step.seed, step.number, self.hardware.rank)
+        self.network.encoder.advance(step.number / step.total)
         if not self.network.training:  # scoring on dev left it so
             self.network.train()
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.utils.hooks import RemovableHandle
 
+from duibi.layers import TokenEmbedding
 from duibi.training.hardware import Hardware
 
 _ALIGNMENT = 16  # elements, for vector loads
@@ -82,5 +83,7 @@ def look_up_by_product(network: nn.Module) -> list[RemovableHandle]:
         vectors = embedding.weight.index_select(0, distinct)
         return nn.functional.one_hot(places, len(distinct)).to(vectors.dtype) @ vectors
 
-    embeddings = (module for module in network.modules() if type(module) is nn.Embedding)
+    embeddings = (
+        module for module in network.modules() if type(module) in (nn.Embedding, TokenEmbedding)
+    )
     return [embedding.register_forward_hook(product) for embedding in embeddings]

@@ -21,6 +21,7 @@ from duibi.analysis.report import charts, figures
 from duibi.analysis.report.disagreements import differing_rows, disagreement
 from duibi.errors import UserError
 from duibi.metrics import confusion
+from duibi.table import Table, table
 
 _MOST_MODELS, _MOST_CLASSES, _MOST_ROWS = 8, 100, 2000
 
@@ -86,7 +87,7 @@ def _scale(groups: Sequence[Group]) -> charts.Axis | None:
     return charts.Axis(scores, 0, 100) if groups else None
 
 
-def _classes(groups: Sequence[Group], evidence: Evidence) -> tables.Table:
+def _classes(groups: Sequence[Group], evidence: Evidence) -> Table:
     scores = [evidence.scorer.reduce(evidence.totals(group)) for group in groups]
     sizes = scores[0]["rows"][0] if scores and evidence.scorer.index else np.zeros(0)
     labels, rows = list(evidence.scorer.index), []
@@ -100,7 +101,7 @@ def _classes(groups: Sequence[Group], evidence: Evidence) -> tables.Table:
         *(verdict.title(group.name) for group in groups),
     ]
     largest = f", for the {len(rows)} largest classes" * (len(rows) < len(labels))
-    return tables.table(f"F1 (precision/recall), mean over seeds{largest}", header, rows, "label")
+    return table(f"F1 (precision/recall), mean over seeds{largest}", header, rows, "label")
 
 
 def _confusion(group: Group, evidence: Evidence) -> Markup:
@@ -121,7 +122,7 @@ def _features(
     return None
 
 
-def _cuts(groups: Sequence[Group], findings: Findings) -> tables.Table:
+def _cuts(groups: Sequence[Group], findings: Findings) -> Table:
     rows = []
     for group in groups:
         with suppress(UserError):
@@ -137,4 +138,4 @@ def _cuts(groups: Sequence[Group], findings: Findings) -> tables.Table:
                 ]
             )
     header = ["model", "max_len", "training rows cut", "% of tokens cut", "[UNK] in dev"]
-    return tables.table("What each model saw", header, rows, "model")
+    return table("What each model saw", header, rows, "model")

@@ -107,6 +107,8 @@ def maker(key: str, part: Part, **given: Any) -> Callable[..., Any]:
     arguments = {name: value for name, value in part.items() if name not in ("_target_", *given)}
     parameters = inspect.signature(made).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        # An option that is off may have come with a config for another class.
+        arguments = {k: v for k, v in arguments.items() if v is not None or k in parameters}
         for name in [*arguments, *given]:
             if name not in parameters:
                 hint = suggest(name, parameters) if parameters else "Remove it."

@@ -16,7 +16,7 @@ from duibi.errors import UserError
 # Their values are text even when they look like something else: name=1e5, data.train=1234e567.
 _TEXT_KEYS = {"name", "metric", "data.train", "data.dev", "data.test", "model.pretrained"}
 _TEXT_KEYS |= {"clean", "model.featurizer.dictionary", "task.phrases", "task.template"}
-_TEXT_KEYS |= {"teacher", "data.unlabelled", "model.method.template"}
+_TEXT_KEYS |= {"teacher", "data.unlabelled", "model.method.template", "model.vectors"}
 _BY_LABEL = ("loss.weights", "model.method.words")
 _TYPED_WORDS = ("true", "false", "null", "inf", "nan")
 _PLAIN = re.compile(r"[A-Za-z0-9_.+\-/]*")

@@ -5,7 +5,7 @@ import platform
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -19,7 +19,9 @@ from duibi.runs.config.lineage import Teacher, find_parent, find_teacher
 from duibi.runs.config.overrides import split_override
 from duibi.runs.config.settings import AXES, Settings
 from duibi.runs.config.word_lists import WordLists, read_word_lists
+from duibi.text import label_words
 from duibi.wording import short_key
+from duibi.words.vector_file import VectorFile
 
 _HASH = re.compile(r"[0-9a-f]{1,64}")
 _NOT_IN_A_NAME = ("name", "model", "data", "task", "seed", "runtime", "hydra")
@@ -36,6 +38,7 @@ class Job:
     word_lists: WordLists
     parent: dict[str, Any] | None = None  # the record of the run that pre-trained its checkpoint
     teacher: Teacher | None = None
+    vectors: VectorFile | None = None
     awaits: str | None = None  # a study's pre-training or teacher, which is not trained yet
     unnamed: frozenset[str] = frozenset()  # keys that are alike in all its fellows of a sweep
     variants: tuple[str, ...] = ()  # the rows of the comparison that a study wants it for
@@ -72,6 +75,7 @@ class Job:
             "awaits": self.awaits,
             **settings.model_dump(include={"sampling", "distil", "prune"}),
             "method": model.method,
+            "vectors": self.vectors and self.vectors.digest,
             "teacher": self.teacher and self.teacher.digest,
             "unlabelled": self.dataset.unlabelled_digest,
         }
@@ -139,6 +143,9 @@ class Planner:
         self._checkpoints: dict[str, Checkpoint] = {}
         self._parents: dict[tuple[str, str], tuple[dict[str, Any], Path]] = {}
         self._teachers: dict[tuple[str, str], Teacher] = {}
+        self._vectors = cache(
+            lambda name: VectorFile(Path(name).expanduser(), f"model.vectors={name}")
+        )
         self._word_lists: dict[str, WordLists] = {}
 
     def dataset(self, settings: DataSettings) -> Dataset:
@@ -169,6 +176,12 @@ class Planner:
         files = f"{settings.clean.stop_words} {settings.model.word_options.get('dictionary')}"
         if (files := f"{files} {settings.task.get('phrases')}") not in self._word_lists:
             self._word_lists[files] = read_word_lists(settings)
+        vectors = self._vectors(settings.model.vectors) if settings.model.vectors else None
+        if vectors:
+            encoder = settings.model.encoder | {"embedding": vectors.width}
+            settings = settings.model_copy(
+                update={"model": settings.model.model_copy(update={"encoder": encoder})}
+            )
         asked = settings.runtime.model_dump(
             include={"devices", "precision", "processes", "compile"}
         )
@@ -183,6 +196,7 @@ class Planner:
             self._word_lists[files],
             parent,
             teacher,
+            vectors,
             awaits,
         )
 
@@ -195,6 +209,8 @@ def _check_against(settings: Settings, dataset: Dataset) -> None:
     known = [n for n in scorer.names if n not in unused or settings.task.get(unused[n])]
     if settings.metric not in known:
         raise UserError(f"There is no metric={settings.metric}. {suggest(settings.metric, known)}")
+    if (method := settings.model.method or {}).get("_target_") == "duibi.tasks.Prompt":
+        label_words(method.get("words"), labels, are_all=True)
     if labels and str(settings.loss.get("_target_")).startswith("duibi."):
         named_weights(settings.loss.get("weights"), labels + [OUTSIDE] * bool(dataset.annotations))
 

@@ -44,6 +44,7 @@ class ModelSettings(Checked):
     module: Part
     method: Part | None = None  # a way to classify, in the place of the task's own
     reads_unlabelled: bool | None = None
+    vectors: str | None = None
 
     @property
     def word_options(self) -> Part:
@@ -158,6 +159,15 @@ class Settings(Checked):
         changes: dict[str, Any] = {axis: None for axis in AXES if axis in ignores}
         changes |= {"model": self.model.effective(), "clean": Cleaning(**self.clean.steps)}
         changes |= self._effective_teaching()
+        if self.data.shots == 0:
+            if (self.model.method or {}).get("_target_") != "duibi.tasks.Prompt":
+                raise UserError(
+                    "data.shots=0 leaves no row to train on. Only model=prompt needs none."
+                )
+            # Nothing is then left to chance, or to tune.
+            unused = [axis for axis in AXES if axis not in ("max_len", "epochs")]
+            changes |= {"epochs": 0, **dict.fromkeys(unused)}
+            changes["model"] = changes["model"].model_copy(update={"ignores": unused})
         return self.model_copy(update=changes | {"long_text": self.long_text if is_cut else None})
 
     def _effective_teaching(self) -> dict[str, Any]:

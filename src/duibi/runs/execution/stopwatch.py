@@ -33,7 +33,7 @@ class Stopwatch:
         first = max(1, taken // 3)  # the first steps set libraries up and capture graphs
         a_step = (self.times[-1] - self.times[first]) / (taken - first)
         rows, epochs = job.dataset.rows, job.settings.epochs or 1
-        scored = (rows["dev"] * epochs + rows["test"]) / (rows["train"] * epochs)
+        scored = (rows["dev"] * epochs + rows["test"]) / (max(rows["train"], 1) * epochs)
         return a_step * (self.steps - taken + self.steps * scored * _FORWARD_SHARE)
 
 

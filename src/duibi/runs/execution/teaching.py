@@ -1,6 +1,7 @@
 """A teacher's predictions on a student's training texts, made once for all who need them."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def lessons(
     # The student's precision must not reach the teacher, since `reproduce` sets it.
     runtime = job.settings.runtime.model_copy(update={"precision": "auto", "threads": threads})
     hardware = assemble.hardware(saved.config.model_copy(update={"runtime": runtime}), device)
-    examples = [*job.dataset.splits["train"], *job.dataset.unlabelled]
+    examples = job.dataset.to_fit
     texts = job.dataset.digests["train"], job.dataset.unlabelled_digest
     made_with = software.code, software.libraries, hardware.name, threads
     folder = platformdirs.user_cache_path("duibi", ensure_exists=True) / "lessons"
@@ -60,7 +61,7 @@ def lessons(
 
 
 def _write(
-    file: Path, saved: SavedModel, folder: Path, hardware: Hardware, examples: list[Example]
+    file: Path, saved: SavedModel, folder: Path, hardware: Hardware, examples: Sequence[Example]
 ) -> None:
     checkpoint = assemble.architecture_in(folder, saved.config)
     with hardware.session():

@@ -90,7 +90,7 @@ class Worker:
             if job.teacher:
                 check_teacher(job, job.teacher)
             blueprint, recipe = _blueprint(job), _recipe(job)
-            sample = {"train": job.dataset.splits["train"][:_REHEARSAL_ROWS]}
+            sample = {"train": job.dataset.to_fit[:_REHEARSAL_ROWS]}
             try:
                 with hardware.session():
                     if (key := _corpus_key(job)) not in self._samples:
@@ -160,9 +160,7 @@ class Worker:
     def _corpus(self, job: Job, hardware: Hardware) -> Corpus:
         self._samples.clear()  # the rehearsals are over
         if (corpus := self._corpora.pop(key := _corpus_key(job), None)) is None:
-            splits = dict(job.dataset.splits)
-            if job.dataset.unlabelled:
-                splits["train"] = [*splits["train"], *job.dataset.unlabelled]
+            splits = {**job.dataset.splits, "train": job.dataset.to_fit}
             with hardware.session():
                 corpus = Corpus.of(splits, _blueprint(job), self._segmented, _start(job))
         self._corpora = dict([*self._corpora.items(), (key, corpus)][-_CORPORA_KEPT:])
@@ -188,9 +186,12 @@ def _recipe(job: Job) -> Recipe:
     def given(*axes: str) -> dict[str, Any]:
         return job.settings.model_dump(include=set(axes), exclude_none=True)
 
+    is_trained = job.dataset.rows["train"] > 0
+    module = job.settings.model.module if is_trained else {"_target_": "duibi.training.RuleModule"}
     return Recipe(
-        assemble.maker("model.module", job.settings.model.module, **given("lr", "warmup")),
+        assemble.maker("model.module", module, **given("lr", "warmup")),
         **given("metric", "seed", "epochs", "batch_size", "accumulate", "max_len", "sampling"),
         name=job.settings.model.name,
+        vectors=job.vectors,
         pruning=Pruning(start, dict(job.settings.prune or {})) if (start := _start(job)) else None,
     )

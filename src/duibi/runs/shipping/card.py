@@ -5,14 +5,15 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from duibi.analysis.formats import escape_markdown, markdown_table
-from duibi.analysis.tables import scores_table, table
+from duibi.analysis.tables import scores_table
 from duibi.runs.record import Record
+from duibi.table import table
 from duibi.wording import percent
 
 if TYPE_CHECKING:
     from duibi.runs.shipping.export import Export
 
-_PATHS = ("data.", "clean.stop_words", "model.featurizer.dictionary", "task.phrases", "teacher")
+_PATHS = ("data.", "clean.stop_words", "model.featurizer.dictionary", "model.vectors", "teacher")
 
 
 def model_card(record: Record, export: "Export") -> str:

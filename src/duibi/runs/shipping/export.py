@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from duibi.analysis.saved import Row
-from duibi.analysis.tables import Table, table
 from duibi.data import Example, in_chunks, labels_of
 from duibi.errors import UserError
 from duibi.metrics import scale_of
@@ -26,6 +25,7 @@ from duibi.runs.shipping.checksums import write_checksums
 from duibi.runs.shipping.installable import write_mlflow_model
 from duibi.runs.tracking.run_files import StoredFiles
 from duibi.runs.tracking.store import Store
+from duibi.table import Table, table
 from duibi.training import MODEL, ONNX, STOCK_WEIGHTS, WEIGHTS
 from duibi.training.answering import Answering
 from duibi.training.onnx_graph import quantize, write_graph

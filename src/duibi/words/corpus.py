@@ -1,0 +1,90 @@
+"""The word tools' input and output."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+from duibi.data import Columns, Example
+from duibi.data.columns import Column
+from duibi.data.formats import Expected
+from duibi.data.raw import RawFile
+from duibi.errors import UserError
+from duibi.text import Segmenter, characters
+
+File = str | PathLike[str]
+Texts = File | Iterable[str]
+Unit = Literal["characters", "words", "spaces"]  # the last for text that is already segmented
+MOST_CHARACTERS = 100_000_000
+
+
+def read_texts(texts: Texts, column: Column | None = None) -> list[Example]:
+    """A table's cells, or each line, with its number. None is blank."""
+    if isinstance(texts, str | PathLike):
+        name, path = str(texts), Path(texts).expanduser()
+        source: Iterable[Example] = RawFile(
+            path, name, Columns(column), Expected("new"), by_line=True
+        )
+    else:
+        numbered = ((number, text) for number, text in enumerate(texts, 1) if isinstance(text, str))
+        name, source = (
+            "The list of texts",
+            (Example(t.strip(), line=n) for n, t in numbered if t.strip()),
+        )
+    found, size = [], 0
+    for example in source:
+        found.append(example)
+        if (size := size + len(example.text)) > MOST_CHARACTERS:
+            raise UserError(
+                f"{name} has over {MOST_CHARACTERS:,} characters, the limit. Take a part."
+            )
+    if not found:
+        raise UserError(f"{name} is empty. Give it a text on each line or row.")
+    return found
+
+
+def read_lines(texts: Texts, column: Column | None = None) -> list[str]:
+    lines = (line for example in read_texts(texts, column) for line in example.text.splitlines())
+    return list(filter(str.strip, lines))
+
+
+def split(
+    lines: Sequence[str], unit: Unit, dictionary: Sequence[str] = ()
+) -> Iterator[Sequence[str]]:
+    """With case and width folded, as the models do."""
+    if unit not in ("characters", "words", "spaces"):
+        raise UserError(f"There is no unit {unit}. Give characters, words or spaces.")
+    if unit == "words":
+        return Segmenter(dictionary=dictionary).each(lines)
+    return (
+        map(characters, lines) if unit == "characters" else (characters(x).split() for x in lines)
+    )
+
+
+def check_range(least: float, most: float, **settings: float | None) -> None:
+    for name, value in settings.items():
+        if value is not None and not least <= value <= most:
+            raise UserError(
+                f"--{name.replace('_', '-')} {value} is not allowed. Give {least:,} to {most:,}."
+            )
+
+
+def check_new(output: File) -> Path:
+    if (path := Path(output).expanduser()).exists():
+        raise UserError(f"{output} exists. Name a new file, or delete that one.")
+    return path
+
+
+@contextmanager
+def new_file(output: File) -> Iterator[Path]:
+    """Gives a path to write to, which becomes `output` once it is whole."""
+    path = check_new(output)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            yield (partial := Path(scratch, path.name))
+            partial.replace(path)
+    except OSError as error:
+        raise UserError(f"{output} cannot be written: {error.strerror}.") from error

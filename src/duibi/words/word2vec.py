@@ -1,0 +1,106 @@
+"""Trains word vectors with gensim, and finds a word's nearest."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from duibi.data.columns import Column
+from duibi.errors import UserError
+from duibi.text import characters
+from duibi.words.corpus import File, Texts, Unit, check_range, new_file, read_lines, split
+from duibi.words.plot import scatter_svg
+from duibi.words.vector_file import VectorFile
+
+log = logging.getLogger(__name__)
+
+_LONGEST_SENTENCE = 10_000  # gensim drops the tokens beyond
+
+
+@dataclass(frozen=True)
+class Neighbor:
+    of: str
+    word: str
+    similarity: float  # the cosine
+
+
+def embed(
+    texts: Texts,
+    output: File,
+    *,
+    column: Column | None = None,
+    method: Literal["cbow", "skipgram"] = "skipgram",
+    unit: Unit = "words",
+    dictionary: File | None = None,
+    size: int = 128,
+    window: int = 5,
+    negative: int = 5,
+    min_count: int = 3,
+    epochs: int = 10,
+    seed: int = 0,
+) -> int:
+    """Writes word2vec's text format, and returns the number of words."""
+    check_range(2, 2048, size=size)
+    check_range(1, 10_000, window=window, negative=negative, min_count=min_count, epochs=epochs)
+    check_range(0, 2**32 - 1, seed=seed)
+    if method not in ("cbow", "skipgram"):
+        raise UserError(f"There is no method {method}. Give cbow or skipgram.")
+    try:
+        from gensim.models import Word2Vec
+    except ImportError as error:
+        raise UserError(
+            "embed comes with the extra [vectors]: install duibi again with that."
+        ) from error
+    with new_file(output) as path:
+        entries, counts = read_lines(dictionary) if dictionary else (), Counter[str]()
+        with (corpus := path.parent / f"{path.name}.tokens").open(
+            "w", encoding="utf-8", newline="\n"
+        ) as file:
+            for tokens in split(read_lines(texts, column), unit, entries):
+                counts.update(tokens)
+                for start in range(0, len(tokens), _LONGEST_SENTENCE):
+                    file.write(" ".join(tokens[start : start + _LONGEST_SENTENCE]) + "\n")
+        if sum(count >= min_count for token, count in counts.items() if token != " ") < 2:
+            raise UserError(
+                f"Under two words occur {min_count} times. Add text, or lower --min-count."
+            )
+        log.info("Training on %s tokens", f"{counts.total():,}")
+        options = {"vector_size": size, "window": window, "negative": negative, "epochs": epochs}
+        options |= {"sg": method == "skipgram", "min_count": min_count, "seed": seed}
+        # Several threads would race, and no seed could repeat that.
+        vectors = Word2Vec(corpus_file=os.fspath(corpus), workers=1, **options).wv
+        vectors.save_word2vec_format(os.fspath(path))
+    return len(vectors)
+
+
+def neighbors(
+    vectors: File, words: str | Sequence[str], *, top: int = 10, plot: File | None = None
+) -> list[Neighbor]:
+    """Each word's nearest, in turn. `plot` is a new SVG file for a picture of them."""
+    check_range(1, 1000, top=top)
+    if plot and Path(plot).suffix.lower() != ".svg":
+        raise UserError(f"--plot {plot}: name an .svg file, which any browser shows.")
+    table = VectorFile(Path(vectors).expanduser(), str(vectors)).of()
+    names, matrix = list(table), np.stack(list(table.values()))
+    matrix /= np.linalg.norm(matrix, axis=1, keepdims=True).clip(1e-12)
+    groups, found = [], list[Neighbor]()
+    for word in [words] if isinstance(words, str) else words:
+        if (folded := characters(word)) not in table:
+            sharing = (name for name in names if not set(name).isdisjoint(folded))
+            close = ", ".join(get_close_matches(folded, sharing, 5, 0.4))
+            hint = f"It has {close}." if close else "Rare words get no vector."
+            raise UserError(f"{vectors} has no vector for {word}. {hint}")
+        cosines = matrix @ matrix[own := names.index(folded)]
+        nearest = [n for n in np.argsort(-cosines, kind="stable")[: top + 1] if n != own][:top]
+        found += [Neighbor(word, names[n], float(cosines[n])) for n in nearest]
+        groups.append([own, *nearest])
+    if plot:
+        with new_file(plot) as path:
+            path.write_text(scatter_svg(groups, names, matrix), "utf-8")
+    return found
