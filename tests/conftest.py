@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pytest
 import torch
+import transformers
 from hypothesis import settings
 from samples import reviews, write_bert, write_csv
 
@@ -65,6 +66,14 @@ def in_this_process(request, monkeypatch):
 @pytest.fixture(scope="session")
 def tiny_bert(tmp_path_factory):
     return write_bert(tmp_path_factory.mktemp("tiny-bert"))
+
+
+@pytest.fixture(scope="session")
+def tiny_lm(tmp_path_factory):
+    """With a masked-LM head, and weights large enough for its texts to start apart."""
+    folder = tmp_path_factory.mktemp("tiny-lm")
+    options = {"initializer_range": 0.15, "max_position_embeddings": 512}
+    return write_bert(folder, transformers.BertForPreTraining, "。：", **options)
 
 
 @pytest.fixture(scope="session")

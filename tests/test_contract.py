@@ -7,7 +7,7 @@ from importlib.resources import files
 import numpy as np
 import pytest
 from hydra.utils import get_class
-from samples import plan, reviews, write_bert, write_csv
+from samples import plan, reviews, write_csv
 
 import duibi
 from duibi.runs.tracking.store import Store
@@ -26,7 +26,7 @@ def chances(predictions):
 
 
 @pytest.mark.parametrize("variant", VARIANTS, ids=" ".join)
-def test_it_overfits_reloads_and_ignores_its_batch(project, variant):
+def test_it_overfits_reloads_and_ignores_its_batch(project, tiny_lm, variant):
     rows = reviews(48, labels=LABELS)
     write_csv(project / "rows.csv", rows)
     splits = [f"data.{split}=rows.csv" for split in ("train", "dev", "test")]
@@ -34,7 +34,7 @@ def test_it_overfits_reloads_and_ignores_its_batch(project, variant):
     own = {"model=bert_frozen": ["model.module.c=1000"], "model=bert_small": ["lr=1e-3"]}
     own |= {"model=gan_bert": ["epochs=20"], "model=qanet": ["lr=1e-3"]}
     own["model=prompt"] = ["model.method.words=[10:好,2:差,体育（足球）:饭,C++:面]", "epochs=20"]
-    write_bert(project / "b", initializer_range=0.15)  # or all of its texts would start alike
+    shutil.copytree(tiny_lm, "b")
     start = [] if variant[0].endswith("_small") else ["model.pretrained=./b"]
     result = duibi.train(*variant, *splits, *axes, *start, *own.get(variant[0], []))
     assert result.metrics["test/accuracy"] >= 0.95, result.error

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from annotated import choices, questions, summaries, write_lines
-from samples import reviews, write_bert
+from samples import reviews
 
 from duibi.cli.arguments import parse_arguments
 from duibi.runs.sweep import Sweep
@@ -29,7 +29,7 @@ def commands(page):
 
 
 @pytest.fixture
-def files(own_project, monkeypatch):
+def files(own_project, tiny_lm, monkeypatch):
     rows = reviews(240)
     frame = pd.DataFrame({"text": [e.text for e in rows], "label": [e.label for e in rows]})
     for name in ("评论", "新评论", "new"):
@@ -53,8 +53,7 @@ def files(own_project, monkeypatch):
     asked.drop(columns="context").to_csv("questions.tsv", sep="\t", index=False)
     write_lines(Path("documents.jsonl"), asked[["docid", "context"]].to_dict("records"))
 
-    tiny = write_bert(own_project / "tiny", characters="。：", max_position_embeddings=512)
-    monkeypatch.setattr("duibi.data.checkpoints._cached", lambda *_: tiny)
+    monkeypatch.setattr("duibi.data.checkpoints._cached", lambda *_: tiny_lm)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("很好吃".encode()), "utf-8"))
 
 

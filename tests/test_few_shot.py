@@ -20,10 +20,10 @@ WORDS = "model.method.words=[好评:不错,差评:差]"
 
 
 @pytest.mark.parametrize("model", ["protonet", "memory", "reptile", "prompt", "gan_bert"])
-def test_its_step_can_be_replayed(project, tiny_bert, monkeypatch, caplog, model):
+def test_its_step_can_be_replayed(project, tiny_lm, monkeypatch, caplog, model):
     replays = emulate_graphs(monkeypatch)
     given = [DATA, "data.shots=9", "data.unlabelled=rest", "runtime.devices=cpu", "batch_size=8"]
-    given += [f"model={model}", f"model.pretrained={tiny_bert}", *[WORDS] * (model == "prompt")]
+    given += [f"model={model}", f"model.pretrained={tiny_lm}", *[WORDS] * (model == "prompt")]
     result = duibi.train(*given, "epochs=2")
     assert result.status == "trained", result.error
     assert replays
@@ -47,8 +47,8 @@ def test_a_query_meets_prototypes_that_it_has_no_part_in():
 
 
 @pytest.mark.parametrize("model", ["protonet", "memory"])
-def test_it_takes_classes_that_it_never_trained_on(project, tiny_bert, cli, model):
-    run = duibi.train(DATA, f"model={model}", f"model.pretrained={tiny_bert}", "epochs=1").hash
+def test_it_takes_classes_that_it_never_trained_on(project, tiny_lm, cli, model):
+    run = duibi.train(DATA, f"model={model}", f"model.pretrained={tiny_lm}", "epochs=1").hash
     support = {
         "主食": ["米饭面条", "饺子米饭"],
         "时间": ["今天中午", "今天晚上"],
@@ -96,14 +96,16 @@ def test_with_no_training_row_a_prompt_is_the_stock_masked_lm(project, cli, temp
             "needs one {text} and one {mask}",
         ),
         (["model=prompt", "data.train=numbers.csv"], "The label 0 is no word"),
+        (["model=prompt", WORDS, "model.pretrained=./bare"], "no masked-LM head"),
         (["model=bert", "data.shots=0"], "Only model=prompt"),
         (["model=protonet", "task=regress"], "is for task=classify"),
         (["model=gan_bert", "data.unlabelled=rest"], "Give data.limit or data.shots"),
     ],
 )
-def test_what_cannot_work_is_refused(project, tiny_bert, cli, more, message):
+def test_what_cannot_work_is_refused(project, tiny_lm, cli, more, message):
+    write_bert(project / "bare")
     write_csv(Path("numbers.csv"), reviews(40, labels="01"))
-    assert message in cli("train", DATA, f"model.pretrained={tiny_bert}", *more, code=2).err
+    assert message in cli("train", DATA, f"model.pretrained={tiny_lm}", *more, code=2).err
 
 
 def test_each_side_of_the_gan_learns_from_its_own_loss_alone():
@@ -134,7 +136,7 @@ def test_each_side_of_the_gan_learns_from_its_own_loss_alone():
         )
 
 
-def test_reptile_keeps_a_share_of_each_tasks_steps(project, tiny_bert, monkeypatch):
+def test_reptile_keeps_a_share_of_each_tasks_steps(project, tiny_lm, monkeypatch):
     seen, inner = [], GradientModule.training_step
 
     def watched(module, step):
@@ -144,7 +146,7 @@ def test_reptile_keeps_a_share_of_each_tasks_steps(project, tiny_bert, monkeypat
         return result
 
     monkeypatch.setattr(GradientModule, "training_step", watched)
-    given = [f"model.pretrained={tiny_bert}", "data.limit=32", "epochs=1", "lr=1e-2"]
+    given = [f"model.pretrained={tiny_lm}", "data.limit=32", "epochs=1", "lr=1e-2"]
     duibi.train(DATA, "model=reptile", *given, "runtime.devices=cpu")
     assert [number for number, *_ in seen] == [1, 1, 1, 2, 3, 4]
     torch.testing.assert_close(seen[3][1], seen[0][1].lerp(seen[2][2], 0.3))

@@ -292,3 +292,13 @@ def test_test_texts_in_a_raw_corpus_are_pointed_out(project, cli):
 def test_what_cannot_be_pre_trained_is_refused(project, cli, text, more, message):
     Path("corpus.txt").write_text(text, "utf-8")
     assert message in cli("train", *RAW, "model=bert_small", more, code=2).err
+
+
+def test_a_table_that_may_be_another_tasks_is_not_taken_for_raw_text(project, cli):
+    rows = [{"s1": e.text, "s2": e.text[::-1], "相似": n / 7} for n, e in enumerate(reviews(60))]
+    data = [f"data.train={write_lines(project / 'r.jsonl', rows)}", "model=bert_small", "epochs=1"]
+    assert "data.read_as=regress" in cli("train", "task=pretrain", *data, code=2).err
+    for kind, is_leaked in (("regress", False), ("raw", True)):
+        first = duibi.train("task=pretrain", *data, f"data.read_as={kind}")
+        second = cli("train", "task=regress", *data, f"model.pretrained={first.hash}")
+        assert ("which may flatter its scores" in second.err) == is_leaked

@@ -77,6 +77,11 @@ def test_a_teacher_that_does_not_fit_is_refused(project, cli):
     assert "prune is for BERT" in refusal(DATA, "prune.layers=1")
     assert "teacher=HASH" in cli("train", DATA, "prune.layers=1", code=2).err
 
+    rows = [{"title": e.text[:3], "body": e.text, "label": e.label} for e in reviews(60)]
+    both = f"data.train={write_lines(project / 'r.jsonl', rows)}"
+    joined = duibi.train(both, "data.text=[title,body]").hash
+    assert "other columns" in cli("train", both, "data.text=body", f"teacher={joined}", code=2).err
+
     # What a teacher's own teacher saw counts too.
     first = duibi.train(DATA, "data.limit=2", f"teacher={first.hash}")
     write_csv(project / "seen.csv", reviews(120)[:40])
@@ -150,3 +155,7 @@ def test_a_study_trains_its_teacher_first_and_names_the_smallest(project, tiny_b
     assert small["latency_ms"] > 0
     again = cli(*small["command"].split()[1:], "--json").lines
     assert [run["hash"] for run in again] == small["hashes"]
+    known = cli(*given, f"teacher={runs[0]['hash'][:9]}").lines[:-1]
+    assert [(run["hash"], "reused") for run in runs[1:]] == [
+        (r["hash"], r["status"]) for r in known
+    ]

@@ -74,7 +74,7 @@ def test_a_list_of_grids_with_every_seed_for_each(project):
 
 
 @pytest.mark.parametrize("name", SHIPPED)
-def test_shipped_studies_run_on_a_users_file(project, tiny_bert, name):
+def test_shipped_studies_run_on_a_users_file(project, tiny_lm, name):
     few = ["epochs=1", "seed=0", "data.limit=24", "max_len=16", "lr=1e-3"]
     described, own = (
         yaml.safe_load((files("duibi.experiments") / f"{name}.yaml").read_bytes()),
@@ -90,7 +90,7 @@ def test_shipped_studies_run_on_a_users_file(project, tiny_bert, name):
         write_csv(project / own, reviews(120, labels="好差"))
     if name == "encoders":  # given the same weights, BERT's relatives are the same runs
         rows = {"bert", "bert_frozen"}
-    outcome = duibi.sweep(name, f"data.train={own}", f"model.pretrained={tiny_bert}", *few)
+    outcome = duibi.sweep(name, f"data.train={own}", f"model.pretrained={tiny_lm}", *few)
     assert {group.model for group in outcome.comparison.models} == rows
     assert not [result.error for result in outcome.results if result.error]
 

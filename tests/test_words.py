@@ -178,3 +178,15 @@ def test_a_malformed_vector_file_is_named(project, small, cli, content, message)
 def test_an_empty_corpus_is_refused(project, cli, tool):
     Path("empty.txt").write_text(" \n\n", "utf-8")
     assert "empty.txt is empty" in cli("words", *tool.split(), "empty.txt", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("line", "unit", "prefix"),
+    [
+        ("非常谢谢你们", "characters", "非"),
+        ("i love new york", "spaces", "i lo"),
+        ("go to it", "characters", "go "),
+    ],
+)
+def test_a_suggestion_goes_on_from_wherever_the_typing_stopped(line, unit, prefix):
+    assert words.suggest(words.ngram([line] * 3, order=4, unit=unit), prefix)[0].text == line

@@ -29,7 +29,7 @@ def predict(arguments: Namespace, terminal: Terminal) -> int:
     if (
         count := arguments.interpolate if arguments.sample is None else arguments.sample
     ) is not None:
-        if file or bool(texts) != (arguments.sample is None):
+        if file or arguments.output or bool(texts) != (arguments.sample is None):
             raise UserError("Give --sample N alone, or --interpolate N with two --text.")
         for text in Predictor(arguments.run, overrides, arguments.trust).sample(count, texts or ()):
             terminal.json({"output": text}) if terminal.as_json else terminal.write(printable(text))

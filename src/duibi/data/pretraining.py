@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from duibi.data.columns import Columns
 from duibi.data.dataset import Dataset, load_splits
-from duibi.data.example import Example, fingerprints
+from duibi.data.example import Example, fingerprints, repeat_key
 from duibi.data.formats import Expected
 from duibi.data.raw import Documents, RawFile, as_document
 from duibi.data.reading import Reading, blaming
@@ -27,8 +27,6 @@ _SAMPLE = 20_000
 
 @dataclass(frozen=True)
 class RawDataset(Dataset):
-    seen: np.ndarray = field(default_factory=lambda: fingerprints([]))
-
     @cached_property
     def labels(self) -> list[str]:
         return []
@@ -39,7 +37,9 @@ class RawDataset(Dataset):
 
     @cached_property
     def trained_on(self) -> np.ndarray:
-        return self.seen
+        """Of each document, and of each of its lines."""
+        texts = (t for e in self.splits["train"] for t in {e.text, *e.text.split("\n")})
+        return np.unique(fingerprints(map(repeat_key, texts)))
 
     @property
     def is_multi_label(self) -> bool:
@@ -96,7 +96,6 @@ def load_corpus(settings: DataSettings, cache: dict[str, Reading]) -> Dataset:
         readings,
         cut if missing else "as given",
         "raw",
-        seen=np.sort(free[:limit]),
     )
     sizes = ", ".join(f"{count:,} {split}" for split, count in corpus.rows.items())
     log.info("%s: %s documents to pre-train with, %s", corpus.name, sizes, corpus.cut)

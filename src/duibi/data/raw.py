@@ -17,8 +17,9 @@ from duibi.data.formats import Expected, Table, open_file
 from duibi.data.formats.objects import is_json
 from duibi.data.formats.source import Source
 from duibi.data.formats.text import text_table
-from duibi.data.names import is_usual_name
+from duibi.data.names import is_id_name, is_usual_name
 from duibi.data.reading import Roles, blaming
+from duibi.data.values import looks_like_values
 from duibi.errors import UserError
 
 _LOOKED_AT = 2000  # lines or rows
@@ -48,22 +49,44 @@ class RawFile:
                     yield Example(text, line=line)
 
     def has_labels(self) -> bool:
-        """In doubt it has, since rows that are taken for raw text are all trained on."""
+        """In doubt it asks, since rows that are taken for raw text are all trained on."""
         with blaming(self.origin):
             if isinstance(opened := self._open(), Source):
                 return _are_labelled(list(islice(filter(str.strip, opened.lines()), _LOOKED_AT)))
-        cells = {index: opened.values(index) for index in range(opened.width)}
-        return opened.width > 1 and any(
-            is_usual_name("label", str(opened.name(i))) or len(set(own)) <= len(own) / 2
-            for i, own in cells.items()
-            if set(own) - {"[]"}
-        )
+            filled = {i: own for i in range(opened.width) if set(own := opened.values(i)) - {"[]"}}
+            if len(filled) < 2:
+                return False
+            names = {index: str(opened.name(index)) for index in filled}
+            if any(
+                is_usual_name("label", names[i]) or len(set(own)) <= len(own) / 2
+                for i, own in filled.items()
+            ):
+                return True
+            texts, pair = opened.find_texts(self.columns, Columns(), ())
+            is_count = {
+                i: all(map(str.isdigit, own)) and not looks_like_values(own)
+                for i, own in filled.items()
+            }
+            if others := [
+                n
+                for i, n in names.items()
+                if not (i in (*texts, pair) or is_id_name(n) or is_count[i])
+            ]:
+                raise UserError(
+                    f"also has the column {others[0]}. If a task will learn that, name the task, "
+                    "as in data.read_as=regress, so that its dev and test rows stay out. "
+                    "Otherwise give data.read_as=raw."
+                )
+        return False
 
     def _open(self) -> Sheet | Source:
         if isinstance(opened := open_file(self.path, self.expected), Table):
             return Sheet(opened, self.columns, Columns(), look_at=_LOOKED_AT)
+        is_plain = ".txt" in map(str.lower, self.path.suffixes) and not is_json(opened.first_text())
+        if self.by_line and is_plain and self.columns.text is None:
+            return opened
         sheet = Sheet(text_table(opened, self.expected), self.columns, Columns(), (), _LOOKED_AT)
-        is_table = sheet.names or is_json(opened.first_text())
+        is_table = sheet.names or is_json(opened.first_text()) or self.columns.text is not None
         is_table = is_table or (sheet.width > 1 and _is_delimited(opened))
         return sheet if is_table else opened
 
@@ -77,7 +100,8 @@ def _is_delimited(source: Source) -> bool:
 def _documents(lines: Iterator[str], by_line: bool) -> Iterator[Example]:
     head = list(islice(lines, _LOOKED_AT))
     inner = "\n".join(line.strip() for line in head).strip()
-    has_breaks = not by_line and len(re.findall("\n\n+", inner)) * _LINES_A_DOCUMENT >= len(head)
+    breaks = 0 if by_line else len(re.findall("\n\n+", inner))
+    has_breaks = breaks > 1 and breaks * _LINES_A_DOCUMENT >= len(head)
     held, size = list[str](), 0
     for number, line in enumerate(chain(head, lines, [""]), 1):
         line = line.strip()

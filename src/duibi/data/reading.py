@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 from duibi.data.columns import Column, Columns, Sheet
 from duibi.data.dates import read_dates
 from duibi.data.example import Example, each_of
 from duibi.data.formats import Record, Table
+from duibi.data.formats.source import Source
 from duibi.data.giveaways import gives_away
 from duibi.data.labels import LabelForm, merge_rows, plainest
 from duibi.data.names import is_usual_name
@@ -71,6 +73,14 @@ def blaming(origin: str) -> Iterator[None]:
         yield
     except UserError as error:
         raise UserError(f"{origin} {error}") from error
+
+
+def read_word_list(key: str, file: object) -> list[str]:
+    with blaming(f"{key}{file}"):
+        (source := Source(Path(str(file)).expanduser())).check_size()
+        if not (lines := [line.strip() for line in source.lines() if line.strip()]):
+            raise UserError("is empty. Give a file with a word on each line.")
+    return lines
 
 
 def read_examples(

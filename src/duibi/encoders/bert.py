@@ -157,7 +157,7 @@ class Bert(Transformer):
             return stock(first).tanh()
         return stock(first[:, None]) if stock else first
 
-    def language_head(self) -> LanguageHead:
+    def language_head(self, must_be_trained: bool = False) -> LanguageHead:
         from transformers.activations import get_activation
 
         config = self.model.config
@@ -166,6 +166,10 @@ class Bert(Transformer):
         head = LanguageHead(self.width, self.embeddings, activation, eps)
         is_new = self.pretrained and not self.pretrained.architecture_only
         if not self.start_head("words", head) and is_new:
+            if must_be_trained:
+                raise UserError(
+                    "model.pretrained has no masked-LM head, which a prompt needs. Choose another."
+                )
             log.info("The checkpoint has no language head, so that starts from random weights")
         return head
 

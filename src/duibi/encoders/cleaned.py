@@ -65,6 +65,8 @@ class Cleaned(Featurizer):
         return replace(features, offsets=np.concatenate(offsets))
 
     def _cleaned(self, example: Example) -> Example:
+        if example.outputs == ():  # a text to write, which must be spelt as it is
+            return example
         pair = example.text_pair and self.clean(example.text_pair)
         return replace(example, text=self.clean(example.text), text_pair=pair)
 

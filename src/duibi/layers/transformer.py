@@ -26,7 +26,7 @@ class Transformer(Encoder, ABC):
         """From each row's first state to what a pair of sentences is judged by."""
 
     @abstractmethod
-    def language_head(self) -> LanguageHead:
+    def language_head(self, must_be_trained: bool = False) -> LanguageHead:
         """The checkpoint's own, if it has one."""
 
     @abstractmethod

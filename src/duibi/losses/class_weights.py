@@ -23,7 +23,7 @@ def named_weights(weights: object, labels: Collection[str]) -> dict[str, float]:
         if not (found := _ENTRY.fullmatch(str(entry))) or not 0 < float(found[2]) < math.inf:
             raise UserError(
                 f"loss.weights has {entry}. Give balanced, sqrt, or weights above 0 for labels, "
-                f"as in 'loss.weights=[{min(labels, default='A')}:3]'."
+                f"as in 'loss.weights=[{min(labels, default='A')}:3]'. In YAML, quote each."
             )
         if found[1] not in labels:
             raise UserError(f"loss.weights names no class: {found[1]}. {suggest(found[1], labels)}")
@@ -42,4 +42,4 @@ def column_weights(weights: Weights, classes: Classes) -> list[float]:
     else:
         each = (np.maximum(classes.rows - counts, 1) / counts) ** power
     by_name = dict(zip(classes.counts, each.tolist(), strict=True))
-    return [by_name[name] for name in classes.names]
+    return [by_name.get(name, 1.0) for name in classes.names]

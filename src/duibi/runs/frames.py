@@ -4,12 +4,13 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from duibi.data import DataSettings, Example
+from duibi.data import Columns, DataSettings, Example
 from duibi.data.formats import Expected, open_table
-from duibi.data.reading import blaming, read_examples
+from duibi.data.reading import Reading, blaming, read_examples
 from duibi.data.settings import FRAME
 from duibi.errors import UserError
 from duibi.runs.config.overrides import quote_text
@@ -48,15 +49,23 @@ def as_input(texts: Any) -> Iterator[list[Example] | Path]:
         yield [_as_example(each) for each in texts]
 
 
-def labelled_examples(given: Any) -> list[Example]:
+def labelled_examples(given: Any, settings: DataSettings, like: Columns) -> list[Example]:
     """Of a file, a DataFrame, or a mapping from each label to its texts."""
     if isinstance(given, Mapping):
         rows = ((label, [own] if isinstance(own, str) else own) for label, own in given.items())
-        return [replace(_as_example(text), label=str(label)) for label, own in rows for text in own]
+        found = (
+            replace(_as_example(text), label=str(label)) for label, own in rows for text in own
+        )
+        return [example for example in found if all(map(str.strip, example.texts))]
+    if not (_is_frame(given) or isinstance(given, str | PathLike)):
+        raise UserError(
+            "support takes a file, a DataFrame, or a dict from each label to its texts."
+        )
     with tempfile.TemporaryDirectory() as folder:
         path = _write(given, Path(folder, f"{FRAME}.jsonl")) if _is_frame(given) else Path(given)
         with blaming(f"--support {path.name}"):
-            return read_examples(open_table(path.expanduser(), Expected()), DataSettings()).examples
+            table = open_table(path.expanduser(), Expected())
+            return read_examples(table, settings, "support", Reading([], like)).examples
 
 
 def _as_example(given: Any) -> Example:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
+from importlib.util import find_spec
 from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 CALIBRATION = "calibration.json"
-_READING = ("data.text", "data.options", "data.header", "data.sheet", "runtime.")
+_READING = ("data.text", "data.label", "data.options", "data.header", "data.sheet", "runtime.")
 _DECODING = "decoding beams length_penalty no_repeat temperature top_k top_p seed max_output"
 _ADDED = ("prediction", "probability")
 
@@ -120,7 +121,7 @@ class Predictor:
         """Its classes become those of a labelled file, DataFrame or {label: [text, ...]}."""
         if not self.model.task.support([Example("", "")]):
             raise UserError("--support is for model=protonet and model=memory.")
-        examples = labelled_examples(given)
+        examples = labelled_examples(given, self.settings.data, self.saved.trained_on.columns)
         if len({example.label for example in examples}) < 2:
             raise UserError("--support needs examples of at least two classes.")
         model = self.torch_model
@@ -271,6 +272,8 @@ def _load(
         if onnx:
             outline = assemble.outline(settings, checkpoint, saved.word_lists)
             return OnnxModel(outline, folder, settings.runtime.threads)
+        if not find_spec("torch"):
+            raise UserError("This needs torch, which is not installed. Install duibi in full.")
         with importing():
             from duibi.training.model import Model  # loads torch
 

@@ -151,7 +151,6 @@ def _with_cut_rows(record: Record) -> Record:
         multi_label="auto" if old.multi_label or old.label_separator else None,
         annotations=old.annotations,
         documents=old.documents,
-        unlabelled=old.unlabelled,
         group=old.group,
         keep_rows=True,
     )
@@ -192,7 +191,7 @@ def _same_job(record: Record, overrides: Sequence[str], chained: set[str]) -> Jo
             return job
     raise UserError(
         f"{problems[0]} If an input has moved, give its place: "
-        "duibi reproduce RUN data.train=FILE (or data.dev, data.test, model.pretrained)."
+        "duibi reproduce RUN data.train=FILE (or whichever key names it)."
     )
 
 
@@ -211,6 +210,8 @@ def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
         "processes": then.processes if can_share else 1,
     }
     if record.config.data.keep_rows:  # kept rows have columns of their own
+        if record.config.data.annotations == "raw" and record.config.data.target is not None:
+            config["data"]["read_as"] = "generate"
         config["data"] |= dict.fromkeys(
             ["text", "text_pair", "label", "target", "options", "header"]
         )

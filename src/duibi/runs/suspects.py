@@ -48,7 +48,7 @@ def find_suspects(
     whole, predicted = Corpus.of({"train": examples}, blueprint), list(examples)
     for fold in np.unique(folds):
         held = np.flatnonzero(folds == fold)
-        rows = {"train": np.flatnonzero(folds != fold), "dev": held[:1], "test": held}
+        rows = {"train": np.flatnonzero(folds != fold), "dev": held, "test": held}
         fitted = fit(blueprint, _part(whole, rows), recipe, hardware, Watch(lambda *_: None))
         for row, found in zip(held, fitted.predictions["test"], strict=True):
             predicted[row] = found

@@ -82,7 +82,8 @@ class Generate(Task):
 
     def features(self, examples: Sequence[Example], is_training: bool) -> Features:
         if is_training:  # the vocabulary must spell the targets too
-            self.featurizer.learn([*examples, *(Example(e.output or "") for e in examples)])
+            targets = (Example(example.output or "", outputs=()) for example in examples)
+            self.featurizer.learn([*examples, *targets])
         return self.featurizer(examples)
 
     def fit(self, examples: Sequence[Example]) -> None:
@@ -96,6 +97,11 @@ class Generate(Task):
             )
 
     def rows(self, pieces: Pieces, features: Features, max_len: int | None) -> Rows:
+        if (max_len or 0) + self.reserved > self.featurizer.longest:  # raised since it was trained
+            most = self.featurizer.longest - (max_len or 0) - 1
+            raise UserError(
+                f"task.max_output={self.max_output} is more than fits. Give up to {most}."
+            )
         cut = features.cut(max_len, self.long_text)
         (ids, starts), end = self._targets(pieces.examples), self.featurizer.alphabet().end
         # A target that is cut has no end, so that the model does not learn to stop there.

@@ -38,7 +38,7 @@ class Cloze(Head):
         self.register_buffer("shares", padded[1], persistent=False)
 
     def start_from(self, encoder: Any) -> None:
-        self.words = encoder.language_head()
+        self.words = encoder.language_head(must_be_trained=True)
 
     def forward(self, encoder: Transformer, batch: Batch) -> Tensor:
         firsts = batch.starts[:-2] + self.place + batch.lengths * (self.place < 0)

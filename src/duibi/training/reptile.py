@@ -5,6 +5,8 @@ from typing import Annotated, Any
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from duibi.errors import UserError
+from duibi.tasks.classifier import Classifier
 from duibi.training.datamodule import Step
 from duibi.training.hardware import Hardware
 from duibi.training.model import Network
@@ -30,6 +32,8 @@ class ReptileModule(BertModule):
         outer: Annotated[float, Field(gt=0, le=1)],
     ) -> None:
         super().__init__(network, hardware, lr, warmup, weight_decay, clip)
+        if type(network.head) is not Classifier:
+            raise UserError("model=reptile is for task=classify and task=regress. Give model=bert.")
         self.meta, self.inner_steps, self.outer = meta, inner_steps, outer
 
     def training_step(self, step: Step) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The word tools' input and output."""
 
+import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +15,7 @@ from duibi.data.formats import Expected
 from duibi.data.raw import RawFile
 from duibi.errors import UserError
 from duibi.text import Segmenter, characters
+from duibi.wording import shorten
 
 File = str | PathLike[str]
 Texts = File | Iterable[str]
@@ -23,9 +26,12 @@ MOST_CHARACTERS = 100_000_000
 def read_texts(texts: Texts, column: Column | None = None) -> list[Example]:
     """A table's cells, or each line, with its number. None is blank."""
     if isinstance(texts, str | PathLike):
-        name, path = str(texts), Path(texts).expanduser()
-        source: Iterable[Example] = RawFile(
-            path, name, Columns(column), Expected("new"), by_line=True
+        if not os.path.exists(path := Path(name := str(texts)).expanduser()):  # noqa: PTH110
+            raise UserError(
+                f"There is no file {shorten(name, 60)}. In Python, give texts as a list."
+            )
+        source: Iterable[Example] = _rows(
+            RawFile(path, name, Columns(column), Expected("new"), by_line=True)
         )
     else:
         numbered = ((number, text) for number, text in enumerate(texts, 1) if isinstance(text, str))
@@ -43,6 +49,14 @@ def read_texts(texts: Texts, column: Column | None = None) -> list[Example]:
     if not found:
         raise UserError(f"{name} is empty. Give it a text on each line or row.")
     return found
+
+
+def _rows(file: RawFile) -> Iterator[Example]:
+    try:
+        yield from file
+    except UserError as error:  # whose advice is for training
+        advice = re.sub(r"data\.text=?", "--column ", str(error).partition(" To join two")[0])
+        raise UserError(advice.replace(" )", ")")) from error
 
 
 def read_lines(texts: Texts, column: Column | None = None) -> list[str]:

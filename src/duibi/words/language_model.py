@@ -5,7 +5,7 @@ import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -82,22 +82,24 @@ class NgramModel:
         """Each of the likeliest next tokens, and then the likeliest to the end of the clause."""
         check_range(1, 1000, top=top)
         ids, spellings = self._ids(prefix), ["", *self.vocabulary.tokens, ""]
-        if ids[-1:] == [UNKNOWN]:
-            [*_, last] = next(split([prefix], self.unit))
-            raise UserError(
-                f"{last} is not in the model's corpus, so nothing is known to follow it."
-            )
         is_word = np.array([any(map(str.isalnum, each)) or each == " " for each in spellings])
-        chances, found = self._after(ids) * is_word, []
+        typed, may_open = "", is_word  # of the next token
+        if self.unit == "characters" and prefix[-1:] == " " and prefix.strip().isascii():
+            ids += self.vocabulary.encode([" "]).ids.tolist() if " " in spellings else []
+        elif ids[-1:] == [UNKNOWN]:
+            typed, ids = list(next(split([prefix], self.unit)))[-1], ids[:-1]
+            if not (may_open := np.array([each.startswith(typed) for each in spellings])).any():
+                raise UserError(f"{typed} is not in the model's corpus, so nothing follows it.")
+        chances, found = self._after(ids) * may_open, []
         for first in np.argsort(-chances, kind="stable")[: min(top, np.count_nonzero(chances))]:
-            added = [int(first)]
-            while len(added) < _LONGEST_COMPLETION:
-                if not is_word[token := int(self._after(ids + added).argmax())] or token in added:
-                    break
-                added.append(token)
-            text = prefix.rstrip()
-            for word in (spellings[number] for number in added):
-                is_apart = self.unit != "characters" and (text[-1:] + word).isascii() and text
+            added = self._continued(ids, int(first), is_word)
+            text = prefix + spellings[first].removeprefix(typed) if typed else prefix
+            for word in (spellings[number] for number in added[bool(typed) :]):
+                is_apart = (
+                    self.unit != "characters"
+                    and text[-1:].isalnum()
+                    and (text[-1] + word).isascii()
+                )
                 text += f" {word}" if is_apart else word
             found.append(Suggestion(text, spellings[first], float(chances[first])))
         return found
@@ -139,6 +141,16 @@ class NgramModel:
 
     def _ids(self, text: str) -> list[int]:
         return self.vocabulary.encode(split([text], self.unit)).ids.tolist()
+
+    def _continued(self, ids: list[int], first: int, is_word: np.ndarray) -> list[int]:
+        """It stops before it would go round in a circle."""
+        added = [first]
+        while len(added) < _LONGEST_COMPLETION:
+            token = int(self._after(ids + added).argmax())
+            if not is_word[token] or (added[-1], token) in pairwise(added):
+                break
+            added.append(token)
+        return added
 
     def _after(self, ids: list[int]) -> np.ndarray:
         size, depth = self.counts.size, self.order - 1

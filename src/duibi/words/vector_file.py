@@ -16,6 +16,7 @@ from duibi.text import characters
 
 _HEADER = re.compile(r"\s*(\d+)[ \t]+(\d+)\s*")
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_TEXT_ROW = re.compile(rb"\s*\S+(?:[ \t]+[-+.\deE]+){2}")
 _WIDEST, _LONGEST_WORD = 8192, 4096
 _FORM = "Each line should be a word and its numbers, with spaces between them."
 
@@ -44,7 +45,9 @@ class VectorFile:
     def _entries(self, wanted: Container[str] | None) -> Iterator[tuple[str, np.ndarray]]:
         with (source := Source(self.path)).binary() as file:
             header = _HEADER.fullmatch(file.readline(100).decode("latin_1"))
-            is_binary = header and _NOT_TEXT.search(file.read(2**14))
+            opening = file.read(2**14)
+        # A word may be made of anything, so it is the numbers after the first that tell.
+        is_binary = header and _NOT_TEXT.search(opening) and not _TEXT_ROW.match(opening)
         entries = _binary(source) if is_binary else _text(source)
         for place, word, numbers in entries:
             if wanted is None or characters(word) in wanted:
@@ -79,7 +82,7 @@ def _text(source: Source) -> Iterator[tuple[str, str, str | np.ndarray]]:
         if numbers.count(" ") != width - 1:  # a word may hold spaces, and some files align numbers
             *parts, numbers = word, " ".join((cells := numbers.split())[-width:])
             parts += cells[:-width]
-            if len(cells) < width or any(re.fullmatch(r"-?\d*\.\d+", part) for part in parts[1:]):
+            if len(cells) < width or any(re.fullmatch(r"[-+.\deE]*\d", part) for part in parts[1:]):
                 raise UserError(f"has {len(cells)} numbers on line {number}, not {width}. {_FORM}")
             word = " ".join(parts)
         count += 1

@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 
 from duibi.data.columns import Column
+from duibi.data.reading import read_word_list
 from duibi.errors import UserError
 from duibi.text import characters
 from duibi.words.corpus import File, Texts, Unit, check_range, new_file, read_lines, split
@@ -58,7 +59,8 @@ def embed(
             "embed comes with the extra [vectors]: install duibi again with that."
         ) from error
     with new_file(output) as path:
-        entries, counts = read_lines(dictionary) if dictionary else (), Counter[str]()
+        entries = read_word_list("--dictionary ", dictionary) if dictionary else ()
+        counts = Counter[str]()
         with (corpus := path.parent / f"{path.name}.tokens").open(
             "w", encoding="utf-8", newline="\n"
         ) as file:

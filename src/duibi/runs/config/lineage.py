@@ -1,5 +1,6 @@
 """The earlier runs that a job rests on, and whether they are fit for its data."""
 
+import json
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from duibi.data import Dataset, Example, fingerprints
+from duibi.data import Dataset, DataSettings, fingerprints, repeat_key
 from duibi.digests import digest_data
 from duibi.errors import UserError
 from duibi.runs.config.settings import Settings
-from duibi.training import ENCODER, MODEL, WEIGHTS
+from duibi.training import ENCODER, MODEL, STATE, WEIGHTS
 from duibi.wording import listed
 
 if TYPE_CHECKING:
@@ -21,11 +22,13 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Teacher:
+class Source:
     record: dict[str, Any]
-    folder: Path  # of its model
+    folder: Path  # of its encoder, or a teacher's of its model
     trained_on: np.ndarray
 
+
+class Teacher(Source):
     @property
     def digest(self) -> str:
         return teacher_digest(self.record)
@@ -38,42 +41,58 @@ class Teacher:
                 f"prune is for BERT and its relatives, but the teacher is model={own.model.name} "
                 f"and this run model={settings.model.name}."
             )
-        parts = own.model.model_dump(include={"featurizer", "encoder", "method", "pretrained"})
+        if own.model.method or settings.model.method or own.data.annotations == "raw":
+            raise UserError("A pre-training, or a model for few labels, cannot be pruned.")
+        parts = own.model.model_dump(include={"featurizer", "encoder", "pretrained"})
+        parts["encoder"]["dropout"] = settings.model.encoder.get("dropout")
+        task = settings.task if own.data.annotations == "outputs" else own.task  # only its decoding
         model = settings.model.model_copy(update=parts)
-        return settings.model_copy(update={"model": model, "clean": own.clean, "task": own.task})
+        return settings.model_copy(update={"model": model, "clean": own.clean, "task": task})
 
 
 def teacher_digest(record: dict[str, Any]) -> str:
     return digest_data([record["hash"], record["weights_sha256"]])
 
 
-def find_parent(reference: str, dataset: Dataset) -> tuple[dict[str, Any], Path]:
-    """A pre-training run's record, and the folder of its encoder."""
+def find_parent(reference: str, dataset: Dataset) -> Source:
+    """A pre-training run."""
     parent = _find("model.pretrained", reference)
     if parent.record.config.data.annotations != "raw":
         raise UserError(
             f"model.pretrained={reference} is not a run of task=pretrain. "
             "To learn from it or to prune it, give it as teacher."
         )
-    texts = fingerprints(Example(row.text).key for row in dataset.splits["test"])
-    if count := int(np.isin(texts, parent.trained_on()).sum()):  # type: ignore[arg-type]
+    if (trained_on := parent.trained_on()) is None:
+        raise UserError(f"model.pretrained={reference} has lost its files. Train it again.")
+    if count := _pretrained_rows(dataset, trained_on):
         log.warning(
             "%s pre-trained on %s of the %s test texts, which may flatter its scores",
-            *(reference[:8], f"{count:,}", f"{len(texts):,}"),
+            *(reference[:8], f"{count:,}", f"{dataset.rows['test']:,}"),
         )
-    return parent.record.model_dump(), parent.file(ENCODER)
+    return Source(parent.record.model_dump(), parent.file(ENCODER), trained_on)
 
 
-def find_teacher(reference: str, dataset: Dataset) -> Teacher:
+def find_teacher(reference: str, dataset: Dataset, settings: DataSettings) -> Teacher:
     record, name = (found := _find("teacher", reference)).record, f"teacher={reference}"
     if not (found.file(MODEL) / WEIGHTS).exists():
         raise UserError(f"{name} has no weights. Bring them back: duibi reproduce {reference}")
     is_multi = "dev/micro_f1" in record.metrics
     if (record.config.data.annotations, is_multi) != (dataset.annotations, dataset.is_multi_label):
         raise UserError(f"{name} was trained for another task. Give a run on this data.")
-    if unknown := [label for label in dataset.labels if f"dev/f1/{label}" not in record.metrics]:
+    if unknown := sorted(set(dataset.labels) - _labels(found.file(MODEL) / STATE)):
         raise UserError(
             f"{name} does not know the labels {listed(unknown)}. Give a run on this data."
+        )
+    theirs = record.config.data
+    is_other_text = (theirs.text, theirs.text_pair) != (settings.text, settings.text_pair)
+    if (
+        is_other_text
+        and theirs.name == settings.name
+        and record.splits["test"].digest != dataset.digests["test"]
+    ):
+        raise UserError(
+            f"{name} read other columns of {settings.name}, so its splits fell otherwise, and it "
+            "may have trained on this run's test rows. Give it the same data.text."
         )
     if (trained_on := found.trained_on()) is None:
         if record.splits["train"].digest != dataset.digests["train"]:
@@ -97,6 +116,21 @@ def find_teacher(reference: str, dataset: Dataset) -> Teacher:
             "%s trained on %s of the dev rows, which flatters dev", name, f"{seen['dev']:,}"
         )
     return Teacher(record.model_dump(), found.file(MODEL), trained_on)
+
+
+def _pretrained_rows(dataset: Dataset, trained_on: np.ndarray) -> int:
+    """The test rows that have a text among those."""
+    sides = zip(*(row.texts[:1] + row.texts[-1:] for row in dataset.splits["test"]), strict=True)
+    first, last = (np.isin(fingerprints(map(repeat_key, texts)), trained_on) for texts in sides)
+    return int((first | last).sum())
+
+
+def _labels(state: Path) -> set[str]:
+    try:
+        task = json.loads(state.read_bytes())["task"]
+    except (OSError, ValueError) as error:
+        raise UserError(f"{state} is missing or damaged. Train the teacher again.") from error
+    return {*task.get("labels", ()), *task.get("types", ())}
 
 
 def _find(key: str, reference: str) -> "Earlier":

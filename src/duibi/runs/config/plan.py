@@ -15,7 +15,7 @@ from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
 from duibi.losses import OUTSIDE, named_weights
 from duibi.metrics import scorer_of
-from duibi.runs.config.lineage import Teacher, find_parent, find_teacher
+from duibi.runs.config.lineage import Source, Teacher, find_parent, find_teacher
 from duibi.runs.config.overrides import split_override
 from duibi.runs.config.settings import AXES, Settings
 from duibi.runs.config.word_lists import WordLists, read_word_lists
@@ -36,7 +36,7 @@ class Job:
     overrides: tuple[str, ...]
     request: str  # the same request gets the same precision, with no need to ask torch
     word_lists: WordLists
-    parent: dict[str, Any] | None = None  # the record of the run that pre-trained its checkpoint
+    parent: Source | None = None  # the run that pre-trained its checkpoint
     teacher: Teacher | None = None
     vectors: VectorFile | None = None
     awaits: str | None = None  # a study's pre-training or teacher, which is not trained yet
@@ -120,7 +120,7 @@ class Job:
         choices = map(split_override, self.overrides)
         params |= {key: value.strip("'") for key, value in choices if key in ("clean", "loss")}
         keys = [key for key in self.overridden if _belongs_in_name(key) and key not in self.unnamed]
-        keys.append("seed")
+        keys = [key for key in keys if not (self.settings.prune and key in self.ignored)] + ["seed"]
         changes = [f"{short_key(key)}={_brief(params[key])}" for key in keys if key in params]
         return " ".join([", ".join(self.variants) or self.settings.model.name, *changes])
 
@@ -129,7 +129,19 @@ class Job:
         ignores = set(self.settings.model.ignores) - {"metric", "seed"}
         ignores |= {"long_text"} if "max_len" in ignores else set()
         ignores |= set() if self.dataset.unlabelled else {"data.unlabelled"}
-        return [key for key in self.overridden if key.removeprefix("model.") in ignores]
+        inherited: tuple[str, ...] = (
+            "clean",
+            "model.pretrained",
+            "model.featurizer",
+            "model.encoder.layers",
+        )
+        inherited += ("task.",) * (self.dataset.annotations != "outputs")
+        return [
+            key
+            for key in self.overridden
+            if key.removeprefix("model.") in ignores
+            or (self.settings.prune and key.startswith(inherited))
+        ]
 
 
 class Planner:
@@ -141,7 +153,7 @@ class Planner:
         self._readings: dict[str, Reading] = {}
         self._datasets: dict[str, Dataset] = {}
         self._checkpoints: dict[str, Checkpoint] = {}
-        self._parents: dict[tuple[str, str], tuple[dict[str, Any], Path]] = {}
+        self._parents: dict[tuple[str, str], Source] = {}
         self._teachers: dict[tuple[str, str], Teacher] = {}
         self._vectors = cache(
             lambda name: VectorFile(Path(name).expanduser(), f"model.vectors={name}")
@@ -164,13 +176,13 @@ class Planner:
         dataset, key = self.dataset(settings.data), settings.data.model_dump_json()
         _check_against(settings, dataset)
         if (name := settings.teacher or "") and not awaits and (name, key) not in self._teachers:
-            self._teachers[name, key] = find_teacher(name, dataset)
+            self._teachers[name, key] = find_teacher(name, dataset, settings.data)
         if (teacher := self._teachers.get((name, key))) and settings.prune:
             settings = teacher.as_start(settings)
         pretrained = "" if teacher and settings.prune else settings.model.pretrained or ""
         if is_run(pretrained) and (pretrained, key) not in self._parents:
             self._parents[pretrained, key] = find_parent(pretrained, dataset)
-        parent, source = self._parents.get((pretrained, key), (None, pretrained))
+        source = parent.folder if (parent := self._parents.get((pretrained, key))) else pretrained
         if pretrained and pretrained not in self._checkpoints:
             self._checkpoints[pretrained] = fetch_checkpoint(str(source), revision)
         files = f"{settings.clean.stop_words} {settings.model.word_options.get('dictionary')}"

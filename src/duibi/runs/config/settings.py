@@ -180,6 +180,9 @@ class Settings(Checked):
             )
         if self.sampling and self.data.annotations:
             raise UserError("sampling draws rows by their class, so it is for task=classify.")
+        is_whole = "batch_size" in self.model.ignores
+        if self.sampling and is_whole and self.loss.get("_target_") == "duibi.losses.Dice":
+            raise UserError("A linear model draws no rows, and dice weighs none. Give one of them.")
         if self.model.method and (self.data.annotations or distil):
             raise UserError(f"model={self.model.name} is for task=classify, and takes no teacher.")
         if distil and not self.data.is_plain:

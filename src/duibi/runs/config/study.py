@@ -84,10 +84,13 @@ class Study(Checked):
         """The runs that others wait for."""
         given = {split_override(each)[0]: each for each in overrides}
         stages = {}
+        if self.teachers and "teacher" in given:  # one that is trained already
+            return dict.fromkeys(self.teachers, split_override(given["teacher"])[1])
         for name, axes in (self._teachers if self.teachers else self._pretrainings)(given):
             [run, *more] = composer.expand(list(axes.values()))
             if more:
-                raise UserError(f"The study's {name} has an axis. Give each value a name.")
+                [key, *_] = (split_override(each)[0] for each in set(run) - set(more[0]))
+                raise UserError(f"The study's run {name} takes one value of {key}, not several.")
             stages[name] = replace(planner.plan(composer.settings(run), run), variants=(name,))
         return stages
 
@@ -118,6 +121,8 @@ class Study(Checked):
     ) -> list[Contest]:
         """An override replaces the study's value, or its whole axis, for every model."""
         given = {split_override(override)[0]: override for override in overrides}
+        if self.teachers:
+            given.pop("teacher", None)
         picked = composer.expand([given.pop("model")]) if "model" in given else []
         seeds = composer.expand([given.pop("seed", _override("seed", self.seeds))])
         names, jobs = list[str](), list[Job]()
@@ -190,12 +195,25 @@ def _plan(run: list[str], composer: Composer, planner: Planner, stages: Stages) 
     key = "teacher" if settings.teacher in stages else _PRETRAINED
     stage = stages.get(name := settings.params().get(key, ""))
     if isinstance(stage, Job):  # until it is trained, a pre-training's own model stands in
-        stand_in = {"model": stage.settings.model} if key == _PRETRAINED else {}
-        return planner.plan(settings.model_copy(update=stand_in), run, awaits=name)
+        if key == "teacher":
+            return planner.plan(settings, run, awaits=name)
+        parts = stage.settings.model.model_dump(include={"pretrained", "featurizer", "encoder"})
+        model = settings.model.model_copy(update=parts)
+        job = planner.plan(settings.model_copy(update={"model": model}), run, awaits=name)
+        if job.dataset.name == stage.dataset.name and _cuts(job) != _cuts(stage):
+            raise UserError(
+                f"The pre-training {name} could read test texts of {job.name}. "
+                "Give the settings that cut the splits under settings:, for both."
+            )
+        return job
     if stage:
         run = [each for each in run if split_override(each)[0] != key]
         settings = composer.settings(run := [*run, _override(key, stage)])
     return planner.plan(settings, run)
+
+
+def _cuts(job: Job) -> dict[str, Any]:
+    return job.settings.data.model_dump(include={"dev", "test", "split", "group", "time", "seed"})
 
 
 def _axes(grid: Grid, given: dict[str, str], barred: Collection[str] = ("seed",)) -> dict[str, str]:

@@ -34,10 +34,10 @@ def write_run(
     network = fitted.model.network
     fitted.model.task.export(network.encoder, network.head, folder / ENCODER)
     size = sum((folder / MODEL / name).stat().st_size for name in (WEIGHTS, STATE))
-    trained_on, teacher = job.dataset.trained_on, job.teacher
-    np.save(
-        folder / TRAINED_ON, np.union1d(trained_on, teacher.trained_on) if teacher else trained_on
-    )
+    teacher, trained_on = job.teacher, job.dataset.trained_on
+    if earlier := job.parent if job.dataset.annotations == "raw" else teacher:
+        trained_on = np.union1d(trained_on, earlier.trained_on)
+    np.save(folder / TRAINED_ON, trained_on)
     SavedModel.of(job, environment.user_code).write(folder / MODEL)
     row_seconds = corpus.row_seconds + fitted.test_seconds / job.dataset.rows["test"]
     record = Record(
@@ -100,7 +100,7 @@ def _pretrained(job: Job) -> Pretrained | None:
     if (checkpoint := job.checkpoint) is None:
         return None
     path = None if checkpoint.revision or job.parent else str(checkpoint.folder.resolve())
-    run = Record.model_validate(job.parent) if job.parent else None
+    run = Record.model_validate(job.parent.record) if job.parent else None
     return Pretrained(digest=checkpoint.digest, revision=checkpoint.revision, path=path, run=run)
 
 

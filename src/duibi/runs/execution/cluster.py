@@ -28,6 +28,8 @@ from duibi.runs.tracking.owners import close_abandoned
 
 log = logging.getLogger(__name__)
 
+_CLOSING_SECONDS = 5
+
 
 class Cluster(Executor):
     """Sends all the jobs that are waiting as one batch; on Slurm, as one array."""
@@ -70,7 +72,10 @@ class Cluster(Executor):
                 sender.join(timeout=0.5)
                 last_look = not sender.is_alive()
                 for number, result in task.collect():
-                    yield pending.pop(number), result
+                    job = pending.pop(number)
+                    if not pending:  # the launcher has work of its own to finish
+                        sender.join(timeout=_CLOSING_SECONDS)
+                    yield job, result
         reason = f"the launcher gave no result: {faults[0] if faults else 'no reason given'}"
         for job in pending.values():
             yield job, self.runner.failure(job, reason)

@@ -1,5 +1,6 @@
 """An export as MLflow's `python_function`, which `mlflow models serve` and the registry load."""
 
+import re
 import threading
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +12,7 @@ from duibi.data import Example, limits
 from duibi.errors import UserError
 from duibi.runs.prediction import Predictor, as_json
 
+_BROKEN = re.compile("[\ud800-\udfff]")  # half of a character
 _ALIASES = {"question": "text_pair", "context": "text"}
 
 
@@ -58,8 +60,8 @@ def _example(row: Any) -> Example:
     texts = {name: cells[name] for name in ("text", "text_pair") if name in cells}
     options = tuple(_rows(cells["options"])) if "options" in cells else None
     for text in [*texts.values(), *(options or ())]:
-        if not isinstance(text, str) or len(text) > limits.CELL_CHARACTERS:
+        if not isinstance(text, str) or len(text) > limits.CELL_CHARACTERS or _BROKEN.search(text):
             raise UserError(
-                f"Each text must be a string of up to {limits.CELL_CHARACTERS:,} characters."
+                f"Each text must be a string of up to {limits.CELL_CHARACTERS:,} whole characters."
             )
     return Example(**texts, options=options)

@@ -12,7 +12,7 @@ from mlflow.entities import Run
 
 from duibi.errors import UserError
 from duibi.runs.record import RECORD, TRAINED_ON, Record
-from duibi.runs.tracking.store import FAULTS, Store, local_folder
+from duibi.runs.tracking.store import FAULTS, PRUNABLE, Store, local_folder
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Earlier:
             if (folder := Path(reference)).is_dir():
                 return cls(Record.read(folder / RECORD), folder)
             run = (store := Store.open()).find(reference)
+            if run.data.tags.get(PRUNABLE) == "true":  # others now rest on its weights
+                store.client.set_tag(run.info.run_id, PRUNABLE, "false")
             return cls(store.record(run), local_folder(run) or (store, run))
         except UserError as error:
             raise UserError(f"{key}={reference}: {error}") from error

@@ -32,7 +32,7 @@ class Pretrain(Task):
     def __init__(
         self,
         mask: Literal["tokens", "words", "ngrams", "phrases"],
-        share: Share,
+        share: Annotated[float, Field(ge=0.01, le=1)],
         static: bool,
         pairs: Pairs | None,
         generator: Share | None,
