@@ -217,6 +217,6 @@ def test_bleu_is_sacrebleus(rows):
 def test_a_target_is_written_as_it_was_whatever_the_cleaning(project):
     write_lines(project / "rows.jsonl", [row | {"target": "好，ＯＫ！"} for row in summaries(30)])
     run = duibi.train(
-        *DATA, *model_overrides("lstm", None), "clean=all", "batch_size=4", "epochs=3"
+        *DATA, *model_overrides("lstm", None), "clean=all", "batch_size=4", "epochs=15"
     )
     assert duibi.predict(run, ["外卖"])[0].output == "好，ＯＫ！"

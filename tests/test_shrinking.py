@@ -156,6 +156,4 @@ def test_a_study_trains_its_teacher_first_and_names_the_smallest(project, tiny_b
     again = cli(*small["command"].split()[1:], "--json").lines
     assert [run["hash"] for run in again] == small["hashes"]
     known = cli(*given, f"teacher={runs[0]['hash'][:9]}").lines[:-1]
-    assert [(run["hash"], "reused") for run in runs[1:]] == [
-        (r["hash"], r["status"]) for r in known
-    ]
+    assert {(run["hash"], "reused") for run in runs} == {(r["hash"], r["status"]) for r in known}

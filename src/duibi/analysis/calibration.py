@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from pydantic import BaseModel
 from pydantic_core import from_json
-from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from duibi.data import Example
@@ -111,6 +110,8 @@ def _logs(chances: Sequence[float]) -> np.ndarray:
 
 def _temperature(dev: Chances) -> float:
     """As if one more row were wrong, or a dev without errors would make every answer certain."""
+    from scipy.optimize import minimize_scalar  # slow to import, and no other command needs it
+
     if not len(dev.gold):
         return 1.0
     is_open = dev.logs > _ABSENT

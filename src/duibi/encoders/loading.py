@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from transformers.initialization import no_init_weights
 
 from duibi.data import Checkpoint
 from duibi.errors import UserError, suggest
@@ -39,8 +40,6 @@ def build_model(
     size: int, pretrained: Checkpoint | None, architecture: Mapping[str, Any] | None, writes: bool
 ) -> Any:
     """An encoder, or one with a decoder if it `writes`."""
-    from transformers.initialization import no_init_weights
-
     config = read_config(pretrained) if pretrained else _new_config(size, architecture or {})
     if writes and not config.is_encoder_decoder:
         raise UserError(f"A {config.model_type} has no decoder. Give model=bert for it.")

@@ -79,10 +79,10 @@ class _Writing(Writing):
             encoder_outputs=(self.states,),
             attention_mask=self.mask,
             decoder_input_ids=self.first if tokens is None else tokens.reshape(-1, 1),
-            past_key_values=self.cache,
+            cache=self.cache,
             use_cache=True,
         )
-        self.cache, logits = output.past_key_values, output.logits[:, -1]
+        self.cache, logits = output.cache, output.logits[:, -1]
         if tokens is None:  # the beams are still alike, so a row's source is projected only once
             each = torch.arange(len(logits), device=logits.device).repeat_interleave(self.beams)
             logits = logits[each]

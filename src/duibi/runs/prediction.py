@@ -20,7 +20,6 @@ from duibi.data.spreadsheets import Row, check_output, write_rows
 from duibi.errors import UserError
 from duibi.imports import importing
 from duibi.runs.config import assemble
-from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import amend
 from duibi.runs.config.settings import Settings
 from duibi.runs.config.user_code import fresh_imports, project_on_path
@@ -28,15 +27,13 @@ from duibi.runs.environment import Software
 from duibi.runs.frames import as_input, labelled_examples
 from duibi.runs.saved_model import DESCRIPTION, SavedModel
 from duibi.runs.shipping.checksums import read_checksums, verify
-from duibi.runs.tracking.run_files import StoredFiles
-from duibi.runs.tracking.store import Store
-from duibi.runs.tracking.weights import has_weights
 from duibi.tasks import Task
-from duibi.training import MODEL, ONNX, STATE, STOCK_WEIGHTS, WEIGHTS
+from duibi.training import ONNX, STATE, STOCK_WEIGHTS, WEIGHTS
 from duibi.training.answering import Answering
 from duibi.training.onnx_model import OnnxModel
 
 if TYPE_CHECKING:
+    from duibi.runs.tracking.run_files import StoredFiles
     from duibi.training.model import Model
 
 log = logging.getLogger(__name__)
@@ -232,22 +229,19 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 
 def _model_folder(reference: str) -> AbstractContextManager[Path]:
-    if Path(reference).is_dir():
-        return nullcontext(Path(reference))
-    store = Store.open()
-    run = store.find(reference)
-    if store.client.list_artifacts(run.info.run_id, MODEL) and not has_weights(store, run):
-        raise UserError(
-            f"The weights of {reference} were not kept. "
-            f"To train them again and store them, run: duibi reproduce {reference}"
-        )
-    return store.artifact(run, MODEL)
+    return nullcontext(Path(reference)) if Path(reference).is_dir() else _stored(reference).model()
+
+
+def _stored(reference: str) -> "StoredFiles":
+    with importing():  # MLflow, which a folder has no need of
+        from duibi.runs.tracking.run_files import StoredFiles
+
+    return StoredFiles.find(reference)
 
 
 def _calibration(reference: str) -> Calibration:
     if not (folder := Path(reference)).is_dir():
-        store = Store.open()
-        return StoredFiles(store, store.find(reference), "", Composer()).calibration()
+        return _stored(reference).calibration()
     if not (folder / CALIBRATION).exists():
         raise UserError(
             f"{folder} has no {CALIBRATION}. Give the hash, or an export, of a run that picks one "

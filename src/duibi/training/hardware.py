@@ -4,6 +4,7 @@ import logging
 import os
 import platform
 import random
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -190,8 +191,8 @@ def _deterministic(device: torch.device) -> Iterator[None]:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    from transformers.utils import logging as transformers_logging
-
+    # An encoder that needs transformers has loaded it by now; the others need not wait for it.
+    bars: Any = sys.modules.get("transformers.utils.logging")
     with ExitStack() as undo:
         undo.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", module="|".join(_CHATTY_LIBRARIES))
@@ -200,7 +201,7 @@ def _quiet() -> Iterator[None]:
             logger = logging.getLogger(library)
             undo.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.ERROR)
-        if transformers_logging.is_progress_bar_enabled():
-            undo.callback(transformers_logging.enable_progress_bar)
-            transformers_logging.disable_progress_bar()
+        if bars and bars.is_progress_bar_enabled():
+            undo.callback(bars.enable_progress_bar)
+            bars.disable_progress_bar()
         yield

@@ -21,7 +21,6 @@ from duibi.tasks import Head, Task
 from duibi.training import STATE, STOCK_WEIGHTS, WEIGHTS
 from duibi.training.answering import Answering, Outline, reading_model
 from duibi.training.hardware import Hardware
-from duibi.training.stock import from_stock
 from duibi.training.weights import WorkingWeights
 
 
@@ -156,12 +155,10 @@ class Model(Answering):
         network = self.network.cpu()
         if shape:
             network.encoder.take_shape(shape)
-        is_stock = (folder / STOCK_WEIGHTS).exists()
-        stored = (
-            from_stock(load_file(folder / STOCK_WEIGHTS))
-            if is_stock
-            else load_file(folder / WEIGHTS)
-        )
+        if (folder / STOCK_WEIGHTS).exists():
+            stored = _from_stock(load_file(folder / STOCK_WEIGHTS))
+        else:
+            stored = load_file(folder / WEIGHTS)
         if stored.keys() == network.state_dict().keys():
             own = {name: t if t.nbytes > 2**20 else t.clone() for name, t in stored.items()}
             network.load_state_dict(own, assign=True)
@@ -179,3 +176,10 @@ def _check_loss(loss: nn.Module, task: Task) -> None:
     }
     hint = advice.get(task.losses[-1]) if kind != "values" else "It is for task=regress."
     raise UserError(f"The loss {type(loss).__name__} does not suit this task. {hint}")
+
+
+def _from_stock(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """An exported BERT classifier's, which has transformers' names."""
+    head = {"head.weight": weights.pop("classifier.weight").T.contiguous()}
+    head["head.bias"] = weights.pop("classifier.bias")
+    return head | {name.replace("bert.", "encoder.model.", 1): t for name, t in weights.items()}

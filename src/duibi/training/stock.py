@@ -5,14 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from safetensors.torch import save_file
-from torch import Tensor
 
 from duibi.encoders import Bert
 from duibi.encoders.loading import is_nezha
 from duibi.tasks import Classify
 from duibi.training import STOCK_WEIGHTS
-
-_OURS, _STOCK = "encoder.model.", "bert."
 
 
 def has_stock_form(model: Any) -> bool:
@@ -27,7 +24,7 @@ def has_stock_form(model: Any) -> bool:
 def write_stock(model: Any, folder: Path) -> None:
     """The weights, the config and the tokenizer."""
     encoder, head, labels = model.network.encoder, model.network.head, model.task.labels
-    weights = encoder.model.state_dict(prefix=_STOCK)
+    weights = encoder.model.state_dict(prefix="bert.")
     weights |= {"classifier.weight": head.weight.T.contiguous(), "classifier.bias": head.bias}
     save_file(weights, folder / STOCK_WEIGHTS, {"format": "pt"})
     kind = "multi" if "thresholds" in model.task.state() else "single"
@@ -40,9 +37,3 @@ def write_stock(model: Any, folder: Path) -> None:
     }
     (folder / "config.json").write_text(json.dumps(config, indent=2), "ascii")
     model.featurizer.alphabet().save(folder, model.max_len)
-
-
-def from_stock(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    head = {"head.weight": weights.pop("classifier.weight").T.contiguous()}
-    head["head.bias"] = weights.pop("classifier.bias")
-    return head | {_OURS + name.removeprefix(_STOCK): tensor for name, tensor in weights.items()}

@@ -18,15 +18,13 @@ from duibi.data import Example, in_chunks, labels_of
 from duibi.errors import UserError
 from duibi.metrics import scale_of
 from duibi.runs.config import assemble
-from duibi.runs.config.compose import Composer
 from duibi.runs.prediction import CALIBRATION, Predictor
 from duibi.runs.shipping.card import model_card
 from duibi.runs.shipping.checksums import write_checksums
 from duibi.runs.shipping.installable import write_mlflow_model
 from duibi.runs.tracking.run_files import StoredFiles
-from duibi.runs.tracking.store import Store
 from duibi.table import Table, table
-from duibi.training import MODEL, ONNX, STOCK_WEIGHTS, WEIGHTS
+from duibi.training import ONNX, STOCK_WEIGHTS, WEIGHTS
 from duibi.training.answering import Answering
 from duibi.training.onnx_graph import quantize, write_graph
 from duibi.training.onnx_model import OnnxModel
@@ -83,8 +81,7 @@ class Export:
 def export(
     reference: str, target: Path, onnx: bool, int8: bool, accuracy: float | None, trust: bool
 ) -> Export:
-    run = (store := Store.open()).find(reference)
-    record = (files := StoredFiles(store, run, "", Composer())).record
+    record = (files := StoredFiles.find(reference)).record
     if record.config.data.annotations == "raw":
         raise UserError(
             "A pre-training run answers nothing. The folder encoder among its artifacts is ready "
@@ -97,9 +94,9 @@ def export(
     result = Export(record.hash, str(target), record.config.metric, accuracy=accuracy)
     with _filling(target) as folder:
         on_cpu = ["runtime.devices=cpu", "runtime.precision=fp32"]
-        original = Predictor(run.info.run_id, on_cpu, trust, accuracy)
+        original = Predictor(record.run_id, on_cpu, trust, accuracy)
         result.coverage, model = original.coverage, original.torch_model
-        with store.artifact(run, MODEL) as source:
+        with files.model() as source:
             result.transformers = has_stock_form(model)
             spare = shutil.ignore_patterns(*[WEIGHTS] * result.transformers, "*.partial")
             shutil.copytree(source, folder, ignore=spare, dirs_exist_ok=True)

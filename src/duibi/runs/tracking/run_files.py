@@ -2,7 +2,10 @@
 
 import json
 import re
+from contextlib import AbstractContextManager
 from functools import cached_property
+from pathlib import Path
+from typing import Self
 
 from mlflow.entities import Run
 
@@ -16,6 +19,7 @@ from duibi.runs.config.restate import restate
 from duibi.runs.record import AUDIT, Record, predictions_file
 from duibi.runs.tracking.metric_names import escape_name, unescape_name
 from duibi.runs.tracking.store import ENVIRONMENT, GROUP, HASH, SCORED_ON, VARIANTS, Store
+from duibi.runs.tracking.weights import has_weights
 from duibi.training import MODEL, STATE, WEIGHTS
 from duibi.wording import counted
 
@@ -27,6 +31,22 @@ _NOT_SETTINGS = re.compile(
 class StoredFiles:
     def __init__(self, store: Store, run: Run, experiment: str, composer: Composer) -> None:
         self.store, self.run, self.experiment, self.composer = store, run, experiment, composer
+
+    @classmethod
+    def find(cls, reference: str) -> Self:
+        store = Store.open()
+        return cls(store, store.find(reference), "", Composer())
+
+    def model(self) -> AbstractContextManager[Path]:
+        store, short = self.store, self.run.data.tags[HASH][:12]
+        if store.client.list_artifacts(self.run.info.run_id, MODEL) and not has_weights(
+            store, self.run
+        ):
+            raise UserError(
+                f"The weights of {short} were not kept. "
+                f"To train them again and store them, run: duibi reproduce {short}"
+            )
+        return store.artifact(self.run, MODEL)
 
     def scored(self) -> ScoredRun:
         tags, params = self.run.data.tags, self.run.data.params
