@@ -30,7 +30,7 @@ def commands(page):
 
 @pytest.fixture
 def files(own_project, tiny_lm, monkeypatch):
-    rows = reviews(240)
+    rows = reviews(300)
     frame = pd.DataFrame({"text": [e.text for e in rows], "label": [e.label for e in rows]})
     for name in ("评论", "新评论", "new"):
         frame.to_excel(f"{name}.xlsx", index=False)

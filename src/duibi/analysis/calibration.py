@@ -1,5 +1,7 @@
 """Temperature scaling (Guo et al. 2017), and the confidence below which a model should abstain."""
 
+import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +15,10 @@ from scipy.special import log_softmax, softmax
 from duibi.data import Example
 from duibi.errors import UserError
 
+log = logging.getLogger(__name__)
+
 _LEAST_CHANCE = 1e-300
+_MARGIN = 0.5  # standard errors
 _ABSENT = -1e9  # the log chance of an option that a row lacks
 
 
@@ -63,8 +68,9 @@ class Calibration(BaseModel):
         temperature, rows = _temperature(dev.subset(dev.gold >= 0)), len(dev.gold)
         confidences, covered, accuracies = dev.curve(temperature)
         confidences[-1] = 0  # where all of dev is answered, all is
-        # Laplace's rule, since a few right answers promise little.
+        # Laplace's rule, less a margin, since the lowest threshold that passes is a lucky one.
         expected = (accuracies * covered * rows + 1) / (covered * rows + 2)
+        expected -= _MARGIN * np.sqrt(expected * (1 - expected) / (covered * rows + 2))
         best_from = np.maximum.accumulate(expected[::-1])[::-1]
         steps = np.stack([confidences, covered, expected], axis=1)
         kept = steps[expected > np.append(best_from[1:], 0)]
@@ -79,7 +85,13 @@ class Calibration(BaseModel):
                 f"--accuracy {accuracy:g} is more than this model's {self.rows:,} dev rows can "
                 f"promise. Give {int(self.steps[0][2] * 1000) / 1000} or less."
             )
-        return enough[-1][:2]
+        confidence, coverage, _ = enough[-1]
+        error = 2 * math.sqrt(accuracy * (1 - accuracy) / (coverage * self.rows))
+        log.info(
+            "It answers %.1f%% of the %s dev rows, which settle its accuracy to within %.1f points",
+            *(100 * coverage, f"{self.rows:,}", 100 * error),
+        )
+        return confidence, coverage
 
     def apply(self, predicted: Example, threshold: float) -> Example:
         if not (given := predicted.probabilities):

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
+from itertools import starmap
 from statistics import fmean, median, stdev
 from typing import TypeVar
 
@@ -73,7 +74,12 @@ def shown_groups(ranked: Sequence[Group], every_group: bool = False) -> list[Gro
 
 
 def described(group: Group) -> str:
-    return " ".join([group.model, *(f"{short_key(k)}={v}" for k, v in group.settings.items())])
+    def setting(key: str, value: str) -> str:
+        if key.endswith("._target_"):  # a class is clear by its own name
+            key, value = key.removesuffix("._target_"), value.rpartition(".")[2]
+        return f"{short_key(key)}={value}"
+
+    return " ".join([group.model, *starmap(setting, group.settings.items())])
 
 
 def bundled(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

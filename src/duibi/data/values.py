@@ -26,6 +26,7 @@ def looks_like_values(values: Sequence[str]) -> bool:
 def read_value(cell: str, line: int, column: object) -> float:
     if (value := as_value(cell)) is None or abs(value) > _LARGEST:
         hint = f"If it means that the row has none, give \"data.no_label=['{shorten(cell, 20)}']\"."
+        hint += " For classes, leave out task=regress."
         if re.search(r"\d", cell):
             hint = "Write it as in 1234.5, with no unit or comma, and under 1e18."
         raise UserError(

@@ -10,6 +10,7 @@ from typing import Any
 
 from duibi.data import Columns, DataSettings, Example
 from duibi.data.formats import Expected, open_table
+from duibi.data.names import is_id_name
 from duibi.data.reading import Reading, blaming, read_examples
 from duibi.data.settings import FRAME
 from duibi.errors import UserError
@@ -65,7 +66,10 @@ def labelled_examples(given: Any, settings: DataSettings, like: Columns) -> list
         path = _write(given, Path(folder, f"{FRAME}.jsonl")) if _is_frame(given) else Path(given)
         with blaming(f"--support {path.name}"):
             table = open_table(path.expanduser(), Expected())
-            return read_examples(table, settings, "support", Reading([], like)).examples
+            reading = read_examples(table, settings, "support", Reading([], like))
+            if settings.label is None and is_id_name(name := str(reading.columns.label)):
+                raise UserError(f"has only the ID {name} for a label. Give a file with classes.")
+            return reading.examples
 
 
 def _as_example(given: Any) -> Example:

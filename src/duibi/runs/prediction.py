@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -41,6 +42,7 @@ log = logging.getLogger(__name__)
 CALIBRATION = "calibration.json"
 _READING = ("data.text", "data.label", "data.options", "data.header", "data.sheet", "runtime.")
 _DECODING = "decoding beams length_penalty no_repeat temperature top_k top_p seed max_output"
+_SAMPLING = re.compile(r"task\.(temperature|top_k|top_p)=")
 _ADDED = ("prediction", "probability")
 
 
@@ -71,6 +73,10 @@ class Predictor:
             adjustable = _READING + tuple(f"task.{name}" for name in _DECODING.split() if writes)
             config = amend(self.saved.config.model_dump(), overrides, adjustable)
             self.settings = Settings.checked(config)
+            if self.settings.task.get("decoding") != "sample" and any(
+                map(_SAMPLING.match, overrides)
+            ):
+                log.warning("That setting is for sampling, so add task.decoding=sample")
             accuracy = self.saved.accuracy if accuracy is None else accuracy
             self.calibration = (
                 _calibration(reference) if calibrated or accuracy is not None else None
@@ -78,7 +84,6 @@ class Predictor:
             self.threshold, self.coverage = 0.0, None
             if self.calibration and accuracy is not None:
                 self.threshold, self.coverage = self.calibration.threshold(accuracy)
-                log.info("For that accuracy it answers %.1f%% of dev", 100 * self.coverage)
             self.model = _load(folder, self.settings, self.saved, trust, onnx)
         if support is not None:
             self._take_support(support)
@@ -119,7 +124,9 @@ class Predictor:
         if not self.model.task.support([Example("", "")]):
             raise UserError("--support is for model=protonet and model=memory.")
         examples = labelled_examples(given, self.settings.data, self.saved.trained_on.columns)
-        if len({example.label for example in examples}) < 2:
+        classes = len({example.label for example in examples})
+        log.info("--support: %s rows of %s classes", f"{len(examples):,}", f"{classes:,}")
+        if classes < 2:
             raise UserError("--support needs examples of at least two classes.")
         model = self.torch_model
         examples = [model.task.accept(example, model.featurizer.paired) for example in examples]
@@ -210,7 +217,7 @@ def _answer(predicted: Example) -> Row:
     if predicted.abstained:
         return None, round(max((predicted.probabilities or {}).values()), 4)
     if predicted.value is not None:
-        return None if math.isnan(predicted.value) else predicted.value, None
+        return None if math.isnan(predicted.value) else float(f"{predicted.value:.8g}"), None
     if predicted.label is None:
         chance = (predicted.probabilities or {}).get(predicted.summary)
         return predicted.summary or None, chance and round(chance, 4)

@@ -69,7 +69,11 @@ class Corpus:
     def settle_max_len(self, max_len: int | Literal["auto"] | None, task: Task) -> int | None:
         shortest, longest = self.featurizer.shortest, self.featurizer.longest - task.reserved
         if max_len == "auto":
-            covering = self.featurizer.covering(self.features["train"].lengths)
+            lengths, examples = self.features["train"].lengths, self.examples["train"]
+            if isinstance(examples, list) and examples[-1].annotation is None:
+                # Unlabelled rows must not give one model of a study longer texts than another.
+                lengths = lengths[[example.annotation is not None for example in examples]]
+            covering = self.featurizer.covering(lengths)
             return min(covering, longest, task.longest_auto)
         if max_len is not None and not shortest <= max_len <= longest:
             raise UserError(

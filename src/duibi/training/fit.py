@@ -191,9 +191,10 @@ def _report_cuts(name: str, max_len: int | None, data: TextDataModule, corpus: C
     if max_len is None:
         log.info("%s reads each text whole: nothing is truncated", name)
         return
-    counts = ", ".join(f"{rows.cut.truncated:,} {split}" for split, rows in data.rows.items())
+    used = {split: rows for split, rows in data.rows.items() if data.steps or split != "train"}
+    counts = ", ".join(f"{rows.cut.truncated:,} {split}" for split, rows in used.items())
     train, note = data.rows["train"], f"{name}: max_len={max_len} truncated {counts} rows"
-    if train.cut.truncated:
+    if data.steps and train.cut.truncated:
         note += f", and {train.cut.lost_share:.1%} of the training tokens"
     if len(train.cut.owners) > len(train.pieces.owners):
         note += f"; the training texts make {len(train.cut.owners):,} windows"

@@ -25,10 +25,13 @@ MOST_CHARACTERS = 100_000_000
 
 def read_texts(texts: Texts, column: Column | None = None) -> list[Example]:
     """A table's cells, or each line, with its number. None is blank."""
+    if hasattr(texts, "columns"):
+        raise UserError('Give the column of texts, as in frame["text"], and not the DataFrame.')
     if isinstance(texts, str | PathLike):
         if not os.path.exists(path := Path(name := str(texts)).expanduser()):  # noqa: PTH110
             raise UserError(
-                f"There is no file {shorten(name, 60)}. In Python, give texts as a list."
+                f"There is no file {shorten(name, 60)}. Check the order of the arguments. "
+                "In Python, texts themselves go in a list."
             )
         source: Iterable[Example] = _rows(
             RawFile(path, name, Columns(column), Expected("new"), by_line=True)
@@ -88,6 +91,8 @@ def check_range(least: float, most: float, **settings: float | None) -> None:
 def check_new(output: File) -> Path:
     if (path := Path(output).expanduser()).exists():
         raise UserError(f"{output} exists. Name a new file, or delete that one.")
+    if path.suffix.lower() in (".xlsx", ".xls"):
+        raise UserError(f"{output} would be no workbook. Name a .txt file.")
     return path
 
 

@@ -50,6 +50,7 @@ def html_report(findings: Findings, with_rows: bool = True) -> str:
         classes=_classes(groups, evidence),
         confusions=[_confusion(group, evidence) for group in groups if not evidence.annotations],
         disagreements=[disagreement(n, groups, evidence) for n in differing[:_MOST_ROWS]],
+        annotations=evidence.annotations,
         has_spans=evidence.annotations in ("spans", "answers"),
         disagreement_count=len(differing),
         features=_features(groups, findings) if with_rows else None,

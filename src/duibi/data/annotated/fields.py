@@ -150,7 +150,13 @@ class Fields:
         if isinstance(earlier := getattr(self.like, role, None), str) and earlier in self.names:
             return earlier
         kind = ("spans" if self.kind == "spans" else "answers") if role == "label" else role
-        return max(self._usual(kind), key=self.filled.__contains__, default=None)
+        named = (self.settings.text, self.settings.target) if role == "text_pair" else ()
+        taken = [self._look_up(column) for column in named if isinstance(column, Column)]
+        return max(
+            (name for name in self._usual(kind) if name not in taken),
+            key=self.filled.__contains__,
+            default=None,
+        )
 
     def _key(self, role: str) -> str:
         """The setting that names this role's column."""

@@ -13,6 +13,7 @@ from duibi.data.formats import Expected, Table, open_file
 from duibi.data.formats.objects import is_json, json_rows
 from duibi.data.formats.table import MOST_TITLE_ROWS
 from duibi.data.formats.text import text_table
+from duibi.data.names import is_usual_name
 from duibi.data.settings import DataSettings
 from duibi.errors import UserError
 
@@ -74,7 +75,11 @@ def _of_table(table: Table, known: set[str], has_header: bool | None) -> Iterato
     records, names = (record for record in table.records if not record.is_blank), table.names
     top = list(islice(records, MOST_TITLE_ROWS))
     if names is None and has_header is not False and top:
-        hits = [sum(c.strip() in known or c.strip().lower() in known for c in r.cells) for r in top]
+        rows = ([cell.strip() for cell in record.cells] for record in top)
+        hits = [
+            sum(bool({c, c.lower()} & known) or is_usual_name("text", c) for c in own)
+            for own in rows
+        ]
         row = hits.index(max(hits)) if max(hits) > 1 else 0  # a title may stand above
         if hits[row] or has_header:
             names, top = [cell.strip() for cell in top[row].cells], top[row + 1 :]

@@ -134,7 +134,7 @@ def _class(key: str, part: Part) -> Any:
     except (ImportError, ValueError) as error:
         raise UserError(
             f"{key}._target_={part.get('_target_')} cannot be imported "
-            f"({error.__cause__ or error}). Check the name, and that its file is in this folder."
+            f"({error.__cause__ or error}). Check the class's name, and that its file is here."
         ) from error
 
 

@@ -1,9 +1,11 @@
 """Hydra, used as a library: it composes configs and expands sweeps, and holds no global state."""
 
+import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +25,8 @@ from duibi.errors import UserError, suggest
 from duibi.runs.config.overrides import parse_overrides, quote_override, split_override
 from duibi.runs.config.settings import AXES, Settings, flatten
 
+log = logging.getLogger(__name__)
+
 _BUILT_IN = "hydra._internal.core_plugins."
 
 
@@ -34,6 +38,12 @@ class Composer:
             raise UserError(f"--config-dir {config_dir} is not a folder.")
         search_path = create_config_search_path("pkg://duibi.conf")
         if (own := config_dir or Path("conf")).is_dir():
+            for file in own.glob("*/*.yaml"):
+                if (
+                    files("duibi.conf").joinpath(file.parent.name, file.name).is_file()
+                    and not (own / "__init__.py").exists()
+                ):
+                    log.warning("%s is not read, since duibi has one of that name. Rename it", file)
             last = SearchPathQuery(provider="schema")
             search_path.prepend("project", f"file://{own.resolve()}", anchor=last)
         self.hydra = Hydra("duibi", ConfigLoaderImpl(search_path))
@@ -116,6 +126,8 @@ class Composer:
 
     def _explain(self, error: Exception, overrides: Sequence[str]) -> str:
         message = str(error).strip()
+        if isinstance(error, UnicodeError):
+            return f"A config in your conf folder is not in UTF-8 ({message}). Save it as that."
         if isinstance(error, MissingConfigException) and error.missing_cfg_file:
             group, _, name = error.missing_cfg_file.rpartition("/")
             hint = suggest(name, self.hydra.config_loader.get_group_options(group))
@@ -130,6 +142,8 @@ class Composer:
                 hint += (
                     " Your own are read from ./conf/model, so launch from their project's folder."
                 )
+            elif group == "loss" and name in ("mse", "mae"):
+                hint = f"Give loss={'squared' if name == 'mse' else 'absolute'}."
             elif group == "clean":
                 hint += " A single step is switched on as in clean.html=true."
             elif group.startswith("data/"):
@@ -160,6 +174,8 @@ class Composer:
         whose = f" for {models[0]}" if models and key.startswith(f"{group}.") else ""
         hint = f" Did you mean {alike[0]}?" if alike else ""
         command = " ".join(["duibi train", *models, "--cfg job"])
+        if group == "loss" and not alike:
+            hint = " Each loss has its own, as in loss=focal loss.gamma=1."
         if whose and not alike and group == "model":
             hint = " To give one model of a sweep its own settings, write a study."
         return f"There is no setting {key}{whose}.{hint} {command} lists them all."

@@ -28,7 +28,9 @@ def check_teacher(job: Job, teacher: Teacher) -> None:
     try:
         assemble.refuse_foreign_code(saved.config)
     except UserError as error:
-        raise UserError(f"{name} would run code that is not part of duibi.") from error
+        raise UserError(
+            f"{name} would run code that is not part of duibi. Give a built-in model."
+        ) from error
     is_paired = job.dataset.splits["train"][0].text_pair is not None
     if job.settings.data.is_plain and (saved.pair_column is not None) != is_paired:
         raise UserError(

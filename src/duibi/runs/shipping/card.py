@@ -43,21 +43,20 @@ def _blocks(record: Record, export: "Export") -> Iterator[str]:
 
 
 def _usage(record: Record, export: "Export") -> Iterator[str]:
+    own = record.environment.user_code
+    serving = "" if own else "mlflow models serve -m . --env-manager local\n"
     yield "### Use"
     yield f"In this folder{', without torch' * bool(export.checks)}:"
-    yield (
-        "```console\npip install -r requirements.txt\nduibi predict . FILE\n"
-        "mlflow models serve -m . --env-manager local\n```"
-    )
+    yield (f"```console\npip install -r requirements.txt\nduibi predict . FILE\n{serving}```")
     if export.coverage is not None:
         yield (
-            f"It abstains so as to be {percent(export.accuracy)}% accurate, and so answered "
-            f"{percent(export.coverage)}% of dev."
+            f"It abstains where it is unsure, and on dev then answered {percent(export.coverage)}% "
+            f"with at least {percent(export.accuracy)}% right. The scores above are without that."
         )
     if export.transformers:
         yield '`transformers.pipeline("text-classification", ".", truncation=True)` loads it too.'
         if record.config.clean.steps or record.config.long_text or export.coverage is not None:
             yield "That does not clean texts, keep the end of long ones, or abstain, as duibi does."
-    if record.environment.user_code:
-        files = escape_markdown(", ".join(record.environment.user_code))
-        yield f"It needs `--trust`, and {files} in the current folder."
+    if own:
+        files = escape_markdown(", ".join(own))
+        yield f"It needs `--trust`, and {files} in the current folder, so MLflow cannot serve it."

@@ -24,7 +24,7 @@ from duibi.runs.shipping.checksums import write_checksums
 from duibi.runs.shipping.installable import write_mlflow_model
 from duibi.runs.tracking.run_files import StoredFiles
 from duibi.table import Table, table
-from duibi.training import ONNX, STOCK_WEIGHTS, WEIGHTS
+from duibi.training import ENCODER, ONNX, STOCK_WEIGHTS, WEIGHTS
 from duibi.training.answering import Answering
 from duibi.training.onnx_graph import quantize, write_graph
 from duibi.training.onnx_model import OnnxModel
@@ -84,7 +84,7 @@ def export(
     record = (files := StoredFiles.find(reference)).record
     if record.config.data.annotations == "raw":
         raise UserError(
-            "A pre-training run answers nothing. The folder encoder among its artifacts is ready "
+            f"A pre-training run answers nothing. {files.run.info.artifact_uri}/{ENCODER} is ready "
             "for transformers; to export a model, fine-tune it with model.pretrained=HASH."
         )
     if (onnx or int8) and not record.config.data.is_plain:
