@@ -27,11 +27,10 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 @pytest.fixture(autouse=True, scope="session")
 def quick_start():
-    """Test processes run side by side, and each training begins with a garbage collection."""
+    """Test processes run side by side."""
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
     importlib.import_module("duibi.runs.execution.worker")
-    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -41,8 +40,15 @@ def interruptible():
 
 
 @pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(autouse=True)
+def little_garbage():
+    """Each training begins with a collection, which would walk all that earlier tests loaded."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

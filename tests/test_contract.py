@@ -33,6 +33,7 @@ def test_it_overfits_reloads_and_ignores_its_batch(project, tiny_lm, variant):
     axes = ["epochs=12", "batch_size=8", "lr=4e-3", "runtime.precision=fp32"]
     own = {"model=bert_frozen": ["model.module.c=1000"], "model=bert_small": ["lr=1e-3"]}
     own |= {"model=gan_bert": ["epochs=20"], "model=qanet": ["lr=1e-3"]}
+    own["model=reptile"] = ["epochs=24", "lr=2e-3"]
     own["model=prompt"] = ["model.method.words=[10:好,2:差,体育（足球）:饭,C++:面]", "epochs=20"]
     shutil.copytree(tiny_lm, "b")
     start = [] if variant[0].endswith("_small") else ["model.pretrained=./b"]

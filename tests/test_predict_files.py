@@ -2,6 +2,7 @@ import csv
 import io
 import json
 from datetime import datetime
+from functools import partial
 from itertools import islice
 
 import openpyxl
@@ -75,10 +76,11 @@ def test_standard_input_is_a_table_or_a_text_on_each_line(
 
 
 def test_predictions_come_before_the_file_is_read_to_its_end(run, project, monkeypatch):
-    monkeypatch.setattr(prediction, "_ROWS_AT_ONCE", 10)
+    monkeypatch.setattr(prediction, "in_chunks", partial(prediction.in_chunks, most=10))
     rows = "id,text,店\n" + "1,很好吃,甲\n2,太难吃,乙\n" * 1500 + "3,多,一,格\n"
     (project / "late.csv").write_text(rows, encoding="utf-8")
-    found = prediction.Predictor(run, [], False).on_file(project / "late.csv", "late.csv")
+    predictor = duibi.predictor(run)
+    found = predictor.on_examples(predictor.read(project / "late.csv", "late.csv"))
     assert [example.label for example in islice(found, 2)] == ["好评", "差评"]
     with pytest.raises(duibi.UserError, match=r"late\.csv has 4 cells on line 3002"):
         list(found)

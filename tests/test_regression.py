@@ -101,7 +101,9 @@ def test_a_file_gives_the_same_values_however_it_was_saved(prices):
     prices.assign(价格=prices["价格"].astype(str).str.translate(wide)).to_csv(
         "a.csv", encoding="gbk"
     )
-    files = "prices.csv", "a.xlsx", "a.jsonl", "a.tsv", "a.csv"
+    total = f"201,合计,{prices['价格'].sum()}\n"
+    Path("total.csv").write_text(Path("prices.csv").read_text("utf-8") + total, "utf-8")
+    files = "prices.csv", "total.csv", "a.xlsx", "a.jsonl", "a.tsv", "a.csv"
     assert len({plan("task=regress", f"data.train={file}").hash for file in files}) == 1
     assert duibi.reproduce(duibi.train("task=regress", data=prices)).match
 

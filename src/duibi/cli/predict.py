@@ -15,7 +15,8 @@ from duibi.cli.terminal import Terminal
 from duibi.data import Example, label_text
 from duibi.data.formats import HUB
 from duibi.errors import UserError
-from duibi.runs.prediction import Predictor, as_json
+from duibi.runs.outputs import as_json
+from duibi.runs.prediction import Predictor
 from duibi.wording import counted, printable
 
 
@@ -26,14 +27,8 @@ def predict(arguments: Namespace, terminal: Terminal) -> int:
         arguments.text_pair = None
     if file and "=" in file and not Path(file).exists():  # an override, in the file's place
         file, overrides = None, [file, *overrides]
-    if (
-        count := arguments.interpolate if arguments.sample is None else arguments.sample
-    ) is not None:
-        if file or arguments.output or bool(texts) != (arguments.sample is None):
-            raise UserError("Give --sample N alone, or --interpolate N with two --text.")
-        for text in Predictor(arguments.run, overrides, arguments.trust).sample(count, texts or ()):
-            terminal.json({"output": text}) if terminal.as_json else terminal.write(printable(text))
-        return 0
+    if arguments.sample is not None or arguments.interpolate is not None:
+        return _imagine(arguments, file, overrides, terminal)
     if not (file or texts or sys.stdin is None or sys.stdin.isatty()):
         file = "-"
     _check(file, arguments)
@@ -52,6 +47,22 @@ def predict(arguments: Namespace, terminal: Terminal) -> int:
     if terminal.as_json:
         terminal.json({"output": str(arguments.output), "rows": count})
     terminal.note(f"Wrote {counted(count, 'row')} to {arguments.output}")
+    return 0
+
+
+def _imagine(
+    arguments: Namespace, file: str | None, overrides: list[str], terminal: Terminal
+) -> int:
+    is_drawn = arguments.sample is not None
+    if file or arguments.output or bool(arguments.text) == is_drawn:
+        raise UserError("Give --sample N alone, or --interpolate N with two --text.")
+    predictor = Predictor(arguments.run, overrides, arguments.trust)
+    count = arguments.sample if is_drawn else arguments.interpolate
+    for text in predictor.sample(count, arguments.text or ()):
+        if terminal.as_json:
+            terminal.json({"output": text})
+        else:
+            terminal.write(printable(text))
     return 0
 
 

@@ -56,27 +56,21 @@ class RawFile:
             filled = {i: own for i in range(opened.width) if set(own := opened.values(i)) - {"[]"}}
             if len(filled) < 2:
                 return False
-            names = {index: str(opened.name(index)) for index in filled}
-            if any(
-                is_usual_name("label", names[i]) or len(set(own)) <= len(own) / 2
-                for i, own in filled.items()
-            ):
-                return True
+            for index, cells in filled.items():
+                if (
+                    is_usual_name("label", str(opened.name(index)))
+                    or len(set(cells)) <= len(cells) / 2
+                ):
+                    return True
             texts, pair = opened.find_texts(self.columns, Columns(), ())
-            is_count = {
-                i: all(map(str.isdigit, own)) and not looks_like_values(own)
-                for i, own in filled.items()
-            }
-            if others := [
-                n
-                for i, n in names.items()
-                if not (i in (*texts, pair) or is_id_name(n) or is_count[i])
-            ]:
-                raise UserError(
-                    f"also has the column {others[0]}. If a task will learn that, name the task, "
-                    "as in data.read_as=regress, so that its dev and test rows stay out. "
-                    "Otherwise give data.read_as=raw."
-                )
+            for index, cells in filled.items():
+                is_count = all(map(str.isdigit, cells)) and not looks_like_values(cells)
+                if not (index in (*texts, pair) or is_count or is_id_name(str(opened.name(index)))):
+                    raise UserError(
+                        f"also has the column {opened.name(index)}. If a task will learn that, "
+                        "name the task, as in data.read_as=regress, so that its dev and test rows "
+                        "stay out. Otherwise give data.read_as=raw."
+                    )
         return False
 
     def _open(self) -> Sheet | Source:

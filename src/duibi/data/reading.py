@@ -1,5 +1,6 @@
 """A table's rows as labelled Examples."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,7 @@ from duibi.data.values import looks_like_values, read_value
 from duibi.errors import UserError
 
 _GIVEAWAY_ROWS = 5000
+_TOTAL = re.compile(r"(合计|总计|汇总|平均值?|(grand )?total|sum|average)[:：]?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -191,6 +193,8 @@ def _usable(sheet: Sheet, roles: Roles, no_label: Sequence[str]) -> tuple[list[R
             rows.append(record)
         elif not record.is_blank:
             skipped.append(record.line)
+    if sheet.is_numeric and rows and _TOTAL.fullmatch(roles.text(rows[-1].cells).strip()):
+        skipped.append(rows.pop().line)
     return rows, skipped
 
 

@@ -36,7 +36,10 @@ def joint_projection(layer: Layer) -> tuple[Tensor, Tensor]:
 
 def project(layer: Layer, states: Tensor, joint: tuple[Tensor, Tensor] | None = None) -> Tensor:
     """(..., width) -> (..., 3, heads, head_size)"""
-    qkv = _linear(states, *joint or joint_projection(layer))
+    if torch.compiler.is_exporting():  # a weight that the graph joins would not be quantized
+        qkv = torch.cat([part(states) for part in (layer.query, layer.key, layer.value)], dim=-1)
+    else:
+        qkv = _linear(states, *joint or joint_projection(layer))
     return qkv.unflatten(-1, (3, -1, layer.head_size))
 
 

@@ -1,49 +1,37 @@
 """`duibi predict`: needs a run's model folder, and neither its data nor the Hub."""
 
 import logging
-import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import replace
-from importlib.util import find_spec
+from contextlib import contextmanager
 from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from duibi.analysis.calibration import Calibration
 from duibi.data import Example, Inputs, in_chunks, open_inputs
 from duibi.data.annotated import AnnotatedInputs
-from duibi.data.formats import Expected, open_table
 from duibi.data.spreadsheets import Row, check_output, write_rows
 from duibi.errors import UserError
-from duibi.imports import importing
-from duibi.runs.config import assemble
 from duibi.runs.config.overrides import amend
 from duibi.runs.config.settings import Settings
-from duibi.runs.config.user_code import fresh_imports, project_on_path
-from duibi.runs.environment import Software
 from duibi.runs.frames import as_input, labelled_examples
+from duibi.runs.loading import CALIBRATION, calibration_of, load_model, model_folder
+from duibi.runs.outputs import ADDED, added_cells, distinct, is_earlier_output
 from duibi.runs.saved_model import DESCRIPTION, SavedModel
 from duibi.runs.shipping.checksums import read_checksums, verify
 from duibi.tasks import Task
 from duibi.training import ONNX, STATE, STOCK_WEIGHTS, WEIGHTS
-from duibi.training.answering import Answering
-from duibi.training.onnx_model import OnnxModel
 
 if TYPE_CHECKING:
-    from duibi.runs.tracking.run_files import StoredFiles
     from duibi.training.model import Model
 
 log = logging.getLogger(__name__)
 
-CALIBRATION = "calibration.json"
 _READING = ("data.text", "data.label", "data.options", "data.header", "data.sheet", "runtime.")
 _DECODING = "decoding beams length_penalty no_repeat temperature top_k top_p seed max_output"
 _SAMPLING = re.compile(r"task\.(temperature|top_k|top_p)=")
-_ADDED = ("prediction", "probability")
 
 
 class Predictor:
@@ -63,28 +51,20 @@ class Predictor:
             raise UserError(
                 "--support brings new classes, of which dev says nothing. Give it alone."
             )
-        with _model_folder(reference) as folder:
+        with model_folder(reference) as folder:
             sums = read_checksums(folder)
             onnx = onnx and ONNX in sums and support is None
             weights = [ONNX] if onnx else [WEIGHTS, STOCK_WEIGHTS, "config.json"]
             verify(folder, sums, [DESCRIPTION, STATE, CALIBRATION, *weights])
             self.saved = SavedModel.read(folder)
-            writes = self.saved.config.data.annotations == "outputs"
-            adjustable = _READING + tuple(f"task.{name}" for name in _DECODING.split() if writes)
-            config = amend(self.saved.config.model_dump(), overrides, adjustable)
-            self.settings = Settings.checked(config)
-            if self.settings.task.get("decoding") != "sample" and any(
-                map(_SAMPLING.match, overrides)
-            ):
-                log.warning("That setting is for sampling, so add task.decoding=sample")
+            self.settings = _adjusted(self.saved.config, overrides)
             accuracy = self.saved.accuracy if accuracy is None else accuracy
-            self.calibration = (
-                _calibration(reference) if calibrated or accuracy is not None else None
-            )
-            self.threshold, self.coverage = 0.0, None
+            self.calibration, self.threshold, self.coverage = None, 0.0, None
+            if calibrated or accuracy is not None:
+                self.calibration = calibration_of(reference)
             if self.calibration and accuracy is not None:
                 self.threshold, self.coverage = self.calibration.threshold(accuracy)
-            self.model = _load(folder, self.settings, self.saved, trust, onnx)
+            self.model = load_model(folder, self.settings, self.saved, trust, onnx)
         if support is not None:
             self._take_support(support)
 
@@ -167,7 +147,7 @@ class Predictor:
         check_output(output)
         if output.resolve() == path.resolve():
             raise UserError(f"--output {output} is the file to predict on. Name a new file.")
-        if output.exists() and output.stat().st_size and not _is_earlier_output(output):
+        if output.exists() and output.stat().st_size and not is_earlier_output(output):
             raise UserError(
                 f"--output {output} exists, and holds no earlier predictions. Name a new file."
             )
@@ -179,9 +159,9 @@ class Predictor:
             predictions = self.on_examples(example for example, _ in ahead)
             for predicted, (_, cells) in zip(predictions, behind, strict=True):
                 count += 1
-                yield [*cells, *_answer(predicted)]
+                yield [*cells, *added_cells(predicted)]
 
-        write_rows(output, _distinct([*inputs.names, *_ADDED]), rows())
+        write_rows(output, distinct([*inputs.names, *ADDED]), rows())
         return count
 
     def write_vectors(self, path: Path, origin: str, output: Path) -> int:
@@ -195,90 +175,10 @@ class Predictor:
         return open_inputs(path, origin, self.settings.data, self.saved.trained_on, labels)
 
 
-def _is_earlier_output(path: Path) -> bool:
-    with suppress(UserError):
-        table = open_table(path, Expected("new"))
-        return any(_ADDED[-1] in cell for cell in (table.names or next(table.records).cells)[-1:])
-    return False
-
-
-def as_json(predicted: Example) -> dict[str, Any]:
-    content = predicted.content()
-    if content.pop("answers", None) is not None:
-        return {"answer": predicted.answer} | content
-    if content.pop("outputs", None) is not None:
-        return {"output": predicted.output} | content
-    if predicted.value is not None:
-        return content | {"value": None} if math.isnan(predicted.value) else content
-    return content if "spans" in content else {"label": None, "probabilities": None} | content
-
-
-def _answer(predicted: Example) -> Row:
-    if predicted.abstained:
-        return None, round(max((predicted.probabilities or {}).values()), 4)
-    if predicted.value is not None:
-        return None if math.isnan(predicted.value) else float(f"{predicted.value:.8g}"), None
-    if predicted.label is None:
-        chance = (predicted.probabilities or {}).get(predicted.summary)
-        return predicted.summary or None, chance and round(chance, 4)
-    chances = [round((predicted.probabilities or {})[label], 4) for label in predicted.labels]
-    if isinstance(predicted.label, str):
-        return predicted.label, chances[0]
-    return "; ".join(predicted.labels) or None, "; ".join(map(str, chances)) or None
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    taken: dict[str, None] = {}
-    for name in names:
-        numbered = (f"{name} ({number})" for number in range(2, len(names) + 2))
-        taken[next(n for n in numbered if n not in taken) if name in taken else name] = None
-    return list(taken)
-
-
-def _model_folder(reference: str) -> AbstractContextManager[Path]:
-    return nullcontext(Path(reference)) if Path(reference).is_dir() else _stored(reference).model()
-
-
-def _stored(reference: str) -> "StoredFiles":
-    with importing():  # MLflow, which a folder has no need of
-        from duibi.runs.tracking.run_files import StoredFiles
-
-    return StoredFiles.find(reference)
-
-
-def _calibration(reference: str) -> Calibration:
-    if not (folder := Path(reference)).is_dir():
-        return _stored(reference).calibration()
-    if not (folder / CALIBRATION).exists():
-        raise UserError(
-            f"{folder} has no {CALIBRATION}. Give the hash, or an export, of a run that picks one "
-            "class or one option."
-        )
-    return Calibration.model_validate_json((folder / CALIBRATION).read_bytes())
-
-
-def _load(
-    folder: Path, settings: Settings, saved: SavedModel, trust: bool, onnx: bool
-) -> Answering:
-    if not trust:
-        assemble.refuse_foreign_code(settings)
-    checkpoint = assemble.architecture_in(folder, settings)
-    with project_on_path(), fresh_imports(settings):
-        now = Software().user_code(settings) if saved.user_code else {}
-        if changed := [name for name, digest in saved.user_code.items() if now.get(name) != digest]:
-            raise UserError(
-                f"{', '.join(changed)} is missing or has changed since this model was trained, "
-                "so its weights may mean something else. Restore that version, or train again."
-            )
-        if onnx:
-            outline = assemble.outline(settings, checkpoint, saved.word_lists)
-            return OnnxModel(outline, folder, settings.runtime.threads)
-        if not find_spec("torch"):
-            raise UserError("This needs torch, which is not installed. Install duibi in full.")
-        with importing():
-            from duibi.training.model import Model  # loads torch
-
-        hardware = replace(assemble.hardware(settings), processes=1)
-        with hardware.session():
-            blueprint = assemble.blueprint(settings, checkpoint, saved.word_lists)
-            return Model.load(blueprint, folder, hardware)
+def _adjusted(saved: Settings, overrides: Sequence[str]) -> Settings:
+    writes = saved.data.annotations == "outputs"
+    adjustable = _READING + tuple(f"task.{name}" for name in _DECODING.split() if writes)
+    settings = Settings.checked(amend(saved.model_dump(), overrides, adjustable))
+    if settings.task.get("decoding") != "sample" and any(map(_SAMPLING.match, overrides)):
+        log.warning("That setting is for sampling, so add task.decoding=sample")
+    return settings

@@ -3,11 +3,11 @@
 import os
 import platform
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, TypeVar
 
 from duibi.data import Checkpoint, Dataset, DataSettings, fetch_checkpoint, load_dataset
 from duibi.data.reading import Reading
@@ -23,8 +23,11 @@ from duibi.text import label_words
 from duibi.wording import short_key
 from duibi.words.vector_file import VectorFile
 
+T = TypeVar("T")
+
 _HASH = re.compile(r"[0-9a-f]{1,64}")
 _NOT_IN_A_NAME = ("name", "model", "data", "task", "seed", "runtime", "hydra")
+_INHERITED = ("clean", "model.pretrained", "model.featurizer", "model.encoder.layers")
 _DATA_IN_A_NAME = ("data.limit", "data.shots", "data.seed")
 
 
@@ -129,19 +132,11 @@ class Job:
         ignores = set(self.settings.model.ignores) - {"metric", "seed"}
         ignores |= {"long_text"} if "max_len" in ignores else set()
         ignores |= set() if self.dataset.unlabelled else {"data.unlabelled"}
-        inherited: tuple[str, ...] = (
-            "clean",
-            "model.pretrained",
-            "model.featurizer",
-            "model.encoder.layers",
-        )
-        inherited += ("task.",) * (self.dataset.annotations != "outputs")
-        return [
-            key
-            for key in self.overridden
-            if key.removeprefix("model.") in ignores
-            or (self.settings.prune and key.startswith(inherited))
-        ]
+        unused = {key for key in self.overridden if key.removeprefix("model.") in ignores}
+        if self.settings.prune:  # it has its teacher's, but for the decoding
+            inherited = _INHERITED + ("task.",) * (self.dataset.annotations != "outputs")
+            unused |= {key for key in self.overridden if key.startswith(inherited)}
+        return [key for key in self.overridden if key in unused]
 
 
 class Planner:
@@ -152,13 +147,7 @@ class Planner:
         self.machine = machine or f"{platform.node()} {os.environ.get('CUDA_VISIBLE_DEVICES')}"
         self._readings: dict[str, Reading] = {}
         self._datasets: dict[str, Dataset] = {}
-        self._checkpoints: dict[str, Checkpoint] = {}
-        self._parents: dict[tuple[str, str], Source] = {}
-        self._teachers: dict[tuple[str, str], Teacher] = {}
-        self._vectors = cache(
-            lambda name: VectorFile(Path(name).expanduser(), f"model.vectors={name}")
-        )
-        self._word_lists: dict[str, WordLists] = {}
+        self._found: dict[Hashable, Any] = {}
 
     def dataset(self, settings: DataSettings) -> Dataset:
         if (key := settings.model_dump_json()) not in self._datasets:
@@ -173,44 +162,41 @@ class Planner:
         awaits: str | None = None,
     ) -> Job:
         settings = settings.effective()
-        dataset, key = self.dataset(settings.data), settings.data.model_dump_json()
+        dataset, key = self.dataset(data := settings.data), data.model_dump_json()
         _check_against(settings, dataset)
-        if (name := settings.teacher or "") and not awaits and (name, key) not in self._teachers:
-            self._teachers[name, key] = find_teacher(name, dataset, settings.data)
-        if (teacher := self._teachers.get((name, key))) and settings.prune:
+        teacher = parent = checkpoint = vectors = None
+        if (name := settings.teacher) and not awaits:
+            teacher = self._once(find_teacher, (name, key), name, dataset, data)
+        if teacher and settings.prune:
             settings = teacher.as_start(settings)
-        pretrained = "" if teacher and settings.prune else settings.model.pretrained or ""
-        if is_run(pretrained) and (pretrained, key) not in self._parents:
-            self._parents[pretrained, key] = find_parent(pretrained, dataset)
-        source = parent.folder if (parent := self._parents.get((pretrained, key))) else pretrained
-        if pretrained and pretrained not in self._checkpoints:
-            self._checkpoints[pretrained] = fetch_checkpoint(str(source), revision)
-        files = f"{settings.clean.stop_words} {settings.model.word_options.get('dictionary')}"
-        if (files := f"{files} {settings.task.get('phrases')}") not in self._word_lists:
-            self._word_lists[files] = read_word_lists(settings)
-        vectors = self._vectors(settings.model.vectors) if settings.model.vectors else None
-        if vectors:
+        elif name := settings.model.pretrained:
+            parent = self._once(find_parent, (name, key), name, dataset) if is_run(name) else None
+            source = str(parent.folder) if parent else name
+            checkpoint = self._once(fetch_checkpoint, source, source, revision)
+        if name := settings.model.vectors:
+            vectors = self._once(VectorFile, name, Path(name).expanduser(), f"model.vectors={name}")
             encoder = settings.model.encoder | {"embedding": vectors.width}
-            settings = settings.model_copy(
-                update={"model": settings.model.model_copy(update={"encoder": encoder})}
-            )
+            model = settings.model.model_copy(update={"encoder": encoder})
+            settings = settings.model_copy(update={"model": model})
+        files = [settings.clean.stop_words, settings.model.word_options.get("dictionary")]
+        word_lists = self._once(
+            read_word_lists, str([*files, settings.task.get("phrases")]), settings
+        )
+        request = self._request(settings, overrides)
+        sources = parent, teacher, vectors, awaits
+        return Job(settings, dataset, checkpoint, tuple(overrides), request, word_lists, *sources)
+
+    def _once(self, find: Callable[..., T], key: Hashable, *arguments: Any) -> T:
+        if (find, key) not in self._found:
+            self._found[find, key] = find(*arguments)
+        return self._found[find, key]
+
+    def _request(self, settings: Settings, overrides: Sequence[str]) -> str:
         asked = settings.runtime.model_dump(
             include={"devices", "precision", "processes", "compile"}
         )
         launcher = sorted({each for each in overrides if re.match(r"\W*hydra.launcher", each)})
-        request = digest_data([self.machine, asked, launcher])[:16]
-        return Job(
-            settings,
-            dataset,
-            self._checkpoints.get(pretrained),
-            tuple(overrides),
-            request,
-            self._word_lists[files],
-            parent,
-            teacher,
-            vectors,
-            awaits,
-        )
+        return digest_data([self.machine, asked, launcher])[:16]
 
 
 def _check_against(settings: Settings, dataset: Dataset) -> None:

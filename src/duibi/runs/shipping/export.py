@@ -18,7 +18,8 @@ from duibi.data import Example, in_chunks, labels_of
 from duibi.errors import UserError
 from duibi.metrics import scale_of
 from duibi.runs.config import assemble
-from duibi.runs.prediction import CALIBRATION, Predictor
+from duibi.runs.loading import CALIBRATION
+from duibi.runs.prediction import Predictor
 from duibi.runs.shipping.card import model_card
 from duibi.runs.shipping.checksums import write_checksums
 from duibi.runs.shipping.installable import write_mlflow_model

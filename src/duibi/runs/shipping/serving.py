@@ -10,7 +10,8 @@ from mlflow.exceptions import MlflowException
 
 from duibi.data import Example, limits
 from duibi.errors import UserError
-from duibi.runs.prediction import Predictor, as_json
+from duibi.runs.outputs import as_json
+from duibi.runs.prediction import Predictor
 
 _BROKEN = re.compile("[\ud800-\udfff]")  # half of a character
 _ALIASES = {"question": "text_pair", "context": "text"}

@@ -38,13 +38,13 @@ class StoredFiles:
         return cls(store, store.find(reference), "", Composer())
 
     def model(self) -> AbstractContextManager[Path]:
-        store, short = self.store, self.run.data.tags[HASH][:12]
+        store, run_hash = self.store, self.run.data.tags[HASH]
         if store.client.list_artifacts(self.run.info.run_id, MODEL) and not has_weights(
             store, self.run
         ):
             raise UserError(
-                f"The weights of {short} were not kept. "
-                f"To train them again and store them, run: duibi reproduce {short}"
+                f"The weights of {run_hash[:12]} were not kept. "
+                f"To train them again and store them, run: duibi reproduce {run_hash}"
             )
         return store.artifact(self.run, MODEL)
 

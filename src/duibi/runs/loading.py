@@ -1,0 +1,72 @@
+"""From a hash or a folder to a model that predicts."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from duibi.analysis.calibration import Calibration
+from duibi.errors import UserError
+from duibi.imports import importing
+from duibi.runs.config import assemble
+from duibi.runs.config.settings import Settings
+from duibi.runs.config.user_code import fresh_imports, project_on_path
+from duibi.runs.environment import Software
+from duibi.runs.saved_model import SavedModel
+from duibi.training.answering import Answering
+from duibi.training.onnx_model import OnnxModel
+
+if TYPE_CHECKING:
+    from duibi.runs.tracking.run_files import StoredFiles
+
+CALIBRATION = "calibration.json"
+
+
+def model_folder(reference: str) -> AbstractContextManager[Path]:
+    return nullcontext(Path(reference)) if Path(reference).is_dir() else _stored(reference).model()
+
+
+def _stored(reference: str) -> "StoredFiles":
+    with importing():  # MLflow, which a folder has no need of
+        from duibi.runs.tracking.run_files import StoredFiles
+
+    return StoredFiles.find(reference)
+
+
+def calibration_of(reference: str) -> Calibration:
+    if not (folder := Path(reference)).is_dir():
+        return _stored(reference).calibration()
+    if not (folder / CALIBRATION).exists():
+        raise UserError(
+            f"{folder} has no {CALIBRATION}. Give the hash, or an export, of a run that picks one "
+            "class or one option."
+        )
+    return Calibration.model_validate_json((folder / CALIBRATION).read_bytes())
+
+
+def load_model(
+    folder: Path, settings: Settings, saved: SavedModel, trust: bool, onnx: bool
+) -> Answering:
+    if not trust:
+        assemble.refuse_foreign_code(settings)
+    checkpoint = assemble.architecture_in(folder, settings)
+    with project_on_path(), fresh_imports(settings):
+        now = Software().user_code(settings) if saved.user_code else {}
+        if changed := [name for name, digest in saved.user_code.items() if now.get(name) != digest]:
+            raise UserError(
+                f"{', '.join(changed)} is missing or has changed since this model was trained, "
+                "so its weights may mean something else. Restore that version, or train again."
+            )
+        if onnx:
+            outline = assemble.outline(settings, checkpoint, saved.word_lists)
+            return OnnxModel(outline, folder, settings.runtime.threads)
+        if not find_spec("torch"):
+            raise UserError("This needs torch, which is not installed. Install duibi in full.")
+        with importing():
+            from duibi.training.model import Model  # loads torch
+
+        hardware = replace(assemble.hardware(settings), processes=1)
+        with hardware.session():
+            blueprint = assemble.blueprint(settings, checkpoint, saved.word_lists)
+            return Model.load(blueprint, folder, hardware)
