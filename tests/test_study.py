@@ -86,6 +86,10 @@ def test_shipped_studies_run_on_a_users_file(project, tiny_lm, name):
     if "bart" in rows:  # which cannot start from a BERT
         rows.remove("bart")
         few.append(f"model={','.join(rows)}")
+    if name in ("baselines", "batch_size", "warmup", "skewed"):  # their axes are plain, and long
+        few += ["batch_size=16", "warmup=0.1"] + ["model.module.max_iterations=9"] * (
+            name == "skewed"
+        )
     if name == "few_shot":  # whose prompt needs labels that the model can spell
         write_csv(project / own, reviews(120, labels="好差"))
     if name == "encoders":  # given the same weights, BERT's relatives are the same runs
