@@ -6,8 +6,8 @@ import transformers
 from samples import parts, plan
 
 from duibi.training.datamodule import Corpus
-from duibi.training.fit import Recipe, build
 from duibi.training.modules import lr_factor
+from duibi.training.recipe import Recipe, build
 
 
 def plain_losses(overrides):

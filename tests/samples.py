@@ -20,7 +20,7 @@ from duibi.runs.config.compose import Composer
 from duibi.runs.config.plan import Planner
 from duibi.runs.tracking.store import Store
 from duibi.training.datamodule import Corpus
-from duibi.training.fit import Recipe, build
+from duibi.training.recipe import Recipe, build
 
 OPINIONS = {"好评": ["很好吃", "非常满意", "真不错"], "差评": ["太难吃", "特别失望", "差极了"]}
 FILLER = "今天中午晚上外卖米饭面条饺子师傅送到楼下包装分量价格朋友一起点的这家店"

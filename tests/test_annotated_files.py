@@ -4,6 +4,7 @@ import json
 
 import pandas as pd
 import pytest
+from annotated import MAKERS, write_lines
 
 from duibi.data import DataSettings, Span, load_dataset
 from duibi.data.annotated import AnnotatedInputs, read_annotated, read_documents
@@ -236,3 +237,35 @@ def test_questions_with_one_stem_and_other_options_are_no_repeats(tmp_path):
     dataset = load_dataset(DataSettings(train=str(path), annotations="options"))
     assert dataset.rows == {"train": 21, "dev": 6, "test": 3}
     assert not any(dataset.leaked["dev"])
+
+
+@pytest.mark.parametrize("task", ["tag", "qa", "choose"])
+def test_a_file_without_its_task_is_not_classified(tmp_path, task):
+    rows = write_lines(tmp_path / "rows.jsonl", MAKERS[task](30))
+    with pytest.raises(UserError, match=f"Add task={task};"):
+        load_dataset(DataSettings(train=str(rows)))
+
+
+def test_tags_are_classes_only_on_request(tmp_path):
+    (path := tmp_path / "train.bio").write_text(columns(BIO) * 9, "utf-8")
+    with pytest.raises(UserError, match="Add task=tag;"):
+        load_dataset(DataSettings(train=str(path)))
+    given = dict.fromkeys(["train", "dev", "test"], str(path))
+    assert load_dataset(DataSettings(**given, label=1)).labels == sorted(set(BIO))
+
+
+def test_a_number_that_is_an_option_and_a_place_is_refused(read):
+    rows = [{"question": f"第{n}题", "options": ["2", "3", "1"], "answer": n} for n in (1, 2, 3)]
+    with pytest.raises(UserError, match="text or its place"):
+        read("options", rows)
+    texts = [row | {"answers": row["answer"], "answer": None} for row in rows]
+    assert [row.answer for row in read("options", texts).examples] == ["1", "2", "3"]
+
+
+def test_a_question_whose_document_is_missing_is_told_of(tmp_path):
+    rows = [{"docid": name, "question": "哪年？", "answer": "1994年"} for name in "ab"]
+    path, settings = write_lines(tmp_path / "q.jsonl", rows), DataSettings(annotations="answers")
+    [(flaw, lines)] = read_annotated(path, settings, "train", {"a": PASSAGE}).flaws.items()
+    assert ("docid" in flaw, lines) == (True, [2])
+    with pytest.raises(UserError, match="names no docid"):
+        read_annotated(path, settings, "train", {"c": PASSAGE})

@@ -1,9 +1,10 @@
 import pytest
+from annotated import choices, write_lines
 from hypothesis import given, settings, strategies as st
 from samples import plan, reviews, write_csv
 
 import duibi
-from duibi.data import Example
+from duibi.data import Example, Span
 from duibi.text import STOP_WORDS, Cleaner, Memory, Segmenter
 
 STEPS = dict.fromkeys(["html", "urls", "spaces", "width", "emoji", "simplified"], True)
@@ -69,10 +70,8 @@ def test_negations_and_degree_words_survive_any_list():
 
 @pytest.mark.parametrize("library", ["jieba", "rjieba"])
 def test_modes_and_a_user_dictionary(library):
-    text, own = (
-        "清华大学的螺蛳粉丝毫不辣",
-        Segmenter(library, dictionary=["螺蛳粉 99999 n", "丝毫不辣"]),
-    )
+    text = "清华大学的螺蛳粉丝毫不辣"
+    own = Segmenter(library, dictionary=["螺蛳粉 99999 n", "丝毫不辣"])
     assert Segmenter(library)(text)[0] == "清华大学"
     assert Segmenter(library, "search")(text)[:4] == ["清华", "华大", "大学", "清华大学"]
     assert "粉丝" in Segmenter(library, "full")(text)
@@ -117,3 +116,15 @@ def test_prediction_cleans_as_training_did_without_its_files(project, small, mod
     assert dirty.text.startswith("<b>")
     assert dirty.probabilities == pytest.approx(plain.probabilities, abs=1e-6)
     assert plain.probabilities != other.probabilities
+
+
+def test_a_baseline_reads_the_cleaned_text_and_answers_in_the_given_one(project):
+    rows = [{"text": f"第{n}任总经理", "label": [[4, 7, "JOB"]]} for n in range(10, 40)]
+    tagger = duibi.train(
+        "task=tag", f"data.train={write_lines(project / 't.jsonl', rows)}", "clean=all"
+    )
+    [found] = duibi.predict(tagger, ["<b>他</b>任總經理"])
+    assert found.spans == (Span(9, 12, "JOB", "總經理"),)
+    rows = write_lines(project / "c.jsonl", choices(30))
+    chooser = duibi.train("task=choose", f"data.train={rows}", "clean=all")
+    assert duibi.predict(chooser, [("這裡髒亂", "如何？", ["干净", "脏乱"])])[0].answer == "脏乱"

@@ -134,10 +134,8 @@ def test_every_task_is_exported_and_served(project, cli, task):
     run = duibi.train(f"task={task}", f"data.train={write_lines(project / 'r.jsonl', rows)}").hash
     assert "--onnx is for" in cli("export", run, "out", "--onnx", code=2).err
     cli("export", run, "out")
-    served, key = (
-        mlflow.pyfunc.load_model("out"),
-        {"tag": "spans", "generate": "output"}.get(task, "answer"),
-    )
+    served = mlflow.pyfunc.load_model("out")
+    key = {"tag": "spans", "generate": "output"}.get(task, "answer")
     wanted = cli("predict", run, "r.jsonl", "--json").lines
     assert [row[key] for row in served.predict(pd.DataFrame(rows))] == [row[key] for row in wanted]
     with pytest.raises(MlflowException, match="must be a string"):

@@ -110,10 +110,8 @@ def test_what_cannot_work_is_refused(project, tiny_lm, cli, more, message):
 
 def test_each_side_of_the_gan_learns_from_its_own_loss_alone():
     torch.manual_seed(0)
-    head, targets = (
-        Adversaries(6, 2, 4, CrossEntropy()).eval(),
-        torch.tensor([1, NO_TARGET, NO_TARGET]),
-    )
+    head = Adversaries(6, 2, 4, CrossEntropy()).eval()
+    targets = torch.tensor([1, NO_TARGET, NO_TARGET])
     real, batch = head.hidden(torch.randn(3, 6)), Batch.pack([np.ones(2, int)] * 2, Rounding(3))
     torch.manual_seed(1)
     head.cost(real, targets, batch).backward(retain_graph=True)

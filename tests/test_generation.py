@@ -17,7 +17,7 @@ from duibi.layers import Batch, Rounding
 from duibi.metrics import OUTPUTS
 from duibi.tasks.search import Sampling, Search
 from duibi.training.datamodule import Corpus
-from duibi.training.fit import Recipe, build
+from duibi.training.recipe import Recipe, build
 
 DATA = ["task=generate", "data.train=rows.jsonl"]
 EXAMPLES = [Example(row["text"], outputs=(row["target"],)) for row in summaries(12)]

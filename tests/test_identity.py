@@ -118,6 +118,8 @@ def test_reuse_show_and_compare_never_load_torch(project, small):
     code = f"""
 import sys
 from duibi.cli import main
+assert main(["inspect", "data.train=reviews.csv"]) == 0
+assert "mlflow" not in sys.modules
 assert [main(command) for command in {commands!r}] == [0, 0, 0]
 assert "torch" not in sys.modules
 """

@@ -1,12 +1,14 @@
 import csv
 import io
 import json
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import islice
 
 import openpyxl
 import pytest
+from samples import reviews, write_csv
 
 import duibi
 from duibi.runs import prediction
@@ -92,3 +94,16 @@ def test_a_key_that_only_a_late_row_has_is_written_back(run, project):
     duibi.predict_file(run, "new.jsonl", "out.jsonl")
     last = json.loads((project / "out.jsonl").read_bytes().splitlines()[-1])
     assert (last["备注"], last["prediction"]) == ("迟到", "差评")
+
+
+def test_only_an_earlier_output_is_replaced_and_a_value_has_no_chance(project, cli):
+    scored = [replace(row, label=str(len(row.text))) for row in reviews(60)]
+    run = duibi.train("task=regress", f"data.train={write_csv(project / 'scores.csv', scored)}")
+    for _ in range(2):
+        cli("predict", run.hash, "scores.csv", "-o", "out.csv")
+    header = (project / "out.csv").read_text("utf-8-sig").splitlines()[0]
+    assert header.split(",")[2:] == ["prediction"]
+    for last in ("prediction", "churn_probability"):
+        (project / "theirs.csv").write_text(content := f"id,{last}\n1,0.5\n2,0.1\n", "utf-8")
+        cli("predict", run.hash, "scores.csv", "-o", "theirs.csv", code=2)
+        assert (project / "theirs.csv").read_text("utf-8") == content

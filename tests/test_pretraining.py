@@ -20,7 +20,7 @@ from duibi.layers import Rounding
 from duibi.losses import NO_TARGET
 from duibi.text import Segmenter
 from duibi.training.datamodule import Corpus
-from duibi.training.fit import Recipe, build
+from duibi.training.recipe import Recipe, build
 
 WORDS = [
     "今天",

@@ -3,6 +3,7 @@ import shlex
 import shutil
 import subprocess
 from html.parser import HTMLParser
+from itertools import chain
 from pathlib import Path
 
 import pandas
@@ -161,16 +162,20 @@ def test_a_study_of_sizes_tunes_and_repeats_each_size(project, cli):
     assert all(sorted(len(g["seeds"]) for g in size["models"]) == [1, 2] for size in sizes)
 
 
-def test_an_output_never_replaces_the_data(project, cli, monkeypatch):
-    before = read("reviews.csv")
+def test_an_output_replaces_an_earlier_one_and_nothing_else(project, cli):
     cli("train", "data.train=reviews.csv")
-    assert "is the data" in cli("compare", "--csv", "./reviews.csv", code=2).err
+    files = {"--html": "r.html", "--markdown": "r.md", "--latex": "r.tex", "--csv": "r.csv"}
+    for _ in range(2):
+        cli("compare", *chain(*files.items()))
+    shutil.copy("reviews.csv", "other.csv")
+    for name in ("r.md", "r.tex"):
+        (project / name).write_text(read(name) + "My own notes.\n", "utf-8")
+    for name in ("reviews.csv", "other.csv", "r.md", "r.tex"):
+        before = read(name)
+        assert "no earlier comparison" in cli("compare", "--csv", name, code=2).err
+        assert read(name) == before
     cli("sweep", "quick", "data.train=reviews.csv", "model=tfidf_lr", "--csv=reviews.csv", code=2)
     cli("compare", "--csv", "mlflow.db", code=2)
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{project}/mlflow.db")
-    monkeypatch.chdir(project.parent)
-    cli("compare", "--csv", project / "reviews.csv", code=2)
-    assert read(project / "reviews.csv") == before
 
 
 def test_lost_predictions_leave_the_scores_and_no_verdict(project, cli):

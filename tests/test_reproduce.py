@@ -140,3 +140,13 @@ def test_a_run_stored_by_the_first_release_still_opens(project, small, cli, mode
     assert duibi.predict(run, ["很好吃"]) == before
     assert duibi.reproduce(run).match
     assert cli("compare", "--html", "a.html", "--json").json["models"][0]["hashes"] == [run.hash]
+
+
+def test_every_file_is_found_from_another_folder(project, cli, monkeypatch):
+    (project / "词 (1).txt").write_text("很好吃\n", "utf-8")
+    (project / "stop.txt").write_text("的\n", "utf-8")
+    files = ["model.featurizer.dictionary=词 (1).txt", "clean.stop_words=stop.txt"]
+    run = duibi.train("data.train=reviews.csv", *files)
+    (record := project / "run.json").write_text(cli("show", run.hash, "--json").out, "utf-8")
+    monkeypatch.chdir(project.parent)
+    assert duibi.reproduce(record).match

@@ -79,10 +79,8 @@ def test_offsets_count_characters_and_exclude_the_end(featurizer):
 def test_an_answer_is_sliced_from_its_passage(featurizer, answer, max_len):
     text = "他于1994年被任命为IBM总裁"
     span = Span.of(text, text.index(answer), text.index(answer) + len(answer), "answer")
-    example, task = (
-        Example(text, text_pair="谁", answers=(answer,), spans=(span,)),
-        Qa(8, 2, None, 99),
-    )
+    example = Example(text, text_pair="谁", answers=(answer,), spans=(span,))
+    task = Qa(8, 2, None, 99)
     pieces = task.pieces([example], is_training=True)
     rows = task.rows(pieces, featurizer[2](pieces.examples), max_len)
     outputs = np.zeros((len(rows.cut.owners), 64, 3))

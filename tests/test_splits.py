@@ -161,13 +161,13 @@ def test_a_cut_by_time_is_seven_two_one(project, cli):
     ],
 )
 def test_dates_as_people_write_them(cell, expected):
-    assert read_dates({cell: 2}, None) == {cell: datetime.fromisoformat(expected)}
+    assert read_dates({cell: 2}.items(), None) == {cell: datetime.fromisoformat(expected)}
 
 
 def test_a_day_and_month_are_told_apart_by_the_column_or_refused():
-    assert read_dates({"01/02/2024": 2, "25/02/2024": 3}, None)["01/02/2024"].month == 2
-    assert read_dates({"01/02/2024": 2, "02/25/2024": 3}, None)["01/02/2024"].month == 1
-    assert read_dates({"01/02/2024": 2, "2024/1/5": 3}, True)["2024/1/5"].month == 1
+    assert read_dates({"01/02/2024": 2, "25/02/2024": 3}.items(), None)["01/02/2024"].month == 2
+    assert read_dates({"01/02/2024": 2, "02/25/2024": 3}.items(), None)["01/02/2024"].month == 1
+    assert read_dates({"01/02/2024": 2, "2024/1/5": 3}.items(), True)["2024/1/5"].month == 1
     for cells in (
         ["01/02/2024", "03/04/2024"],
         ["13/02/2024", "02/13/2024"],
@@ -175,7 +175,7 @@ def test_a_day_and_month_are_told_apart_by_the_column_or_refused():
         ["10:30 05/01/2024"],
     ):
         with pytest.raises(UserError, match="on line 2, whose day and month are ambiguous"):
-            read_dates(dict.fromkeys(cells, 2), None)
+            read_dates(dict.fromkeys(cells, 2).items(), None)
 
 
 @pytest.mark.parametrize(
@@ -193,4 +193,4 @@ def test_a_day_and_month_are_told_apart_by_the_column_or_refused():
 )
 def test_what_is_no_whole_date_is_refused(cell):
     with pytest.raises(UserError, match="on line 7"):
-        read_dates({cell: 7}, False)
+        read_dates({cell: 7}.items(), False)

@@ -76,10 +76,8 @@ def test_a_list_of_grids_with_every_seed_for_each(project):
 @pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_studies_run_on_a_users_file(project, tiny_lm, name):
     few = ["epochs=1", "seed=0", "data.limit=24", "max_len=16", "lr=1e-3"]
-    described, own = (
-        yaml.safe_load((files("duibi.experiments") / f"{name}.yaml").read_bytes()),
-        "reviews.csv",
-    )
+    described = yaml.safe_load((files("duibi.experiments") / f"{name}.yaml").read_bytes())
+    own = "reviews.csv"
     if make := MAKERS.get(described.get("settings", {}).get("task")):
         own = write_lines(project / "rows.jsonl", make(40))
     rows = {*described.get("models", ()), *described.get("variants", ())}

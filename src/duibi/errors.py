@@ -22,3 +22,8 @@ def suggest(wrong: str, choices: Iterable[str], most: int = 20) -> str:
     if close := get_close_matches(wrong, names, 1) or get_close_matches(wrong.lower(), names, 1):
         return f"Did you mean {close[0]}?"
     return f"Choose from: {', '.join(names[:most])}{', …' if len(names) > most else '.'}"
+
+
+def first_line(error: BaseException) -> str:
+    """Of a library's error, to quote in one of ours."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

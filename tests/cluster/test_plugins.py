@@ -1,9 +1,11 @@
-"""Hydra's launchers and sweepers. Slurm itself is in tests/cluster."""
+"""Hydra's launchers and sweepers. Slurm has tests of its own."""
 
 import yaml
+from annotated import questions, write_lines
 from samples import reviews, write_csv
 
 import duibi
+from duibi.runs.tracking.run_files import StoredFiles
 from duibi.runs.tracking.store import Store
 
 
@@ -46,3 +48,12 @@ def test_a_search_names_a_mistake_and_survives_failed_trials(project, small, cli
     assert "cannot be read" in cli(*search, "data.train=absent.csv", "lr=interval(1,2)", code=2).err
     ran = cli(*search, *small["lstm"], "lr=interval(1e4,1e5)", code=1)
     assert [line["status"] for line in ran.lines] == ["failed"] * 2
+
+
+def test_a_search_under_a_launcher_has_its_tasks_model_and_an_audit(project):
+    rows = write_lines(project / "rows.jsonl", questions(30))
+    search = ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=1", "task.stride=range(8,16)"]
+    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=1"]
+    [run] = duibi.multirun("task=qa", f"data.train={rows}", *search, *launcher)
+    assert (run.model, run.status) == ("baseline", "trained")
+    assert StoredFiles.find(run.hash).audit().rows == run.rows

@@ -53,10 +53,8 @@ def windows(*overrides: str) -> str:
 @cache
 def untrained(kind: str) -> str:
     """A base-size "bert" or "bart" with random weights, which never ends a text early."""
-    tokenizer, folder = (
-        transformers.AutoTokenizer.from_pretrained(pretrained()),
-        Path(kind).resolve(),
-    )
+    tokenizer = transformers.AutoTokenizer.from_pretrained(pretrained())
+    folder = Path(kind).resolve()
     tokenizer.save_pretrained(folder)
     torch.manual_seed(0)
     options = {"vocab_size": _VOCABULARY, "pad_token_id": 0, "eos_token_id": tokenizer.sep_token_id}

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from duibi.analysis.near_repeats import are_near, nearest
 from duibi.analysis.suspects import Suspect
 from duibi.data import Annotations, Dataset, Example, repeat_key
+from duibi.data.sampling import evenly
 from duibi.text import COVERED_PERCENT, Cleaner
 
 _BERT_POSITIONS, _ROWS_MEASURED = 512, 20_000
@@ -146,7 +147,7 @@ def _spread(rows: Sequence[Example]) -> dict[str, float]:
 
 def _likely_max_len(rows: Sequence[Example]) -> int:
     """For BERT, without its tokenizer."""
-    sample = rows[:: len(rows) // _ROWS_MEASURED + 1]
+    sample = evenly(rows, _ROWS_MEASURED)
     tokens = np.array([1 + sum(len(_TOKEN.findall(text)) + 1 for text in e.texts) for e in sample])
     return min(Lengths.of(tokens).p95, _BERT_POSITIONS)
 

@@ -117,7 +117,7 @@ def _lengths(audit: Audit) -> Iterator[Finding]:
     yield Finding(
         f"Half of the training texts have up to {counted(lengths.median, 'character')}, and "
         f"{COVERED_PERCENT}% up to {lengths.p95:,}; the longest has {lengths.max:,}. "
-        f"Suggested: max_len={audit.suggested_max_len}."
+        f"Suggested{'' if audit.tokens else ' for BERT'}: max_len={audit.suggested_max_len}."
     )
     if audit.marked_up > audit.rows["train"] / 100:
         yield Finding(

@@ -16,10 +16,8 @@ _TINY_CLASS_ROWS, _FEW_GROUPS = 20, 50
 
 
 def sentences(comparison: Comparison, evidence: Evidence, audit: Audit | None) -> list[str]:
-    said, groups = (
-        [*_leaks(evidence), *_few_groups(evidence)],
-        {group.name: group for group in comparison.models},
-    )
+    said = [*_leaks(evidence), *_few_groups(evidence)]
+    groups = {group.name: group for group in comparison.models}
     said += [text for text, is_warning in giveaways(audit) if is_warning] if audit else []
     for pair in () if evidence.annotations else main_pairs(comparison):
         a, b = groups[pair.a_name], groups[pair.b_name]
@@ -74,7 +72,7 @@ def _few_groups(evidence: Evidence) -> Iterator[str]:
 
 def _disagreement(a: Group, b: Group, gaps: dict[str, np.ndarray]) -> Iterator[str]:
     accuracy, macro = float(gaps["accuracy"]), float(gaps["macro_f1"])
-    if accuracy * macro < 0 and max(abs(accuracy), abs(macro)) >= 0.001:
+    if accuracy * macro < 0 and min(abs(accuracy), abs(macro)) >= 0.0005:
         common, rare = (a, b) if accuracy > 0 else (b, a)
         yield (
             f"Accuracy and macro-F1 disagree: {title(common.name)} is {percent(abs(accuracy))} "

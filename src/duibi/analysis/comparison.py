@@ -137,6 +137,7 @@ class Comparison:
     apart: list[Group]
     split: str = "test"
     rows: int = 0
+    is_fair: bool = True  # not where those rows were learnt, or chose the epochs and the settings
     reference: str | None = None
     pairs: list[Pair] = field(default_factory=list)
     cheapest: Cheapest | None = None

@@ -4,6 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from duibi.analysis.comparison import Comparison, Group, Pair
 from duibi.analysis.groups import described
@@ -21,10 +23,26 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
 )
+_LATEX_NEEDS = r"% Needs \usepackage{booktabs,graphicx}, and for Chinese names ctex with xelatex."
+SIGNATURE = "<!-- Written by duibi, which may write over it. -->"  # ends Markdown and HTML
+_LOOKED_AT = 200  # bytes
+_CSV_OPENING = "model,settings,role,metric,"
 _CSV_FIELDS = (
     *("dev", "mean", "sd", "low", "high", "unseen", "unseen_low", "unseen_high"),
     *("train_rows", "train_seconds", "peak_memory_mb", "parameters", "rows_per_second", "hardware"),
 )
+
+
+def is_earlier_output(path: Path) -> bool:
+    """Whether it begins, and ends, as a table or a report of duibi's does."""
+    with suppress(OSError), path.open("rb") as file:
+        opening = file.read(_LOOKED_AT).decode(errors="ignore").lstrip("\ufeff")
+        file.seek(max(path.stat().st_size - _LOOKED_AT, 0))
+        closing = file.read().decode(errors="ignore").rstrip()
+        if opening.startswith(_LATEX_NEEDS):
+            return closing.endswith(r"\end{table}")
+        return opening.startswith(_CSV_OPENING) or closing.endswith(SIGNATURE)
+    return False
 
 
 def markdown(comparison: Comparison) -> str:
@@ -33,7 +51,7 @@ def markdown(comparison: Comparison) -> str:
     blocks += ["\n".join(markdown_table(each)) for each in comparison_tables(comparison)]
     if comparison.next_steps:
         blocks += ["To add seeds:", "\n".join(f"    {printable(c)}" for c in comparison.next_steps)]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return "\n\n".join(filter(None, [*blocks, SIGNATURE])) + "\n"
 
 
 def markdown_table(table: Table) -> Iterator[str]:
@@ -58,8 +76,8 @@ def latex(comparison: Comparison) -> str:
     columns = ["seeds", score, "95% interval", "unseen", "vs reference", "training", "parameters"]
     caption = " ".join([title, comparison.verdict[0], basis(comparison)])
     tables = [groups_table(caption, comparison.models, columns), sizes_table(comparison)]
-    lines = [r"% Needs \usepackage{booktabs,graphicx}, and for Chinese names ctex with xelatex."]
-    return "\n".join([*lines, *(line for t in tables if t.rows for line in _latex_table(t)), ""])
+    lines = (line for table in tables if table.rows for line in _latex_table(table))
+    return "\n".join([_LATEX_NEEDS, *lines, ""])
 
 
 def _latex_table(table: Table) -> Iterator[str]:
@@ -100,12 +118,8 @@ def csv_table(comparison: Comparison) -> str:
     writer = csv.DictWriter(file, list(rows[0]))
     writer.writeheader()
     for row in rows:
-        writer.writerow(
-            {
-                k: as_spreadsheet_text(printable(v)) if isinstance(v, str) else v
-                for k, v in row.items()
-            }
-        )
+        texts = {k: as_spreadsheet_text(printable(v)) for k, v in row.items() if isinstance(v, str)}
+        writer.writerow(row | texts)
     return f"\ufeff{file.getvalue()}"
 
 

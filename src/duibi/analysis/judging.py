@@ -67,7 +67,7 @@ def judge(
         group.reason = next((evidence.lost[h] for h in group.hashes if h in evidence.lost), None)
     bench = _Bench(evidence, [group for group in wanted if not group.reason])
     comparison.split = "test_unseen" if evidence.leaks else evidence.split
-    comparison.rows = len(evidence.judged)
+    comparison.rows, comparison.is_fair = len(evidence.judged), evidence.is_fair
 
     tested = [group for group in models if not group.reason]
     candidates = [*contenders(tested), *tested]
@@ -80,7 +80,7 @@ def judge(
     for pair in comparison.pairs:
         if pair.b_name == comparison.reference:
             named[pair.a_name].from_reference = pair
-    finalists = contenders(tested)
+    finalists = contenders(tested) if evidence.is_fair else []
     # A student's time leaves out its teacher's.
     comparison.cheapest = _cheapest([g for g in finalists if not g.teacher], comparison.pairs)
     comparison.smallest = _smallest(finalists, comparison.pairs)

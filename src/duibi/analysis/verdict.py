@@ -1,6 +1,6 @@
 """The comparison in words. The first sentence is for someone who reads no further."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from duibi.analysis.comparison import Cheapest, Comparison, Group, Pair, Size
 from duibi.analysis.groups import contenders
@@ -46,7 +46,7 @@ def pairs_of(name: str, pairs: Sequence[Pair]) -> list[Pair]:
 
 def sentences(comparison: Comparison) -> list[str]:
     groups = {group.name: group for group in comparison.models}
-    said = [_pair(p, groups[p.a_name], groups[p.b_name]) for p in main_pairs(comparison)]
+    said = [_pair(p, groups, comparison.is_fair) for p in main_pairs(comparison)]
     said = said or [_alone(comparison)]
     if any(group.teacher for group in comparison.models):
         if smallest := comparison.smallest:
@@ -100,7 +100,8 @@ def _alone(comparison: Comparison) -> str:
     return f"{title(group.name)} scores {score}{interval}. Nothing is tested, since {lack}."
 
 
-def _pair(pair: Pair, a: Group, b: Group) -> str:
+def _pair(pair: Pair, groups: Mapping[str, Group], is_fair: bool) -> str:
+    a, b = groups[pair.a_name], groups[pair.b_name]
     first, second, cost = title(a.name), title(b.name), _cost(a, b)
     is_behind = pair.lead[0] < 0
     gap, low, high = (pair.reversed() if is_behind else pair).lead
@@ -109,14 +110,13 @@ def _pair(pair: Pair, a: Group, b: Group) -> str:
         return f"{first} is {points} {pair.verdict} than {second} ({interval}) and {cost}."
     if pair.low == pair.high == 0:
         return f"We cannot tell {first} from {second}: it scores the same on every row, and {cost}."
-    opening = (
-        f"We cannot tell {first} from {second}: "
-        f"{first} is {points} {'behind' if is_behind else 'ahead'} ({interval}) and {cost}"
-    )
+    is_level = not pair.scale.show(gap).strip("0.")
+    place = "level with it" if is_level else f"{points} {'behind' if is_behind else 'ahead'}"
+    opening = f"We cannot tell {first} from {second}: {first} is {place} ({interval}) and {cost}"
+    if not is_fair:
+        return f"{opening}, but on rows that are no fair test."
     if pair.p is None:
         lone = [title(g.name) for g in (a, b) if len(g.seeds) == 1 and None not in g.seeds]
-        if not lone:
-            return f"{opening}, but on rows that are no fair test."
         return f"{opening}, but with one seed of {' and of '.join(lone)} that may be luck."
     if pair.low > 0 or pair.high < 0:
         opening += ", which is within chance for so many comparisons or so few rows"

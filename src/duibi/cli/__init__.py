@@ -11,11 +11,14 @@ from typing import NoReturn
 
 from duibi.cli.arguments import parse_arguments
 from duibi.errors import StoreError, UserError
-from duibi.imports import importing
+from duibi.imports import importing, own_process
+
+_WITHOUT_A_STORE = ("inspect", "predict", "words")  # in files that do not wait for MLflow
 
 
 def run() -> NoReturn:
     """The process's own entry. It ends without sweeping up what the system is about to take."""
+    own_process()
     status = main()
     gc.freeze()
     sys.exit(status)
@@ -40,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run_command(arguments: Namespace) -> int:
-    file = arguments.command if arguments.command in ("predict", "words") else "commands"
+    file = arguments.command if arguments.command in _WITHOUT_A_STORE else "commands"
     with importing():
         from duibi.cli.terminal import Terminal
 

@@ -13,7 +13,7 @@ from duibi.cli import tables
 from duibi.cli.grid import grid
 from duibi.cli.terminal import Terminal
 from duibi.errors import UserError
-from duibi.runs import comparing, inspection, launch
+from duibi.runs import comparing, launch
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import quote_override
 from duibi.runs.record import Result
@@ -58,15 +58,6 @@ def sweep(arguments: Namespace, terminal: Terminal) -> int:
 def compare(arguments: Namespace, terminal: Terminal) -> int:
     choices = arguments.experiment, arguments.metric, arguments.all, arguments.reference
     _show_comparison(comparing.compare(*choices, _outputs(arguments)), terminal)
-    return 0
-
-
-def inspect(arguments: Namespace, terminal: Terminal) -> int:
-    audit = inspection.inspect(arguments.overrides, arguments.config_dir, arguments.suspects)
-    if arguments.json:
-        terminal.json(audit)
-    else:
-        terminal.out.print(*tables.audit_parts(audit), sep="\n")
     return 0
 
 

@@ -6,16 +6,17 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
-from duibi.analysis import Audit, Comparison, audit_text, tables as plain, verdict
+from duibi.analysis import Comparison, tables as plain, verdict
 from duibi.cli.grid import grid
 from duibi.metrics import scale_of
-from duibi.runs.config.settings import flatten
+from duibi.runs.config.checked import flatten
 from duibi.runs.record import Record, Result
 from duibi.runs.sweep import Forecast, Planned
 from duibi.table import Table as PlainTable
 from duibi.wording import duration, percent, printable
 
 SHORT_HASH = plain.SHORT_HASH
+_LIKELIHOOD = "test/mlm_likelihood"
 _BESIDE = [
     f"test/{name}" for name in ("accuracy", "em", "retrieval_recall", "bleu", "mlm_accuracy", "mae")
 ]
@@ -26,6 +27,7 @@ def results_table(results: Sequence[Result]) -> Table:
     shown = list(dict.fromkeys([f"dev/{metric}", f"test/{metric}", *_BESIDE]))
     shown[2:] = [name for name in shown[2:] if any(name in result.metrics for result in results)]
     several = len({result.experiment for result in results}) > 1
+    is_lm = any(_LIKELIHOOD in result.metrics for result in results)
     first_of_hash = {result.hash: result for result in reversed(results)}
     rows = [
         [
@@ -33,13 +35,18 @@ def results_table(results: Sequence[Result]) -> Table:
             f"{result.experiment}: {result.name}" if several else result.name,
             result.status,
             *(scale_of(name).show(result.metrics.get(name)) for name in shown),
+            *[_perplexity(result)] * is_lm,
             duration(result.cost.train_seconds) if result.cost else "",
         ]
         for result in results
         if first_of_hash[result.hash] is result
     ]
-    scores = [name.replace("/", "\n", 1) for name in shown]
+    scores = [name.replace("/", "\n", 1) for name in shown] + ["test\nperplexity"] * is_lm
     return _table(["hash", "run", "status", *scores, "time"], rows, words=3)
+
+
+def _perplexity(result: Result) -> str:
+    return f"{1 / chance:,.1f}" if (chance := result.metrics.get(_LIKELIHOOD)) else ""
 
 
 def comparison_parts(comparison: Comparison, on_screen: bool) -> list[Table | Text]:
@@ -53,14 +60,6 @@ def comparison_parts(comparison: Comparison, on_screen: bool) -> list[Table | Te
     ]
     figures = list(map(grid, plain.comparison_tables(comparison)))
     return [*figures, *words] if on_screen else [*words, *figures]
-
-
-def audit_parts(audit: Audit) -> list[Table | Text]:
-    findings = audit_text.findings(audit)
-    return [
-        *map(grid, audit_text.audit_tables(audit)),
-        *(Text(printable(text), "yellow" if is_warning else "") for text, is_warning in findings),
-    ]
 
 
 def record_tables(record: Record) -> list[Table]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from duibi.digests import digest_data, digest_file
-from duibi.errors import UserError
+from duibi.errors import UserError, first_line
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +112,7 @@ def _download(name: str, revision: str | None) -> Path:
         files = _needed(file.rfilename for file in listing) or ["config.json"]
         paths = [hf_hub_download(name, file, revision=revision) for file in files]
     except Exception as error:  # the Hub client lets its HTTP library's own errors through
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        reason = first_line(error)
         raise UserError(
             f"model.pretrained={name} is not a folder, and could not be downloaded from "
             f"{hub.endpoint}/{name} ({reason}). Check the name, set HF_ENDPOINT to a mirror, or "

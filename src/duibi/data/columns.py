@@ -9,6 +9,7 @@ from duibi.data import limits
 from duibi.data.formats import Record, Table
 from duibi.data.header import NUMBER_OR_DATE, header_row
 from duibi.data.names import is_id_name, is_usual_name, usual_pair
+from duibi.data.sampling import evenly
 from duibi.data.values import looks_like_values
 from duibi.errors import UserError, suggest
 from duibi.wording import shorten
@@ -169,7 +170,7 @@ class Sheet:
 
     def prose(self, taken: Collection[int | None]) -> list[Column]:
         """The other columns that hold sentences, not names or codes."""
-        sample = self.records[:: len(self.records) // 500 + 1]
+        sample = evenly(self.records, 500)
         free = (i for i in range(self.width) if i not in taken and i not in self._table.lists)
         sentences = {
             i: {row.cells[i] for row in sample if _PROSE.search(row.cells[i])} for i in free

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -14,6 +14,7 @@ from duibi.errors import UserError
 _EXCEL_EPOCH, _UNIX_EPOCH = datetime(1899, 12, 30), datetime(1970, 1, 1)
 _DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)([/. -])(\d\d?)\2(\d{4}|\d\d?)(?![\d:])")
 _YEAR_FIRST = re.compile(r"\d{4}[/. -]\d\d?[/. -](\d\d?)")
+_ORACLE = re.compile(r"^(\d+)-(\d+)月 ?-(\d+)")
 _LONGEST = 100
 _YEAR_AND_MONTH = re.compile(r"(\d{4})[/.-](\d\d?)")
 _CHINESE = [
@@ -32,8 +33,11 @@ _CHINESE = [
 ]
 
 
-def read_dates(lines: Mapping[str, int], day_first: bool | None) -> dict[str, datetime]:
-    """`lines` has the first line of each distinct cell. A time with a zone becomes UTC."""
+def read_dates(cells: Iterable[tuple[str, int]], day_first: bool | None) -> dict[str, datetime]:
+    """Each cell comes with its line. A time with a zone becomes UTC."""
+    lines: dict[str, int] = {}
+    for cell, line in cells:
+        lines.setdefault(cell, line)
     plain = {cell: _plain(cell) for cell in lines}
     found = {
         cell: m
@@ -63,9 +67,7 @@ def _plain(cell: str) -> str:
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell)
         cell = re.sub(r"^\d\d(?=年)", lambda year: _year(year[0]), cell)
-        cell = re.sub(
-            r"^(\d+)-(\d+)月 ?-(\d+)", lambda m: f"{_year(m[3])}/{m[2]}/{m[1]}", cell
-        )  # Oracle's
+        cell = _ORACLE.sub(lambda m: f"{_year(m[3])}/{m[2]}/{m[1]}", cell)
         for pattern, replacement in _CHINESE:
             cell = pattern.sub(replacement, cell)
     # dateutil follows POSIX, where GMT+8 lies west of Greenwich.

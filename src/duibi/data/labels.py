@@ -85,6 +85,12 @@ class LabelForm:
         return alone >= max(2, 0.6 * len(split))
 
 
+def doubtful_separator(labels: Collection[str]) -> str | None:
+    """One between parts that are also labels of their own."""
+    forms = ((each, LabelForm(is_multi=True, separators=[each])) for each in _DOUBTFUL_SEPARATORS)
+    return next((each for each, form in forms if form._fits(labels, is_sure=False)), None)
+
+
 def _as_list(cell: str) -> list[str] | None:
     """From JSON, or as Python, NumPy and PostgreSQL print a list."""
     if cell[0] == "[" and cell[-1] == "]":

@@ -1,4 +1,5 @@
-from duibi.data.dataset import Dataset, load_splits
+from duibi.data.dataset import Dataset
+from duibi.data.labelled import load_splits
 from duibi.data.pretraining import load_corpus
 from duibi.data.reading import Reading
 from duibi.data.settings import DataSettings

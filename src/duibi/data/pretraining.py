@@ -9,9 +9,10 @@ from itertools import compress
 import numpy as np
 
 from duibi.data.columns import Columns
-from duibi.data.dataset import Dataset, load_splits
+from duibi.data.dataset import Dataset
 from duibi.data.example import Example, fingerprints, repeat_key
 from duibi.data.formats import Expected
+from duibi.data.labelled import load_splits
 from duibi.data.raw import Documents, RawFile, as_document
 from duibi.data.reading import Reading, blaming
 from duibi.data.settings import ANNOTATIONS_OF, DataSettings
@@ -54,7 +55,7 @@ def load_corpus(settings: DataSettings, cache: dict[str, Reading]) -> Dataset:
     files = {
         split: RawFile(
             path,
-            f"data.{split}={path}",
+            settings.origin(split),
             settings.columns,
             Expected("new", settings.sheet_of(split)),
         )

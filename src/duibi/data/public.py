@@ -5,7 +5,6 @@ import http.client
 import importlib.util
 import logging
 import os
-import tempfile
 import urllib.request
 from collections import defaultdict
 from pathlib import Path
@@ -21,6 +20,7 @@ from duibi.data.formats.source import Source
 from duibi.data.formats.text import labelled_lines
 from duibi.digests import digest_file
 from duibi.errors import UserError
+from duibi.files import replacing
 
 log = logging.getLogger(__name__)
 
@@ -88,11 +88,8 @@ def _download(url: str, path: Path, sha256: str) -> None:
             content = response.read()
         if hashlib.sha256(content).hexdigest() != sha256:
             raise UserError(f"came from {url} with the wrong checksum. {advice}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            partial = Path(scratch, path.name)
+        with replacing(path) as partial:
             partial.write_bytes(content)
-            partial.replace(path)
     except (OSError, ValueError, http.client.HTTPException) as error:
         reason = getattr(error, "reason", error)
         raise UserError(f"could not be downloaded from {url} ({reason}). {advice}") from error

@@ -15,6 +15,8 @@ from duibi.data.formats.source import Source
 from duibi.data.giveaways import gives_away
 from duibi.data.labels import LabelForm, merge_rows, plainest
 from duibi.data.names import is_usual_name
+from duibi.data.other_tasks import refuse_other_task
+from duibi.data.sampling import evenly
 from duibi.data.settings import DataSettings
 from duibi.data.values import looks_like_values, read_value
 from duibi.errors import UserError
@@ -91,6 +93,8 @@ def read_examples(
     """The training file's columns serve wherever this file has them too."""
     like = train or Reading([])
     sheet = Sheet(table, settings.columns, like.columns, like.labels)
+    if split == "train" and settings.label is None and not settings.read_as:
+        refuse_other_task(sheet)
     roles = _roles(sheet, settings.columns, split, train)
     rows, skipped = _usable(sheet, roles, settings.no_label or ())
     columns = roles.named(sheet)
@@ -109,9 +113,8 @@ def read_examples(
         else LabelForm.of(distinct, settings.multi_label, settings.label_separator)
     )
     parsed = {cell: form.read(cell) for cell in distinct}
-    first_lines = {cell: row.line for cell, row in zip(times[::-1], rows[::-1], strict=True)}
-    is_dated = roles.time is not None
-    dates = read_dates(dict(reversed(first_lines.items())), settings.day_first) if is_dated else {}
+    dated = zip(times, (row.line for row in rows), strict=True)
+    dates = {} if roles.time is None else read_dates(dated, settings.day_first)
     examples = [
         Example(
             roles.text(cells).strip(),
@@ -126,7 +129,7 @@ def read_examples(
     ]
     if settings.multi_label is True and distinct:
         examples = merge_rows(examples)
-    giveaways = [] if train else _giveaways(sheet, roles, rows, labels)
+    giveaways = [] if train else _giveaways(sheet, roles, rows)
     others = (
         [] if train or settings.text is not None else sheet.prose([*roles.texts, roles.text_pair])
     )
@@ -177,7 +180,7 @@ def _holds_labels(sheet: Sheet, index: int | None, train: Reading) -> bool:
     if sheet.is_numeric:
         return not sheet.names and looks_like_values(cells)
     known = {plainest(label) for label in train.labels}
-    labels = [each_of(train.form.read(cell)) for cell in cells[:: len(cells) // 1000 + 1]]
+    labels = [each_of(train.form.read(cell)) for cell in evenly(cells, 1000)]
     shared = sum(any(plainest(label) in known for label in each) for each in labels)
     return shared >= len(labels) / 2
 
@@ -202,12 +205,12 @@ def _cells(rows: Sequence[Record], index: int | None) -> list[str]:
     return [""] * len(rows) if index is None else [row.cells[index].strip() for row in rows]
 
 
-def _giveaways(sheet: Sheet, roles: Roles, rows: list[Record], labels: list[str]) -> list[str]:
-    step = -(-len(rows) // _GIVEAWAY_ROWS)
+def _giveaways(sheet: Sheet, roles: Roles, rows: list[Record]) -> list[str]:
+    sample = evenly(rows, _GIVEAWAY_ROWS)
     is_text = {*roles.texts, roles.text_pair}.__contains__
     return [
         str(sheet.name(index))
         for index in range(sheet.width)
         if index != roles.label
-        and gives_away(_cells(rows[::step], index), labels[::step], is_text(index))
+        and gives_away(_cells(sample, index), _cells(sample, roles.label), is_text(index))
     ]

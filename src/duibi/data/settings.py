@@ -70,6 +70,12 @@ class DataSettings(BaseModel):
         named = [self.documents] if isinstance(self.documents, str) else self.documents
         return [Path(path).expanduser() for path in named or ()]
 
+    def origin(self, split: str) -> str:
+        """The setting that a split's rows come from, for a message to name."""
+        if self.public and split not in self.files:
+            return f"data={self.public.name}"
+        return f"data.{split}={self.files[split]}"
+
     def sheet_of(self, split: str) -> Column | None:
         """A list has a sheet for each file that is given."""
         if not isinstance(self.sheet, list):

@@ -4,7 +4,6 @@ import csv
 import json
 import logging
 import re
-import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -12,6 +11,7 @@ from itertools import chain
 from pathlib import Path
 
 from duibi.errors import UserError
+from duibi.files import replacing
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +39,8 @@ def check_output(path: Path) -> None:
 def write_rows(path: Path, names: Sequence[str], rows: Iterable[Row]) -> None:
     """In flat memory, and whole or not at all."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".duibi") as folder:
-            _WRITERS[path.suffix.lower()](partial := Path(folder, path.name), names, rows)
-            partial.replace(path)
+        with replacing(path) as partial:
+            _WRITERS[path.suffix.lower()](partial, names, rows)
     except OSError as error:
         raise UserError(
             f"--output {path} cannot be written: {error.strerror}. If it is open, close it."

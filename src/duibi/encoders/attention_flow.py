@@ -21,10 +21,8 @@ class AttentionFlow(Encoder):
     def __init__(self, reader: Encoder, modelling: Iterable[nn.Module], dropout: float) -> None:
         super().__init__()
         self.reader, width = reader, reader.width
-        self.sides, self.product = (
-            nn.Linear(width, 2),
-            nn.Parameter(torch.full((width,), width**-0.5)),
-        )
+        self.sides = nn.Linear(width, 2)
+        self.product = nn.Parameter(torch.full((width,), width**-0.5))
         self.merge, self.matches = nn.Linear(4 * width, width), nn.Linear(2, width)
         self.modelling = nn.ModuleList(modelling)
         self.width, self.dropout = 2 * width, Dropout(dropout)

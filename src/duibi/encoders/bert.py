@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from duibi.data import Checkpoint
 from duibi.encoders import families
 from duibi.encoders.bert_layers import after_attention, attend_from_first, narrow, project
-from duibi.encoders.loading import Rate, build_model, is_nezha, set_dropout, stored_weights
+from duibi.encoders.loading import build_model, is_nezha, set_dropout, stored_weights
 from duibi.encoders.unilm import UniLm
 from duibi.errors import UserError
 from duibi.layers import (
@@ -25,6 +25,7 @@ from duibi.layers import (
     Encoding,
     LanguageHead,
     RelativeAttention,
+    Share,
     Transformer,
     attention_for,
     compiled,
@@ -49,7 +50,7 @@ class Bert(Transformer):
         self,
         size: int,
         pretrained: Checkpoint | None = None,
-        dropout: Rate | None = None,
+        dropout: Share | None = None,
         architecture: dict[str, Any] | None = None,
         layers: PositiveInt | None = None,
     ) -> None:

@@ -53,8 +53,7 @@ def attend_from_first(layer: Layer, states: Tensor, batch: Batch) -> Tensor:
     padded = grid.pad(states.to(query.dtype))  # (rows, length, width)
     # The key's bias adds the same to each of a query's scores, so the softmax cancels it.
     scores = torch.einsum("rhd,hdw->rhw", query, key.weight.unflatten(0, heads)) @ padded.mT
-    visible = (grid.mask | (grid.steps == 0))[:, None]  # an empty row must see something
-    weights = layer.dropout(scores.masked_fill(~visible, -torch.inf).softmax(-1))
+    weights = layer.dropout(scores.masked_fill(~grid.visible[:, None], -torch.inf).softmax(-1))
     context = torch.einsum("rhw,hdw->rhd", weights @ padded, value.weight.unflatten(0, heads))
     return (context + weights.sum(-1, keepdim=True) * value.bias.unflatten(0, heads)).flatten(1)
 

@@ -44,6 +44,9 @@ class Cleaned(Featurizer):
         self.inner.restore(state)
         self._follow()
 
+    def cleaned(self, text: str, origins: Origins | None = None) -> str:
+        return self.clean(text, origins)
+
     def _lead(self) -> None:
         self.inner.locates, self.inner.writes = self.locates, self.writes
 
@@ -55,20 +58,23 @@ class Cleaned(Featurizer):
         self, featurize: Callable[[Sequence[Example]], Features], examples: Sequence[Example]
     ) -> Features:
         self._lead()
-        features = featurize(list(map(self._cleaned, examples)))
+        if not self.locates:
+            return featurize(list(map(self._cleaned, examples)))
+        origins = [Origins(example.texts[-1]) for example in examples]
+        features = featurize(list(map(self._cleaned, examples, origins)))
         if not isinstance(features, TokenRows) or features.offsets is None:
             return features
         offsets = np.split(features.offsets, features.rows.starts[1:-1])
-        for number, example in enumerate(examples):
-            self.clean(example.texts[-1], origins := Origins(example.texts[-1]))
-            offsets[number] = origins.of(offsets[number])
-        return replace(features, offsets=np.concatenate(offsets))
+        return replace(features, offsets=np.concatenate(list(map(Origins.of, origins, offsets))))
 
-    def _cleaned(self, example: Example) -> Example:
+    def _cleaned(self, example: Example, origins: Origins | None = None) -> Example:
+        """`origins` follows its last text."""
         if example.outputs == ():  # a text to write, which must be spelt as it is
             return example
-        pair = example.text_pair and self.clean(example.text_pair)
-        return replace(example, text=self.clean(example.text), text_pair=pair)
+        last = self.clean(example.texts[-1], origins)
+        if example.text_pair is None:
+            return replace(example, text=last)
+        return replace(example, text=self.clean(example.text), text_pair=last)
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,10 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 from transformers.initialization import no_init_weights
 
@@ -14,7 +13,6 @@ from duibi.data import Checkpoint
 from duibi.errors import UserError, suggest
 from duibi.layers import Dropout
 
-Rate = Annotated[float, Field(ge=0, lt=1)]
 NEW_POSITIONS = 512  # of a model that starts from random weights
 NEW_SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]  # the first ids of its vocabulary
 

@@ -43,10 +43,8 @@ class Lstm(Encoder):
         return Encoding(states, self.dropout(self._pool(states, batch)))
 
     def tokens(self, batch: Batch) -> Tensor:
-        states, both_ways = (
-            self.embedding.look_up(batch.ids),
-            BothWays(batch),
-        )  # (tokens, embedding)
+        states = self.embedding.look_up(batch.ids)  # (tokens, embedding)
+        both_ways = BothWays(batch)
         for forward, backward in zip(self.forwards, self.backwards, strict=True):
             states = both_ways(forward, backward, self.dropout(states))
         return states

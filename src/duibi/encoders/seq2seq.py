@@ -7,8 +7,8 @@ from torch import Tensor
 
 from duibi.data import Checkpoint
 from duibi.encoders.bert import padded_inputs
-from duibi.encoders.loading import Rate, build_model, set_dropout
-from duibi.layers import Alphabet, Batch, Decoder, Encoder, Encoding, Writing, mean_pool
+from duibi.encoders.loading import build_model, set_dropout
+from duibi.layers import Alphabet, Batch, Decoder, Encoder, Encoding, Share, Writing, mean_pool
 
 
 class Seq2Seq(Encoder):
@@ -20,7 +20,7 @@ class Seq2Seq(Encoder):
         self,
         size: int,
         pretrained: Checkpoint | None = None,
-        dropout: Rate | None = None,
+        dropout: Share | None = None,
         architecture: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()

@@ -20,10 +20,8 @@ class TextCnn(Encoder):
         token_dropout: Share,
     ) -> None:
         super().__init__()
-        self.width, self.embedding = (
-            widest * filters,
-            TokenEmbedding(size, embedding, token_dropout),
-        )
+        self.width = widest * filters
+        self.embedding = TokenEmbedding(size, embedding, token_dropout)
         self.kernels = nn.ModuleList(
             nn.Linear(n * embedding, filters) for n in range(1, widest + 1)
         )

@@ -112,10 +112,8 @@ def _count(rows: Ragged, vocabulary: Vocabulary) -> list[sparse.csr_array]:
     slices = []
     for first in range(0, len(rows.starts) - 1, _TEXTS_AT_ONCE):
         starts = rows.starts[first : first + _TEXTS_AT_ONCE + 1]
-        ids, offsets = (
-            rows.ids[starts[0] : starts[-1]].copy(),
-            (starts - starts[0]).astype(np.int32),
-        )
+        ids = rows.ids[starts[0] : starts[-1]].copy()
+        offsets = (starts - starts[0]).astype(np.int32)
         shape = len(starts) - 1, len(vocabulary)
         counts = sparse.csr_array((np.ones(len(ids), np.int32), ids, offsets), shape)
         counts.sum_duplicates()

@@ -64,14 +64,10 @@ class LatentDecoder(Decoder):
 
     def __init__(self, latent: int, width: int, alphabet: Alphabet, token_dropout: float) -> None:
         super().__init__()
-        self.start, self.embedding = (
-            alphabet.end,
-            TokenEmbedding(alphabet.size, width, token_dropout),
-        )
-        self.bridge, self.lstm = (
-            nn.Linear(latent, width),
-            nn.LSTM(width + latent, width, batch_first=True),
-        )
+        self.start = alphabet.end
+        self.embedding = TokenEmbedding(alphabet.size, width, token_dropout)
+        self.bridge = nn.Linear(latent, width)
+        self.lstm = nn.LSTM(width + latent, width, batch_first=True)
         self.bias = nn.Parameter(torch.zeros(alphabet.size))
 
     def forward(self, encoder: Any, source: Batch, target: Batch) -> Tensor:
@@ -84,10 +80,8 @@ class LatentDecoder(Decoder):
 
     def run(self, inputs: Tensor, latents: Tensor, state: Any) -> tuple[Tensor, Any]:
         """`inputs` are (rows, length, width)."""
-        first, repeated = (
-            self.bridge(latents)[None],
-            latents[:, None].expand(-1, inputs.shape[1], -1),
-        )
+        first = self.bridge(latents)[None]
+        repeated = latents[:, None].expand(-1, inputs.shape[1], -1)
         return self.lstm(torch.cat([inputs, repeated], dim=2), state or (first.tanh(), first))
 
     def logits(self, states: Tensor) -> Tensor:

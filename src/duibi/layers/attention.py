@@ -44,9 +44,8 @@ def attend_flash(batch: Batch, qkv: Tensor, dropout: nn.Dropout) -> Tensor:
 def attend_padded(batch: Batch, qkv: Tensor, dropout: nn.Dropout) -> Tensor:
     grid = batch.grid()
     query, key, value = (x.transpose(1, 2) for x in grid.pad(qkv).unbind(2))
-    visible = grid.mask | (grid.steps == 0)  # an empty row must see something, or it gives NaN
     context = scaled_dot_product_attention(
-        query, key, value, visible[:, None, None], _rate(dropout)
+        query, key, value, grid.visible[:, None, None], _rate(dropout)
     )
     return batch.unpad(context.transpose(1, 2))
 

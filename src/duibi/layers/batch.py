@@ -101,9 +101,8 @@ class Batch(NamedTuple):
         """A grid for the first text of each pair, and one for the second."""
         assert self.seconds is not None
         starts, seconds = self.starts[:-2], self.seconds
-        return Grid(starts, seconds, self.width), Grid(
-            starts + seconds, self.lengths - seconds, self.width
-        )
+        second = Grid(starts + seconds, self.lengths - seconds, self.width)
+        return Grid(starts, seconds, self.width), second
 
     def parted(self) -> "Batch":
         """With each text of a pair as a row of its own."""
@@ -131,6 +130,11 @@ class Grid:
         self.starts, self.lengths = starts[:, None], lengths[:, None]
         self.steps = torch.arange(width, device=starts.device)
         self.mask = self.steps < self.lengths  # (rows, width), True at real tokens
+
+    @property
+    def visible(self) -> Tensor:
+        """`mask` for a softmax, which would give NaN in an empty row."""
+        return self.mask | (self.steps == 0)
 
     def index(self, reverse: bool = False) -> Tensor:
         """(rows, width): the token in each cell. Padding repeats the row's first."""

@@ -10,7 +10,7 @@ from duibi.data import Example
 from duibi.errors import UserError
 from duibi.layers.alphabet import Alphabet
 from duibi.layers.features import Features
-from duibi.text import COVERED_PERCENT
+from duibi.text import COVERED_PERCENT, Origins
 
 
 class Featurizer(ABC):
@@ -41,6 +41,10 @@ class Featurizer(ABC):
 
     def alphabet(self) -> Alphabet:
         raise _no_tokens()
+
+    def cleaned(self, text: str, origins: Origins | None = None) -> str:
+        """The text as the model is to read it."""
+        return text
 
     def covering(self, lengths: np.ndarray) -> int:
         """What `max_len=auto` means for training rows of these lengths."""

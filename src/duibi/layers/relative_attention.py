@@ -15,7 +15,7 @@ class RelativeAttention:
         angles = torch.arange(2 * furthest + 1, device=steps.device)[:, None] * rates
         waves = torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
         self.waves = nn.functional.embedding(distances, waves)
-        self.hidden = ~(self.grid.mask | (steps == 0))[:, None, None]  # an empty row must see one
+        self.hidden = ~self.grid.visible[:, None, None]
 
     def __call__(self, qkv: Tensor, dropout: nn.Dropout) -> Tensor:
         query, key, value = (x.transpose(1, 2) for x in self.grid.pad(qkv).unbind(2))

@@ -173,9 +173,8 @@ def _fit(
     if long_text == "windows":
         windows = _windows(first, room - len(short), ends)
         return [(window, short) for window in windows], len(second) - len(short)
-    return [(_shortened(first, room - len(short), long_text), short)], len(first) + len(
-        second
-    ) - room
+    lost = len(first) + len(second) - room
+    return [(_shortened(first, room - len(short), long_text), short)], lost
 
 
 def _shortened(ids: np.ndarray, room: int, long_text: LongText) -> np.ndarray:

@@ -57,10 +57,8 @@ class LabelScorer(Scorer):
 
     def columns(self, name: str) -> np.ndarray:
         kind, _, label = name.partition("/")
-        classes, size = (
-            np.array([self.index[label]] if label else list(self.index.values())),
-            len(self.index),
-        )
+        classes = np.array([self.index[label]] if label else list(self.index.values()))
+        size = len(self.index)
         if kind == "accuracy" and self.is_multi:
             return np.array([3 * size])
         return classes if kind in ("accuracy", "recall") else np.append(classes, size + classes)

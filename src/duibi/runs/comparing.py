@@ -2,8 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
@@ -11,7 +10,6 @@ from pathlib import Path
 from mlflow.entities import Run
 
 from duibi.analysis import Comparison, Findings, formats, judge
-from duibi.data.settings import SPLITS
 from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
 from duibi.runs.config.compose import Composer
@@ -41,17 +39,20 @@ class Outputs:
         named = {kind: getattr(self, kind) for kind in ("html", "markdown", "latex", "csv")}
         return {kind: Path(file).expanduser() for kind, file in named.items() if file is not None}
 
-    def check(self, data_files: Iterable[Path]) -> None:
+    def check(self) -> None:
         """`--csv reviews.csv` is an easy slip, and would destroy the data."""
-        store = database.sqlite_path(database.tracking_uri())
-        taken = {path.resolve() for path in [*data_files, store] if path}
+        taken = {database.sqlite_path(database.tracking_uri())}
         for kind, path in self.paths().items():
             if path.is_dir() or path.resolve() in taken:
-                what = "a folder" if path.is_dir() else "the data, the store or another output"
+                what = "a folder" if path.is_dir() else "the store or another output"
                 raise UserError(f"--{kind} {path} is {what}. Name a new file to write.")
             if path.suffix.lower() in (".xlsx", ".xls"):
                 raise UserError(
                     f"--{kind} {path} would be no workbook. Excel opens --csv FILE.csv."
+                )
+            if path.is_file() and path.stat().st_size and not formats.is_earlier_output(path):
+                raise UserError(
+                    f"--{kind} {path} exists, and is no earlier comparison. Name a new file."
                 )
             taken.add(path.resolve())
 
@@ -73,6 +74,7 @@ class Outputs:
 def compare(
     name: str | None, metric: str | None, every_group: bool, reference: str | None, outputs: Outputs
 ) -> Comparison:
+    outputs.check()
     store = Store.open()
     experiment = store.experiment(name)
     runs = store.runs(f"tags.`{HASH}` != '' AND status = 'FINISHED'", experiment.experiment_id)
@@ -91,9 +93,7 @@ def compare(
         raise UserError(
             f"--reference {reference} is none of the compared rows. {suggest(reference, names)}"
         )
-    if outputs.paths():
-        outputs.check(_data_files(files))
-        outputs.write(findings)
+    outputs.write(findings)
     return findings.comparison
 
 
@@ -121,17 +121,7 @@ def log_report(store: Store, runs: Sequence[Run], findings: Findings, with_rows:
 def _html(findings: Findings, with_rows: bool) -> str:
     from duibi.analysis.report import html_report  # Jinja is of no use to the other commands
 
-    return html_report(findings, with_rows)
-
-
-def _data_files(runs: Sequence[StoredFiles]) -> Iterator[Path]:
-    """As they were named, and where they were then: the current folder may be another."""
-    keys = [f"data.{split}" for split in SPLITS]
-    distinct = {tuple(map(each.run.data.params.get, keys)): each for each in runs}
-    for named, each in distinct.items():
-        yield from (Path(file).expanduser() for file in named if file)
-        with suppress(UserError):
-            yield from (Path(split.path) for split in each.record.splits.values() if split.path)
+    return f"{html_report(findings, with_rows)}\n{formats.SIGNATURE}\n"
 
 
 def _nothing_finished(store: Store, name: str, experiment_id: str) -> str:

@@ -11,8 +11,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from duibi.digests import digest_data
+from duibi.runs.config.checked import flatten
 from duibi.runs.config.plan import Job
-from duibi.runs.config.settings import Settings, flatten
+from duibi.runs.config.settings import Settings
 from duibi.runs.config.user_code import digest_module, digest_sources, user_modules
 
 # Those that take part in the arithmetic. Hydra or MLflow cannot change a weight.

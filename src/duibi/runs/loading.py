@@ -1,7 +1,6 @@
 """From a hash or a folder to a model that predicts."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,7 +49,6 @@ def load_model(
 ) -> Answering:
     if not trust:
         assemble.refuse_foreign_code(settings)
-    checkpoint = assemble.architecture_in(folder, settings)
     with project_on_path(), fresh_imports(settings):
         now = Software().user_code(settings) if saved.user_code else {}
         if changed := [name for name, digest in saved.user_code.items() if now.get(name) != digest]:
@@ -59,14 +57,10 @@ def load_model(
                 "so its weights may mean something else. Restore that version, or train again."
             )
         if onnx:
+            checkpoint = assemble.architecture_in(folder, settings)
             outline = assemble.outline(settings, checkpoint, saved.word_lists)
             return OnnxModel(outline, folder, settings.runtime.threads)
         if not find_spec("torch"):
             raise UserError("This needs torch, which is not installed. Install duibi in full.")
         with importing():
-            from duibi.training.model import Model  # loads torch
-
-        hardware = replace(assemble.hardware(settings), processes=1)
-        with hardware.session():
-            blueprint = assemble.blueprint(settings, checkpoint, saved.word_lists)
-            return Model.load(blueprint, folder, hardware)
+            return assemble.trained(folder, settings, saved.word_lists, assemble.hardware(settings))

@@ -1,23 +1,33 @@
 """A prediction as a line of JSON, or as cells beside its row."""
 
 import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from duibi.data import Example
+from duibi.data import Annotations, Example
 from duibi.data.formats import Expected, open_table
 from duibi.data.spreadsheets import Row
 from duibi.errors import UserError
 
-ADDED = ("prediction", "probability")
+_PREDICTION, _PROBABILITY = "prediction", "probability"
+_NUMBERED = re.compile(r" \(\d+\)$")
 
 
-def is_earlier_output(path: Path) -> bool:
+def added_names(annotations: Annotations | None) -> list[str]:
+    """Only a class or an option has a chance."""
+    return [_PREDICTION, _PROBABILITY] if annotations in (None, "options") else [_PREDICTION]
+
+
+def is_earlier_output(path: Path, names: Sequence[str]) -> bool:
+    """Whether it has these very columns, or ends in both of those that are added."""
     with suppress(UserError):
         table = open_table(path, Expected("new"))
-        return any(ADDED[-1] in cell for cell in (table.names or next(table.records).cells)[-1:])
+        found = table.names or next(table.records).cells
+        last = [_NUMBERED.sub("", name) for name in found[-2:]]
+        return found == names or last == added_names(None)
     return False
 
 

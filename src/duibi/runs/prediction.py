@@ -18,7 +18,7 @@ from duibi.runs.config.overrides import amend
 from duibi.runs.config.settings import Settings
 from duibi.runs.frames import as_input, labelled_examples
 from duibi.runs.loading import CALIBRATION, calibration_of, load_model, model_folder
-from duibi.runs.outputs import ADDED, added_cells, distinct, is_earlier_output
+from duibi.runs.outputs import added_cells, added_names, distinct, is_earlier_output
 from duibi.runs.saved_model import DESCRIPTION, SavedModel
 from duibi.runs.shipping.checksums import read_checksums, verify
 from duibi.tasks import Task
@@ -147,11 +147,12 @@ class Predictor:
         check_output(output)
         if output.resolve() == path.resolve():
             raise UserError(f"--output {output} is the file to predict on. Name a new file.")
-        if output.exists() and output.stat().st_size and not is_earlier_output(output):
+        inputs, count = self._inputs(path, origin), 0
+        names = distinct([*inputs.names, *added_names(self.settings.data.annotations)])
+        if output.exists() and output.stat().st_size and not is_earlier_output(output, names):
             raise UserError(
                 f"--output {output} exists, and holds no earlier predictions. Name a new file."
             )
-        inputs, count = self._inputs(path, origin), 0
 
         def rows() -> Iterator[Row]:
             nonlocal count
@@ -159,9 +160,9 @@ class Predictor:
             predictions = self.on_examples(example for example, _ in ahead)
             for predicted, (_, cells) in zip(predictions, behind, strict=True):
                 count += 1
-                yield [*cells, *added_cells(predicted)]
+                yield [*cells, *added_cells(predicted)][: len(names)]
 
-        write_rows(output, distinct([*inputs.names, *ADDED]), rows())
+        write_rows(output, names, rows())
         return count
 
     def write_vectors(self, path: Path, origin: str, output: Path) -> int:

@@ -10,8 +10,9 @@ from pydantic import BaseModel
 from duibi.data import Span
 from duibi.errors import UserError
 from duibi.metrics import scale_of
+from duibi.runs.config.checked import flatten
 from duibi.runs.config.plan import Job
-from duibi.runs.config.settings import Settings, flatten
+from duibi.runs.config.settings import Settings
 from duibi.runs.environment import Environment
 
 RECORD, AUDIT, REPORT = "run.json", "audit.json", "report.html"
@@ -80,6 +81,7 @@ class Record(BaseModel):
     splits: dict[str, Split]
     pretrained: Pretrained | None
     teacher: "Record | None" = None
+    places: dict[str, str | list[str]] = {}  # the full paths of its other files, by setting
     training: Training
     metrics: dict[str, float]
     cost: Cost

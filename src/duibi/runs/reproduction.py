@@ -14,13 +14,14 @@ from typing import Any
 from mlflow.entities import Run
 
 from duibi.data import DataSettings
+from duibi.data.settings import SPLITS
 from duibi.digests import digest_data
 from duibi.errors import UserError
 from duibi.runs.config import assemble
 from duibi.runs.config.lineage import teacher_digest
-from duibi.runs.config.overrides import amend, quote_text, split_override
+from duibi.runs.config.overrides import amend, quote_text, spell, split_override
 from duibi.runs.config.plan import Job, Planner
-from duibi.runs.config.settings import Settings
+from duibi.runs.config.settings import FILE_KEYS, Settings, paths_in
 from duibi.runs.config.user_code import project_on_path
 from duibi.runs.environment import Software
 from duibi.runs.execution.progress import Progress, Watch
@@ -35,24 +36,9 @@ from duibi.training.hardware import is_present
 log = logging.getLogger(__name__)
 
 _MOVABLE = (
-    "data.train",
-    "data.dev",
-    "data.test",
-    "data.text",
-    "data.label",
-    "data.target",
-    "data.documents",
-    "data.unlabelled",
-    "teacher",
-    "model.vectors",
-    "task.phrases",
-    "data.sheet",
-    "data.group",
-    "data.time",
-    "clean.stop_words",
-    "model.featurizer.dictionary",
-    "model.pretrained",
-    "runtime.",
+    *(f"data.{key}" for key in (*SPLITS, "sheet", "text", "label", "target", "group", "time")),
+    *FILE_KEYS,
+    *("model.pretrained", "teacher", "runtime."),
 )
 _NO_DRIFT = ("environment.request", "environment.git_commit")
 
@@ -197,9 +183,8 @@ def _same_job(record: Record, overrides: Sequence[str], chained: set[str]) -> Jo
 
 def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
     then, config = record.environment, record.config.model_dump()
-    chooser = (
-        then.precision == "fp64" and record.teacher
-    ) or record  # a linear model has no choice
+    # A linear model has no choice of device, and its teacher has.
+    chooser = record.teacher if record.teacher and then.precision == "fp64" else record
     device = chooser.environment.device.partition(":")[0]
     can_share = device == "cpu" or is_present(f"{device}:{then.processes - 1}")
     config["runtime"] = {
@@ -216,18 +201,23 @@ def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
             ["text", "text_pair", "label", "target", "options", "header"]
         )
         config["data"] |= {key: key for key in ("group", "time") if config["data"][key] is not None}
-    absolute = {f"data.{split}": place.path for split, place in record.splits.items()}
-    absolute["model.pretrained"] = record.pretrained.path if record.pretrained else None
+    absolute: dict[str, Any] = {f"data.{s}": place.path for s, place in record.splits.items()}
+    absolute |= {"model.pretrained": record.pretrained and record.pretrained.path, **record.places}
     named = record.config.params()
-    moved = {key: path for key, path in absolute.items() if path and Path(path).exists()}
-    found_here = {key for key in moved if Path(named[key]).expanduser().exists()}
+    moved = {key: path for key, path in absolute.items() if path and _exist(path)}
+    found_here = {key for key in moved if _exist(named[key])}
+
     candidates = []
     for kept in (found_here, set()):
-        places = [f"{key}={path}" for key, path in moved.items() if key not in kept]
+        places = [f"{key}={spell(path)}" for key, path in moved.items() if key not in kept]
         settings = Settings.checked(amend(config, [*places, *overrides], _MOVABLE))
         if settings not in candidates:
             candidates.append(settings)
     return candidates
+
+
+def _exist(named: object) -> bool:
+    return all(map(Path.exists, paths_in(named)))
 
 
 def _check_same(job: Job, record: Record, chained: set[str]) -> None:

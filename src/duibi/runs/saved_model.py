@@ -43,15 +43,10 @@ class SavedModel(BaseModel):
     def exported(self, accuracy: float | None) -> Self:
         """Without the paths of the machine that trained it."""
         config = self.config.model_dump()
-        places = [
-            (config["model"], "pretrained"),
-            (config["clean"], "stop_words"),
-            (config["model"], "vectors"),
-            (config, "teacher"),
-        ]
-        places += [(config["model"]["featurizer"], "dictionary")] * (
-            "dictionary" in self.word_lists
-        )
+        model = config["model"]
+        places = [(model, "pretrained"), (model, "vectors"), (config, "teacher")]
+        places += [(config["clean"], "stop_words")]
+        places += [(model["featurizer"], "dictionary")] * ("dictionary" in self.word_lists)
         for part, key in places:
             if isinstance(part.get(key), str):
                 part[key] = PurePath(part[key]).name or "model"

@@ -38,7 +38,7 @@ def search(
 
 
 def _elsewhere(composer: Composer, overrides: list[str], progress: Progress) -> list[Result]:
-    with remote_task() as task:
+    with remote_task(audits=True) as task:
         composer.multirun(overrides, task)
         results = [result for _, result in task.collect()]
     progress.planned([result.model for result in results])

@@ -15,7 +15,8 @@ from duibi.runs.config.settings import Settings
 from duibi.runs.execution.progress import Watch
 from duibi.tasks import Pieces
 from duibi.training.datamodule import Corpus
-from duibi.training.fit import Recipe, fit
+from duibi.training.fit import fit
+from duibi.training.recipe import Recipe
 
 _FOLDS = 5
 _C = 1  # far below the default, with which the model would learn the wrong labels too
@@ -38,10 +39,8 @@ def find_suspects(
     folds = np.unique(units, return_inverse=True)[1] % _FOLDS
     if not folds.any():
         raise UserError("--suspects needs training rows of several texts or groups.")
-    blueprint, hardware = (
-        assemble.blueprint(settings, None, job.word_lists),
-        assemble.hardware(settings),
-    )
+    blueprint = assemble.blueprint(settings, None, job.word_lists)
+    hardware = assemble.hardware(settings)
     recipe = Recipe(
         assemble.maker("model.module", settings.model.module), settings.metric, name="tfidf_lr"
     )

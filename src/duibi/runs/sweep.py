@@ -58,7 +58,7 @@ class Forecast:
 
 class Sweep:
     def __init__(self, name: str, overrides: Sequence[str], config_dir: Path | None = None) -> None:
-        self.name, self.study, self.composer = name, read_study(name), Composer(config_dir)
+        self.study, self.composer = read_study(name), Composer(config_dir)
         for_hydra = [quote_override(o, False) for o in overrides if is_for_hydra(o)]
         self.plugins = self.composer.plugins(for_hydra) if for_hydra else None
         if self.plugins and self.plugins.sweeper:
@@ -68,8 +68,7 @@ class Sweep:
         self.contests = self._plan(self.stages)
 
     def run(self, outputs: Outputs, progress: Progress | None = None) -> Outcome:
-        inputs = {f for job in self._every_job() for f in job.settings.data.files.values()}
-        outputs.check([*inputs, Path(self.name)])
+        outputs.check()
         with make_launcher(self.composer, self.plugins, progress) as launcher:
             first = self._train_stages(launcher)
             if any(result.error for result in first):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,13 +12,13 @@ from torch import Tensor, nn
 
 from duibi.data import Example, annotations_of
 from duibi.errors import UserError
-from duibi.layers import Features, Rounding
+from duibi.layers import Features, LongText, Rounding
 from duibi.losses import NO_TARGET, UNSEEN
 from duibi.metrics import CHOICES
 from duibi.tasks.classifier import Classifier
 from duibi.tasks.head import filled
-from duibi.tasks.rule import Rule, terms
-from duibi.tasks.task import Pieces, Rows, Task
+from duibi.tasks.rule import Rule
+from duibi.tasks.task import Pieces, Rows, Task, without_windows
 
 _BLANK = re.compile(
     r"_{2,}|＿+|[(（]\s*[)）]|\[(?:MASK|BLANK\d*)\]|#idiom\d*#|X{4,}|(?<!\S)_(?!\S)"
@@ -40,10 +40,8 @@ class Choose(Task):
 
     longest_auto = 256
 
-    def __init__(self, long_text: Literal["head", "head_tail"] | None = None) -> None:
-        if long_text not in (None, "head", "head_tail"):
-            raise UserError("task=choose has no windows. Give long_text=head or head_tail.")
-        self.long_text = long_text or "head"
+    def __init__(self, long_text: LongText | None = None) -> None:
+        self.long_text = without_windows(long_text, "task=choose")
 
     def baseline(self) -> Task:
         return MostOverlap(self)
@@ -64,9 +62,6 @@ class Choose(Task):
     def pieces(self, examples: Sequence[Example], is_training: bool) -> Pieces:
         pieces = [_piece(e, option) for e in examples for option in _options(e)]
         return Pieces(pieces, np.arange(len(examples)).repeat([len(_options(e)) for e in examples]))
-
-    def fit(self, examples: Sequence[Example]) -> None:
-        """There is nothing to learn beforehand."""
 
     def rows(self, pieces: Pieces, features: Features, max_len: int | None) -> Rows:
         rows = Rows(pieces, features.cut(max_len, self.long_text), ())
@@ -93,19 +88,13 @@ class Choose(Task):
     def score(self, gold: Sequence[Example], predicted: Sequence[Example]) -> dict[str, float]:
         return CHOICES.scores(annotations_of(gold), annotations_of(predicted))
 
-    def state(self) -> dict[str, Any]:
-        return {}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        """It has no state."""
-
 
 class MostOverlap(Rule[Choose]):
     """The option of which the largest share is also in the passage; of equals, the first."""
 
     def guess(self, example: Example) -> Example:
-        known = terms(example.text)
-        shares = [len(known & own) / max(len(own), 1) for own in map(terms, _options(example))]
+        known = self.terms(example.text)
+        shares = [len(known & own) / max(len(own), 1) for own in map(self.terms, _options(example))]
         return replace(example, answers=(_options(example)[int(np.argmax(shares))],))
 
 

@@ -9,12 +9,11 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from duibi.data import Example, subset
-from duibi.errors import UserError
 from duibi.layers import Encoder, LongText, Rounding
 from duibi.losses import UNSEEN
 from duibi.tasks.classify import Classify
 from duibi.tasks.head import Head, filled
-from duibi.tasks.task import Rows
+from duibi.tasks.task import Rows, without_windows
 
 Ways = Annotated[int, Field(ge=2)]
 
@@ -71,9 +70,8 @@ class NearestPrototype(Comparer):
     def read(self, queries: Tensor, keys: Tensor, shares: Tensor, visible: Tensor) -> Tensor:
         prototypes = shares @ keys  # (queries or 1, classes, width)
         products = (queries[:, None] @ prototypes.mT)[:, 0]
-        return _SHARPNESS * (
-            products - prototypes.square().sum(dim=2) / 2
-        )  # less half the distance
+        # Half the squared distance, negated, but for a term that is the same in every class.
+        return _SHARPNESS * (products - prototypes.square().sum(dim=2) / 2)
 
 
 class MemoryReader(Comparer):
@@ -101,9 +99,7 @@ class Episodic(Classify):
     losses, needs_one_label = ("plain", "softmax"), True
 
     def __init__(self, ways: Ways, support: PositiveInt, long_text: LongText | None = None) -> None:
-        if long_text == "windows":
-            raise UserError("This model has no windows. Give long_text=head or head_tail.")
-        super().__init__(long_text or "head")
+        super().__init__(without_windows(long_text, "This model"))
         self.ways, self.shots, self.support_size = ways, support, 0
 
     def fit(self, examples: Sequence[Example]) -> None:

@@ -11,12 +11,12 @@ from torch import Tensor, nn
 
 from duibi.data import Example, annotations_of
 from duibi.errors import UserError
-from duibi.layers import Alphabet, Batch, Encoder, Features, Rounding, TokenRows
+from duibi.layers import Alphabet, Batch, Encoder, Features, LongText, Rounding, TokenRows
 from duibi.metrics import OUTPUTS
 from duibi.tasks.head import Head, filled
-from duibi.tasks.rule import Rule, terms
+from duibi.tasks.rule import Rule
 from duibi.tasks.search import Sampling, Search
-from duibi.tasks.task import Pieces, Rows, Task
+from duibi.tasks.task import Pieces, Rows, Task, without_windows
 from duibi.text.passages import sentences
 
 _FIELD = re.compile(r"\{(\w*)\}")
@@ -58,10 +58,9 @@ class Generate(Task):
         seed: NonNegativeInt,
         max_output: Annotated[int, Field(ge=1, le=4096)] | Literal["auto"],
         template: str | None,
-        long_text: Literal["head", "head_tail", "windows"] | None = None,
+        long_text: LongText | None = None,
     ) -> None:
-        if long_text == "windows":
-            raise UserError("task=generate has no windows. Give long_text=head or head_tail.")
+        self.long_text = without_windows(long_text, "task=generate")
         for name in (name for name in _FIELD.findall(template or "") if name not in _FIELDS):
             known = ", ".join(f"{{{each}}}" for each in _FIELDS)
             raise UserError(f"task.template has the field {{{name}}}. It may have {known}.")
@@ -69,7 +68,7 @@ class Generate(Task):
         self.search = Search(
             beams if decoding == "beam" else 1, length_penalty, no_repeat, sampling
         )
-        self.max_output, self.template, self.long_text = max_output, template, long_text or "head"
+        self.max_output, self.template = max_output, template
 
     def baseline(self) -> Task:
         return Template(self)
@@ -155,8 +154,8 @@ class Template(Rule[Generate]):
 
     def guess(self, example: Example) -> Example:
         text, pair = example.text, example.text_pair or ""
-        each, asked = [text[start:end] for start, end in sentences(text)], terms(pair)
-        best = max(each, key=lambda sentence: len(asked & terms(sentence)))
+        each, asked = [text[start:end] for start, end in sentences(text)], self.terms(pair)
+        best = max(each, key=lambda sentence: len(asked & self.terms(sentence)))
         values = dict(zip(_FIELDS, (each[0], best, text, pair), strict=True))
         output = _FIELD.sub(lambda field: values[field[1]], self.task.template or "{best}")
         return replace(example, outputs=(output,))

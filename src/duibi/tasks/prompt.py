@@ -44,15 +44,9 @@ class Cloze(Head):
         firsts = batch.starts[:-2] + self.place + batch.lengths * (self.place < 0)
         places = firsts[:, None] + torch.arange(self.tokens.shape[1], device=firsts.device)
         states = encoder.tokens_at(batch, places.flatten().clamp(0, batch.ids.shape[0] - 1))
-        logs = (
-            self.words(states, encoder.embeddings)
-            .float()
-            .log_softmax(-1)
-            .unflatten(0, places.shape)
-        )
-        found = logs.gather(
-            2, self.tokens.T.expand(logs.shape[0], -1, -1)
-        )  # (rows, masks, classes)
+        logs = self.words(states, encoder.embeddings).float().log_softmax(-1)
+        wanted = self.tokens.T.expand(places.shape[0], -1, -1)  # (rows, masks, classes)
+        found = logs.unflatten(0, places.shape).gather(2, wanted)
         return (found * self.shares.T).sum(dim=1)
 
 

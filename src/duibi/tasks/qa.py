@@ -18,7 +18,7 @@ from duibi.metrics import ANSWERS, RETRIEVAL_RECALL
 from duibi.tasks.head import filled
 from duibi.tasks.offsets import span_of, tokens_of
 from duibi.tasks.reader import Reader
-from duibi.tasks.rule import Rule, terms
+from duibi.tasks.rule import Rule
 from duibi.tasks.task import Pieces, Rows, Task
 from duibi.text.passages import Passage, passages, retriever, sentences
 
@@ -182,7 +182,7 @@ class BestSentence(Rule[Qa]):
     """The sentence that shares most with the question."""
 
     def guess(self, example: Example) -> Example:
-        asked = terms(example.texts[-1])
+        asked = self.terms(example.texts[-1])
         candidates = [
             (p, Span.of(p.text, *bounds, ANSWER))
             for p in self.task.sources(example)
@@ -190,7 +190,7 @@ class BestSentence(Rule[Qa]):
         ]
         if not candidates:
             return self.unanswered(example)
-        source, sentence = max(candidates, key=lambda each: len(asked & terms(each[1].text)))
+        source, sentence = max(candidates, key=lambda each: len(asked & self.terms(each[1].text)))
         return _answered(example, source, sentence)
 
 

@@ -24,6 +24,10 @@ class Rule(Task, Generic[T]):
     @abstractmethod
     def guess(self, example: Example) -> Example: ...
 
+    def terms(self, text: str) -> set[str]:
+        """What overlap is counted in."""
+        return set(character_ngrams(self.featurizer.cleaned(text), 2))
+
     def accept(self, example: Example, is_paired: bool) -> Example:
         return self.task.accept(example, is_paired=False)
 
@@ -58,8 +62,3 @@ class Rule(Task, Generic[T]):
 class _NoHead(Head):
     def forward(self, encoder: Encoder, batch: SparseBatch) -> Tensor:
         return torch.zeros(batch.matrix.shape)
-
-
-def terms(text: str) -> set[str]:
-    """What overlap is counted in."""
-    return set(character_ngrams(text, 2))

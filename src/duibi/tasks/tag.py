@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from statistics import mode
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import NonNegativeInt
 from torch import Tensor, nn
 
 from duibi.data import Example, Span, annotations_of
-from duibi.layers import Batch, Rounding, TokenRows
+from duibi.layers import Batch, Rounding, Share, TokenRows
 from duibi.losses import OUTSIDE, Classes
 from duibi.metrics import EntityScorer
 from duibi.tasks import tagging_heads as heads
@@ -20,7 +20,7 @@ from duibi.tasks.head import Head, filled
 from duibi.tasks.offsets import span_of, tokens_of
 from duibi.tasks.rule import Rule
 from duibi.tasks.task import Pieces, Rows, Task
-from duibi.text import Dictionary
+from duibi.text import Dictionary, Origins
 
 _LONGEST_STRETCH = 64  # tokens
 
@@ -34,7 +34,7 @@ class Tag(Task):
         self,
         head: Literal["crf", "softmax", "span"],
         context: heads.Context | None,
-        dropout: Annotated[float, Field(ge=0, lt=1)],
+        dropout: Share,
         stride: NonNegativeInt,
     ) -> None:
         self.kind, self.context, self.dropout, self.stride = head, context, dropout, stride
@@ -158,11 +158,15 @@ class MaxMatch(Rule[Tag]):
         self._adopt({text: types.most_common(1)[0][0] for text, types in seen.items()}, other)
 
     def guess(self, example: Example) -> Example:
-        text, spans = example.text, []
+        text, found = self.featurizer.cleaned(example.text, origins := Origins(example.text)), {}
         for start, end in self.entries.matches(text):
-            if label := self.dictionary.get(text[start:end], text[start].strip() and self.other):
-                spans.append(Span.of(text, start, end, label))
-        return replace(example, spans=tuple(spans))
+            if label := self.types.get(text[start:end], text[start].strip() and self.other):
+                found[start, end] = label
+        places = origins.of(np.array(list(found), int).reshape(-1, 2)).tolist()
+        spans = (
+            Span.of(example.text, a, b, x) for (a, b), x in zip(places, found.values(), strict=True)
+        )
+        return replace(example, spans=tuple(dict.fromkeys(spans)))
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"dictionary": self.dictionary, "other": self.other}
@@ -172,4 +176,6 @@ class MaxMatch(Rule[Tag]):
         self._adopt(state["dictionary"], state["other"])
 
     def _adopt(self, dictionary: dict[str, str], other: str | None) -> None:
-        self.dictionary, self.other, self.entries = dictionary, other, Dictionary(dictionary)
+        self.dictionary, self.other = dictionary, other
+        self.types = {self.featurizer.cleaned(text): label for text, label in dictionary.items()}
+        self.entries = Dictionary(filter(None, self.types))

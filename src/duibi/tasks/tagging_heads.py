@@ -90,9 +90,8 @@ class SpanScorer(TokenHead):
         first, last = self.ends(states).chunk(2, dim=1)
         longest = len(self.lengths)
         last = nn.functional.pad(last, (0, 0, 0, longest - 1)).unfold(0, longest, 1).mT
-        return self.linear(
-            first[:, None] * last + self.lengths + first[:, None] + last
-        )  # (tokens, longest, 1 + types)
+        stretches = first[:, None] * last + self.lengths + first[:, None] + last
+        return self.linear(stretches)  # (tokens, longest, 1 + types)
 
     def cost(self, outputs: Tensor, targets: Tensor, batch: Batch) -> Tensor:
         return self.loss(outputs.flatten(0, 1), targets.flatten()) * len(self.lengths)

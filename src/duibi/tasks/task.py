@@ -8,7 +8,7 @@ import numpy as np
 
 from duibi.data import Example
 from duibi.errors import UserError
-from duibi.layers import Cut, Features, Featurizer
+from duibi.layers import Cut, Features, Featurizer, LongText
 from duibi.losses import Classes, Kind
 
 if TYPE_CHECKING:
@@ -85,7 +85,6 @@ class Task(ABC):
         """Of the pieces' examples; the training ones come first, and fit the featurizer."""
         return self.featurizer.fit(examples) if is_training else self.featurizer(examples)
 
-    @abstractmethod
     def fit(self, examples: Sequence[Example]) -> None:
         """Learns what it needs from the training examples, such as their labels."""
 
@@ -136,8 +135,14 @@ class Task(ABC):
     def export(self, encoder: Any, head: Any, folder: Path) -> None:
         """Makes `folder`, if the run leaves an encoder for others to start from."""
 
-    @abstractmethod
-    def state(self) -> dict[str, Any]: ...
+    def state(self) -> dict[str, Any]:
+        return {}
 
-    @abstractmethod
-    def restore(self, state: dict[str, Any]) -> None: ...
+    def restore(self, state: dict[str, Any]) -> None:
+        """Takes back what `state` gave."""
+
+
+def without_windows(long_text: LongText | None, what: str) -> LongText:
+    if long_text == "windows":
+        raise UserError(f"{what} has no windows. Give long_text=head or head_tail.")
+    return long_text or "head"

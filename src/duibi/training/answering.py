@@ -37,18 +37,18 @@ class Outline:
         featurizer.writes = task.writes
         return task
 
-    def restored(self, folder: Path) -> tuple[Task, Featurizer, dict[str, Any]]:
+    def restored(self, folder: Path) -> tuple[Task, dict[str, Any]]:
         """Also the rest of the saved state."""
         state = json.loads((folder / STATE).read_text(encoding="utf-8"))
         task = self.task_for(featurizer := self.featurizer())
         featurizer.restore(state.pop("featurizer"))
         task.restore(state.pop("task"))
-        return task, featurizer, state
+        return task, state
 
 
 class Answering(ABC):
-    def __init__(self, task: Task, featurizer: Featurizer, max_len: int | None) -> None:
-        self.task, self.featurizer, self.max_len = task, featurizer, max_len
+    def __init__(self, task: Task, max_len: int | None) -> None:
+        self.task, self.featurizer, self.max_len = task, task.featurizer, max_len
 
     def session(self) -> AbstractContextManager[None]:
         return nullcontext()

@@ -44,9 +44,8 @@ class Corpus:
 
         With `like`, the folder of a saved model, that one's featurizer serves as it is.
         """
-        memory, task = memory or Memory(), blueprint.task_for(featurizer := blueprint.featurizer())
-        if like:
-            task, featurizer, _ = blueprint.restored(like)
+        task = blueprint.restored(like)[0] if like else blueprint.task_for(blueprint.featurizer())
+        memory, featurizer = memory or Memory(), task.featurizer
         times, others = [memory.clock()], {s: r for s, r in examples.items() if s != "train"}
         with memory.in_use():
             pieces = {"train": task.pieces(examples["train"], is_training=True)}

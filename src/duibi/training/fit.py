@@ -4,66 +4,31 @@ import hashlib
 import logging
 import signal
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from pathlib import Path
 from statistics import median
-from typing import Literal, NamedTuple
 
-import numpy as np
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from duibi.data import Example
 from duibi.layers import Cut
-from duibi.losses import Distilled, SoftmaxLoss
 from duibi.training.callbacks import BestEpoch, Curves, Observer
 from duibi.training.datamodule import Corpus, TextDataModule
 from duibi.training.distributed import FlatGradientDDP, StartedProcesses
-from duibi.training.embeddings import start_embeddings
 from duibi.training.frozen import freeze
 from duibi.training.hardware import Hardware
 from duibi.training.memory import PeakMemory
-from duibi.training.model import Blueprint, Model, Network
+from duibi.training.model import Blueprint, Model
 from duibi.training.modules import BaseModule
-from duibi.training.pruning import kept_sizes, prune
+from duibi.training.recipe import Recipe, build, set_up
 from duibi.training.resume import Checkpointing, Resume
-from duibi.words.vector_file import VectorFile
 
 log = logging.getLogger(__name__)
 
 _LATENCY_ROWS, _LATENCY_SECONDS = 7, 0.3  # whichever ends first
-
-
-class Distillation(NamedTuple):
-    lessons: Sequence[Example]  # the teacher's prediction for each training example
-    temperature: float
-    share: float
-
-
-class Pruning(NamedTuple):
-    folder: Path  # of the model to start from
-    kept: Mapping[str, float | None]
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How to train. The defaults describe a model that has no use for these axes."""
-
-    module: Callable[[Network, Hardware], BaseModule]
-    metric: str
-    seed: int | None = None
-    epochs: int = 1
-    batch_size: int | None = None
-    accumulate: int = 1
-    max_len: int | Literal["auto"] | None = None
-    name: str = "the model"
-    sampling: str | None = None
-    distillation: Distillation | None = None
-    pruning: Pruning | None = None
-    vectors: VectorFile | None = None
 
 
 @dataclass(frozen=True)
@@ -77,23 +42,6 @@ class Fitted:
     test_seconds: float
     peak_memory_mb: float
     latency: float | None  # seconds
-
-
-def build(blueprint: Blueprint, corpus: Corpus, recipe: Recipe, hardware: Hardware) -> Model:
-    task = blueprint.task_for(corpus.featurizer)
-    task.fit(corpus.examples["train"])
-    max_len = corpus.settle_max_len(recipe.max_len, task)
-    if not recipe.pruning:
-        model = Model(blueprint, task, corpus.featurizer, max_len, hardware)
-        if recipe.vectors:
-            start_embeddings(model, recipe.vectors, corpus)
-        return model
-    # Its vocabulary and its labels are those that its weights were trained with.
-    model = Model.load(blueprint, recipe.pruning.folder, hardware)
-    model.max_len, model.is_final = max_len, False
-    model.network.to(hardware.device)
-    kept_sizes(model.network.encoder, recipe.pruning.kept)
-    return model
 
 
 def fit(
@@ -118,7 +66,7 @@ def fit(
             seed=recipe.seed,
             sampling=recipe.sampling,
         )
-        _set_up(model, data, recipe)
+        set_up(model, data, recipe)
         _report_cuts(recipe.name, model.max_len, data, corpus)
         ahead = dict.fromkeys(data.rows, 0.0)  # seconds, as if it had run alone
         if model.network.encoder.is_frozen:
@@ -129,8 +77,8 @@ def fit(
         best = BestEpoch(model, data, recipe.metric, curves)
         resume = [Resume(checkpointing, data, [curves, best])] if checkpointing else []
         observer.advance(data.steps_done, data.steps)
-        module = recipe.module(model.network, hardware)
-        if data.steps and any(weight.requires_grad for weight in module.parameters()):
+        if data.steps and any(weight.requires_grad for weight in model.network.parameters()):
+            module = recipe.module(model.network, hardware)
             _run(_trainer(hardware, [curves, best, *resume]), module, data)
         model.network.to(hardware.device)  # Lightning has moved it to the CPU
         best.settle()
@@ -154,28 +102,12 @@ def fit(
     )
 
 
-def _set_up(model: Model, data: TextDataModule, recipe: Recipe) -> None:
-    """What needs both the model and its training rows."""
-    task, head, rows = model.task, model.network.head, data.rows["train"]
-    if isinstance(loss := getattr(head, "loss", None), SoftmaxLoss) and loss.weighting:
-        loss.weigh(task.classes(rows), model.hardware.device)
-    if recipe.distillation:
-        lessons, temperature, share = recipe.distillation
-        targets = np.column_stack([rows.targets, task.as_outputs(lessons)[rows.cut.owners]])
-        data.rows["train"] = replace(rows, targets=targets.astype(np.float32))
-        head.loss = Distilled(head.loss, temperature, share, is_value="values" in task.losses)
-    if recipe.pruning:
-        prune(model, data.rows["train"], recipe.pruning.kept)
-
-
 def _latency(model: Model, examples: Sequence[Example]) -> float | None:
     """The median time from one text to its prediction, for those of middling length."""
     if examples[0].tally is not None:
         return None
-    ranked, times = (
-        sorted(examples, key=lambda example: sum(map(len, example.texts))),
-        list[float](),
-    )
+    ranked = sorted(examples, key=lambda example: sum(map(len, example.texts)))
+    times = list[float]()
     alone = copy(model)
     alone.hardware = replace(model.hardware, processes=1, rank=0)
     for example in ranked[len(ranked) // 2 :][:_LATENCY_ROWS]:

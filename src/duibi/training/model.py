@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from duibi.data import Checkpoint, Example
 from duibi.errors import DivergedError, UserError
-from duibi.layers import Encoder, Features, Featurizer
+from duibi.layers import Encoder, Features
 from duibi.tasks import Head, Task
 from duibi.training import STATE, STOCK_WEIGHTS, WEIGHTS
 from duibi.training.answering import Answering, Outline, reading_model
@@ -52,23 +52,18 @@ class _Vectors(Head):
 
 class Model(Answering):
     def __init__(
-        self,
-        blueprint: Blueprint,
-        task: Task,
-        featurizer: Featurizer,
-        max_len: int | None,
-        hardware: Hardware,
+        self, blueprint: Blueprint, task: Task, max_len: int | None, hardware: Hardware
     ) -> None:
-        """`task` and `featurizer` are fitted; the weights are those that training starts from."""
-        super().__init__(task, featurizer, max_len)
+        """`task` and its featurizer are fitted; the weights are those that training starts from."""
+        super().__init__(task, max_len)
         self.pretrained, self.hardware = blueprint.pretrained, hardware
         self.is_final = False  # its 16-bit weights are then made once
         self._working: WorkingWeights | None = None
         _check_loss(loss := blueprint.loss(), task)
-        encoder = blueprint.encoder(featurizer.size)
+        encoder = blueprint.encoder(self.featurizer.size)
         if encoder.is_frozen and (task.needs_offsets or task.writes):
             raise UserError("A frozen encoder gives one vector for a text. Give model=bert.")
-        if featurizer.paired:
+        if self.featurizer.paired:
             encoder.expect_pairs()
         self.network = Network(encoder, task.head(encoder.width, loss))
         self.network.head.start_from(encoder)
@@ -144,8 +139,8 @@ class Model(Answering):
     @classmethod
     def load(cls, blueprint: Blueprint, folder: Path, hardware: Hardware) -> Self:
         with reading_model(folder):
-            task, featurizer, state = blueprint.restored(folder)
-            model = cls(blueprint, task, featurizer, state["max_len"], hardware)
+            task, state = blueprint.restored(folder)
+            model = cls(blueprint, task, state["max_len"], hardware)
             model._take_weights(folder, state.get("shape"))
         model.is_final = True
         return model

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from duibi.errors import UserError
+from duibi.errors import UserError, first_line
 from duibi.layers import Batch, SparseRows
 from duibi.training.model import Model
 from duibi.training.onnx_model import padded_inputs
@@ -60,7 +60,7 @@ def write_graph(model: Model, features: Any, file: Path) -> None:
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
-        reason = str(error.__cause__ or error).strip().partition("\n")[0]
+        reason = first_line(error.__cause__ or error)
         raise UserError(
             f"This model has no ONNX form ({reason}). Export it without --onnx."
         ) from error

@@ -23,8 +23,8 @@ class OnnxModel(Answering):
                 f"{folder / ONNX} needs onnxruntime. Install that, or add --no-onnx."
             ) from error
         with reading_model(folder):
-            task, featurizer, state = outline.restored(folder)
-        super().__init__(task, featurizer, state["max_len"])
+            task, state = outline.restored(folder)
+        super().__init__(task, state["max_len"])
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads or 0, 3

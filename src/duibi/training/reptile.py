@@ -45,10 +45,8 @@ class ReptileModule(BertModule):
         first, *_ = [inner_step(step) for _ in range(self.inner_steps)]
         torch._foreach_lerp_(weights, start, 1 - self.outer)
         # The fine-tuning starts as any other does, from a random head; all processes draw alike.
-        draw, is_last = (
-            torch.Generator().manual_seed(step.seed),
-            step.number + 1 > self.meta * step.total,
-        )
+        draw = torch.Generator().manual_seed(step.seed)
+        is_last = step.number + 1 > self.meta * step.total
         for weight in self.network.head.parameters():
             weight.detach().copy_(torch.randn(weight.shape, generator=draw) * 0.02 * is_last)
         self.working.refresh()

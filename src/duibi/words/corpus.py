@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
@@ -14,6 +13,7 @@ from duibi.data.columns import Column
 from duibi.data.formats import Expected
 from duibi.data.raw import RawFile
 from duibi.errors import UserError
+from duibi.files import replacing
 from duibi.text import Segmenter, characters
 from duibi.wording import shorten
 
@@ -38,10 +38,8 @@ def read_texts(texts: Texts, column: Column | None = None) -> list[Example]:
         )
     else:
         numbered = ((number, text) for number, text in enumerate(texts, 1) if isinstance(text, str))
-        name, source = (
-            "The list of texts",
-            (Example(t.strip(), line=n) for n, t in numbered if t.strip()),
-        )
+        name = "The list of texts"
+        source = (Example(t.strip(), line=n) for n, t in numbered if t.strip())
     found, size = [], 0
     for example in source:
         found.append(example)
@@ -101,9 +99,7 @@ def new_file(output: File) -> Iterator[Path]:
     """Gives a path to write to, which becomes `output` once it is whole."""
     path = check_new(output)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            yield (partial := Path(scratch, path.name))
-            partial.replace(path)
+        with replacing(path) as partial:
+            yield partial
     except OSError as error:
         raise UserError(f"{output} cannot be written: {error.strerror}.") from error

@@ -123,14 +123,14 @@ class NgramModel:
     def load(cls, file: File) -> Self:
         try:
             with safe_open(Path(file).expanduser(), "np") as stored:
-                about, parts = (
-                    json.loads(stored.metadata()["ngram"]),
-                    ("contexts", "grams", "counts"),
-                )
+                about = json.loads(stored.metadata()["ngram"])
+                parts = ("contexts", "grams", "counts")
                 depths = range(len(stored.keys()) // len(parts))
                 levels = [
                     Level(*(stored.get_tensor(f"{n}.{part}") for part in parts)) for n in depths
                 ]
+            if about["format"] > _FORMAT:
+                raise UserError(f"{file} was written by a newer duibi. Upgrade duibi to read it.")
             counts = NgramCounts(len(about["tokens"]) + 2, about["smoothing"], levels)
             return cls(Vocabulary(about["tokens"]), about["unit"], counts)
         except (OSError, SafetensorError, ValueError, LookupError, TypeError) as error:

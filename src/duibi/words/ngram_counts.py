@@ -88,11 +88,9 @@ class NgramCounts:
         """For each level: each context's total, the discount, and the shorter context's weight."""
         masses, base, kept = [], self.size + 1, np.zeros(0)
         for depth, level in enumerate(self.levels):
-            nodes, once, twice = (
-                level.grams // base,
-                (level.counts == 1).sum(),
-                (level.counts == 2).sum(),
-            )
+            nodes = level.grams // base
+            once = (level.counts == 1).sum()
+            twice = (level.counts == 2).sum()
             totals = np.bincount(nodes, level.counts)
             discount = float(once / (once + 2 * twice)) if once and twice else _USUAL_DISCOUNT
             leftover = discount * np.bincount(nodes) / totals

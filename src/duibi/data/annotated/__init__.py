@@ -23,6 +23,7 @@ from duibi.digests import digest_data
 from duibi.errors import UserError
 
 _ITEMS_LOOKED_AT = 2000
+_NO_DOCUMENT = "data.documents lacks the question's docid, so it is skipped"
 
 
 def read_annotated(
@@ -39,6 +40,13 @@ def read_annotated(
     ]
     if settings.annotations == "outputs" and fields.label is not None:
         usable = [(item, example) for item, example in usable if outputs_of(item, fields)]
+    if documents and (lost := [item.line for item, example in plain if not example.text]):
+        if len(lost) == len(items):
+            raise UserError(
+                "names no docid that data.documents has. Give each document its docid, "
+                "or each question its context."
+            )
+        flaws[_NO_DOCUMENT] = lost
     if not usable:
         raise UserError(f"has no row with all of {', '.join(map(str, fields.found.values()))}.")
     read = {"spans": read_entities, "answers": read_questions, "options": read_choices}
@@ -93,12 +101,8 @@ def _placed(
     examples: list[Example], items: Sequence[Item], fields: Fields, settings: DataSettings
 ) -> list[Example]:
     """With the groups and the times that splits go by. A passage is a group unless one is named."""
-    times = {fields.cell(item, "time"): item.line for item in reversed(items)}
-    dates = (
-        read_dates(dict(reversed(times.items())), settings.day_first)
-        if "time" in fields.found
-        else {}
-    )
+    dated = ((fields.cell(item, "time"), item.line) for item in items)
+    dates = read_dates(dated, settings.day_first) if "time" in fields.found else {}
     return [
         replace(
             example,

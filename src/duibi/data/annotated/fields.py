@@ -12,6 +12,7 @@ from duibi.data.annotated.tags import joined
 from duibi.data.columns import Column, Columns, looks_like_text
 from duibi.data.example import Example
 from duibi.data.formats.table import as_cell
+from duibi.data.sampling import evenly
 from duibi.data.settings import DataSettings
 from duibi.errors import UserError
 from duibi.wording import listed
@@ -170,7 +171,7 @@ class Fields:
     def _find_for_generating(self, items: Sequence[Item], split: str) -> None:
         """By their usual names; without a header, two columns of text are source and target."""
         if all(isinstance(name, int) for name in self.names):
-            sample = items[:: len(items) // _ITEMS_JUDGED + 1]
+            sample = evenly(items, _ITEMS_JUDGED)
             cells = {n: [as_cell(i.values.get(n), i.line) for i in sample] for n in self.names}
             wordy = [n for n in self.names if looks_like_text(cells[n]) or len(sample) < 4]
             free = [name for name in wordy if name not in self.found.values()]
@@ -211,6 +212,8 @@ class Fields:
             raise UserError(f"needs a docid or a context for each question. {self._listing()}")
         elif "document" in self.found and split != "documents":
             raise UserError("names its passages by id. Give the file of them: data.documents=FILE.")
+        elif self.kind == "spans" and len(self.names) == 1:
+            raise UserError("has no tags. For words with spaces between, give data.segmented=true.")
         else:
             raise self._lacks("text")
 

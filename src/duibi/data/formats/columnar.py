@@ -11,7 +11,7 @@ from pyarrow import compute, parquet
 from duibi.data import limits
 from duibi.data.formats.source import Source
 from duibi.data.formats.table import Expected, Record, Table, as_cell
-from duibi.errors import UserError
+from duibi.errors import UserError, first_line
 
 _ROWS_AT_ONCE = 8192
 
@@ -49,7 +49,7 @@ def dataset_table(name: str, is_named: bool, expected: Expected) -> Table:
             datasets.load_dataset(*name.split(":")) if is_named else datasets.load_from_disk(name)
         )
     except Exception as error:  # it lets its HTTP and file libraries' own errors through
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        reason = first_line(error)
         raise UserError(
             f"could not be loaded as a Hugging Face dataset ({reason}). "
             "Check the name, or set HF_ENDPOINT to a mirror."

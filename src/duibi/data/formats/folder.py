@@ -7,6 +7,7 @@ from pathlib import Path
 from duibi.data import limits
 from duibi.data.formats.source import encoding_of
 from duibi.data.formats.table import Expected, Record, Table, as_cell
+from duibi.data.sampling import evenly
 from duibi.errors import UserError
 from duibi.wording import listed
 
@@ -41,7 +42,7 @@ def folder_table(folder: Path, expected: Expected) -> Table:
 def _records(folder: Path, files: list[Path]) -> Iterator[Record]:
     # One short text can fit several encodings, so those that are not UTF-8 are judged together.
     others = [path for path in files if not _is_utf8(_read(path))]
-    sample = b"".join(map(_read, others[:: len(others) // _SAMPLE_FILES + 1]))
+    sample = b"".join(map(_read, evenly(others, _SAMPLE_FILES)))
     encodings = dict.fromkeys(others, encoding_of(sample) or "utf_8")
     for number, path in enumerate(files, 1):
         try:

@@ -11,7 +11,7 @@ from duibi.errors import UserError, suggest
 from duibi.wording import listed
 
 MOST_TITLE_ROWS = 20
-_SHEETS_OF = {
+SHEETS_OF = {
     "train": ("train", "training", "训练集", "训练"),
     "dev": ("dev", "valid", "validation", "val", "验证集", "验证", "开发集"),
     "test": ("test", "测试集", "测试"),
@@ -60,11 +60,11 @@ class Expected:
 
     def pick_sheet(self, names: Sequence[str], tables: Sequence[str] | None = None) -> str:
         """`tables` are those of the sheets that hold more than notes."""
-        own = [name for name in names if name.lower() in _SHEETS_OF.get(self.split, ())]
+        own = [name for name in names if name.lower() in SHEETS_OF.get(self.split, ())]
         by_key = dict[object, str](enumerate(names)) | {name: name for name in names}
         chosen = by_key.get(str(self.sheet)) or by_key.get(self.sheet)
         # One data.sheet serves every file, and may have been meant for the training file alone.
-        is_misplaced = chosen is None or chosen.lower() in _SHEETS_OF["train"]
+        is_misplaced = chosen is None or chosen.lower() in SHEETS_OF["train"]
         is_plain = self.split in ("dev", "test") and (own or len(names) == 1)
         if self.sheet is not None and not (is_misplaced and is_plain):
             if chosen is None:

@@ -10,8 +10,9 @@ import python_calamine as calamine
 
 from duibi.data import limits
 from duibi.data.formats.source import Source
-from duibi.data.formats.table import Expected, Record, Table, as_cell
+from duibi.data.formats.table import SHEETS_OF, Expected, Record, Table, as_cell
 from duibi.errors import UserError
+from duibi.wording import listed
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,10 @@ def _sheet(book: Any, expected: Expected) -> tuple[Any, list[Any]]:
         ]
     name = expected.pick_sheet(book.sheet_names, tables)
     if len(book.sheet_names) > 1:
-        log.info("Reading the sheet %r; the workbook has %d", name, len(book.sheet_names))
+        others = [n for n in book.sheet_names if n.lower() in SHEETS_OF["dev"] + SHEETS_OF["test"]]
+        hint = f". For {listed(others)}, give this file as data.dev or data.test too"
+        hint *= bool(others) and expected.split == "train"
+        log.info("Reading the sheet %r; the workbook has %d%s", name, len(book.sheet_names), hint)
     try:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         return sheet, sheet.merged_cell_ranges

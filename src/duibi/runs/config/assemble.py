@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_type_hints
@@ -13,7 +14,8 @@ from pydantic import TypeAdapter, ValidationError
 from duibi.data import Checkpoint
 from duibi.encoders.cleaned import Cleaned
 from duibi.errors import UserError, suggest
-from duibi.runs.config.settings import Part, Settings, explain
+from duibi.runs.config.checked import explain
+from duibi.runs.config.settings import Part, Settings
 from duibi.runs.config.user_code import targets
 from duibi.runs.config.word_lists import WordLists
 from duibi.text import Cleaner
@@ -21,7 +23,7 @@ from duibi.training.answering import Outline
 
 if TYPE_CHECKING:
     from duibi.training.hardware import Hardware
-    from duibi.training.model import Blueprint
+    from duibi.training.model import Blueprint, Model
 
 _PACKAGES = ("duibi.encoders", "duibi.losses", "duibi.tasks", "duibi.training")
 
@@ -76,6 +78,14 @@ def outline(
 
     key, task = ("model.method", own) if (own := settings.model.method) else ("task", settings.task)
     return Outline(maker(key, task, **for_task), cleaned if settings.clean.steps else featurizer)
+
+
+def trained(folder: Path, settings: Settings, word_lists: WordLists, place: "Hardware") -> "Model":
+    from duibi.training.model import Model  # loads torch
+
+    with place.session():
+        parts = blueprint(settings, architecture_in(folder, settings), word_lists)
+        return Model.load(parts, folder, replace(place, processes=1))
 
 
 def architecture_in(folder: Path, settings: Settings) -> Checkpoint | None:

@@ -1,9 +1,10 @@
-"""Hydra, used as a library: it composes configs and expands sweeps, and holds no global state."""
+"""Hydra, used as a library: it composes configs and expands sweeps, and is never initialised."""
 
 import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
@@ -22,12 +23,29 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from duibi.errors import UserError, suggest
-from duibi.runs.config.overrides import parse_overrides, quote_override, split_override
-from duibi.runs.config.settings import AXES, Settings, flatten
+from duibi.runs.config.checked import flatten
+from duibi.runs.config.overrides import (
+    is_for_hydra,
+    parse_overrides,
+    quote_override,
+    split_override,
+)
+from duibi.runs.config.settings import AXES, Settings
 
 log = logging.getLogger(__name__)
 
 _BUILT_IN = "hydra._internal.core_plugins."
+
+
+@dataclass
+class _Known:
+    """What Hydra takes a tenth of a second to find out."""
+
+    bases: dict[tuple[str, ...], tuple[Any, str]] = field(default_factory=dict)  # by choices
+    options: dict[str, list[str]] = field(default_factory=dict)  # by group
+
+
+_SHIPPED = _Known()
 
 
 class Composer:
@@ -47,16 +65,23 @@ class Composer:
             last = SearchPathQuery(provider="schema")
             search_path.prepend("project", f"file://{own.resolve()}", anchor=last)
         self.hydra = Hydra("duibi", ConfigLoaderImpl(search_path))
-        self._bases: dict[tuple[str, ...], tuple[Any, str]] = {}
+        self._own = _Known()  # a user's files may change, so this lasts one launch
+        self._known = self._own if own.is_dir() else _SHIPPED
+
+    def options(self, group: str) -> list[str]:
+        if group not in (known := self._known.options):
+            known[group] = self.hydra.config_loader.get_group_options(group)
+        return known[group]
 
     def settings(self, overrides: Sequence[str]) -> Settings:
         """Hydra composes each choice of config files once; a sweep's values go on top of that."""
         values = [override for override in overrides if _sets_a_value(override)]
         choices = tuple(override for override in overrides if override not in values)
-        if choices not in self._bases:
+        may_search = any(map(is_for_hydra, choices))  # hydra.searchpath
+        if choices not in (bases := (self._own if may_search else self._known).bases):
             config = self._compose(choices, RunMode.RUN)
-            self._bases[choices] = _job_values(config, False), config.hydra.runtime.choices.model
-        base, model = self._bases[choices]
+            bases[choices] = _job_values(config, False), config.hydra.runtime.choices.model
+        base, model = bases[choices]
         config = OmegaConf.create(base, flags={"struct": True})
         parsed = parse_overrides(values)
         with self._explaining(overrides):
@@ -70,7 +95,9 @@ class Composer:
         if not is_chosen and any(re.match(r"prune\.\w+=(?!null)", each) for each in overrides):
             return [*overrides, "model=bert"]
         choices = [each for each in overrides if split_override(each)[0] in ("data", "task")]
-        if is_chosen or not choices or (data := self.settings(choices).data).is_plain:
+        if is_chosen or not choices:
+            return list(overrides)
+        if (data := self.settings(self.expand(choices)[0]).data).is_plain:
             return list(overrides)
         return [*overrides, "model=bert" if data.annotations == "raw" else "model=baseline"]
 
@@ -130,7 +157,7 @@ class Composer:
             return f"A config in your conf folder is not in UTF-8 ({message}). Save it as that."
         if isinstance(error, MissingConfigException) and error.missing_cfg_file:
             group, _, name = error.missing_cfg_file.rpartition("/")
-            hint = suggest(name, self.hydra.config_loader.get_group_options(group))
+            hint = suggest(name, self.options(group))
             if group == "data" and "." in name:
                 hint = f"For a file of your own, write data.train={name}."
             elif name.startswith(("submitit", "optuna")):
@@ -161,14 +188,8 @@ class Composer:
         group = next((name for name in ("loss", "task") if key.startswith(f"{name}.")), "model")
         models = [o.partition(",")[0] for o in overrides if split_override(o)[0] == group][-1:]
         config = flatten(self.show(models, "job", None, False))
-        keys = [
-            "data",
-            "model",
-            "task",
-            "loss",
-            "clean",
-            *(k for k in config if not k.endswith("_target_")),
-        ]
+        keys = ["data", "model", "task", "loss", "clean"]
+        keys += [name for name in config if not name.endswith("_target_")]
         alike = [name for name in keys if name.endswith(f".{key.rpartition('.')[2]}")]
         alike += get_close_matches(key, keys, n=1, cutoff=0.8)
         whose = f" for {models[0]}" if models and key.startswith(f"{group}.") else ""
@@ -177,7 +198,7 @@ class Composer:
         if group == "loss" and not alike:
             hint = " Each loss has its own, as in loss=focal loss.gamma=1."
         if whose and not alike and group == "model":
-            hint = " To give one model of a sweep its own settings, write a study."
+            hint = " In a study, each model can have settings of its own."
         return f"There is no setting {key}{whose}.{hint} {command} lists them all."
 
 

@@ -207,7 +207,7 @@ def _check_against(settings: Settings, dataset: Dataset) -> None:
     known = [n for n in scorer.names if n not in unused or settings.task.get(unused[n])]
     if settings.metric not in known:
         raise UserError(f"There is no metric={settings.metric}. {suggest(settings.metric, known)}")
-    if (method := settings.model.method or {}).get("_target_") == "duibi.tasks.Prompt":
+    if settings.model.is_prompt and (method := settings.model.method):
         label_words(method.get("words"), labels, are_all=True)
     if labels and str(settings.loss.get("_target_")).startswith("duibi."):
         named_weights(settings.loss.get("weights"), labels + [OUTSIDE] * bool(dataset.annotations))

@@ -1,13 +1,15 @@
 """From a stored config back to the few overrides that give it."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from duibi.errors import UserError
+from duibi.runs.config.checked import flatten
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import spell
-from duibi.runs.config.settings import Settings, flatten
+from duibi.runs.config.settings import Settings
 
 _NOT_RESTATED = ("seed", "data.public", "data.keep_rows", "model.ignores")
 _NEEDS_QUOTES = re.compile(
@@ -19,15 +21,8 @@ def restate(settings: Settings, composer: Composer) -> list[str]:
     """Without the seed. They are as a user would type them, not yet quoted for Hydra."""
     data = [f"data={settings.data.public.name}"] if settings.data.public else []
     for group in ("task", "loss"):
-        names = composer.hydra.config_loader.get_group_options(group)
-        with suppress(UserError, StopIteration):
-            data += next(
-                choice
-                for choice in ([], *([f"{group}={name}"] for name in names))
-                if getattr(composer.settings(data + choice), group).get("_target_")
-                == getattr(settings, group).get("_target_")
-            )
-    models = [settings.model.name, *composer.hydra.config_loader.get_group_options("model")]
+        data += _choice(group, settings, data, composer)
+    models = [settings.model.name, *composer.options("model")]
     choices, base = [*data, f"model={models[0]}"], {}
     for model in models:  # model.name may differ from its config's
         with suppress(UserError):
@@ -49,6 +44,23 @@ def restate(settings: Settings, composer: Composer) -> list[str]:
     ]
     choices += ["distil.share=0"] * bool(settings.teacher and not settings.distil)
     return choices + [_override(key, values, base) for key in changed]
+
+
+def _choice(group: str, settings: Settings, given: list[str], composer: Composer) -> list[str]:
+    """The override that brings this group's class, unless `given` already does."""
+    target = getattr(settings, group).get("_target_")
+
+    def candidates() -> Iterator[list[str]]:
+        yield []
+        likely = str(target).rpartition(".")[2].lower()
+        for name in sorted(composer.options(group), key=lambda name: name != likely):
+            yield [f"{group}={name}"]
+
+    with suppress(UserError):
+        for choice in candidates():
+            if getattr(composer.settings(given + choice), group).get("_target_") == target:
+                return choice
+    return []
 
 
 def _kind(settings: Settings) -> list[Any]:

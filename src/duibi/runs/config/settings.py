@@ -1,38 +1,31 @@
 """A resolved config, checked. Loading one imports nothing that it names."""
 
-import re
-from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    ValidationError,
 )
 
 from duibi.data import DataSettings
+from duibi.data.settings import REST
 from duibi.errors import UserError
+from duibi.runs.config.checked import Checked, flatten
 
 AXES = ("seed", "lr", "warmup", "batch_size", "max_len", "epochs", "accumulate")
+
+# The settings that name files, beside the splits.
+FILE_KEYS = (
+    *("data.documents", "data.unlabelled", "clean.stop_words", "task.phrases"),
+    *("model.featurizer.dictionary", "model.vectors"),
+)
 
 _WORD_DEFAULTS = {"segmenter": "jieba", "mode": "precise", "dictionary": None}
 
 Part = dict[str, Any]  # a `_target_` and its arguments
-
-
-class Checked(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    @classmethod
-    def checked(cls, values: Any, prefix: str = "") -> Self:
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            raise UserError(explain(error, prefix)) from error
 
 
 class ModelSettings(Checked):
@@ -51,6 +44,10 @@ class ModelSettings(Checked):
         """How duibi's own featurizers segment. A user's may mean something else by these names."""
         is_ours = str(self.featurizer.get("_target_")).startswith("duibi.")
         return {key: v for key, v in self.featurizer.items() if is_ours and key in _WORD_DEFAULTS}
+
+    @property
+    def is_prompt(self) -> bool:
+        return (self.method or {}).get("_target_") == "duibi.tasks.Prompt"
 
     @property
     def is_from_scratch(self) -> bool:
@@ -142,61 +139,71 @@ class Settings(Checked):
 
     def effective(self) -> Self:
         """Without what the model ignores, so that no record shows a value that did nothing."""
-        ignores = self.model.ignores
-        if unset := [a for a in AXES if a not in ignores and getattr(self, a) is None]:
-            raise UserError(f"model={self.model.name} needs a value for {unset[0]}. Give it one.")
-        is_new = "pretrained" in ignores or not self.model.pretrained
-        if is_new and not ("pretrained" in ignores or self.model.is_from_scratch):
-            raise UserError(
-                f"model={self.model.name} needs model.pretrained=NAME, FOLDER or HASH. "
-                "To start from random weights, give model=bert_small."
-            )
-        is_pruned = self.prune not in (None, Prune())
-        if self.epochs == 0 and is_new and not is_pruned and "epochs" not in ignores:
-            raise UserError("epochs=0 scores a pretrained model as it is. Give this one 1 or more.")
-        is_cut = "max_len" not in ignores and self.long_text != "head"
-        is_cut = is_cut and self.data.annotations != "raw"
-        changes: dict[str, Any] = {axis: None for axis in AXES if axis in ignores}
-        changes |= {"model": self.model.effective(), "clean": Cleaning(**self.clean.steps)}
-        changes |= self._effective_teaching()
-        if self.data.shots == 0:
-            if (self.model.method or {}).get("_target_") != "duibi.tasks.Prompt":
-                raise UserError(
-                    "data.shots=0 leaves no row to train on. Only model=prompt needs none."
-                )
-            # Nothing is then left to chance, or to tune.
+        self._check_model()
+        self._check_training()
+        ignores, distil = self.model.ignores, self._distil
+        prune = self.prune if self._is_pruned else None
+        is_cut = "max_len" not in ignores and self.data.annotations != "raw"
+        changes: dict[str, Any] = {
+            **{axis: None for axis in AXES if axis in ignores},
+            "model": self.model.effective(),
+            "clean": Cleaning(**self.clean.steps),
+            "long_text": self.long_text if is_cut and self.long_text != "head" else None,
+            "prune": prune,
+            "distil": distil,
+            "teacher": self.teacher if prune or distil else None,
+        }
+        if not (distil or self.model.reads_unlabelled):
+            changes["data"] = self.data.model_copy(update={"unlabelled": None})
+        if "loss" in ignores:
+            changes |= {"loss": {"_target_": "duibi.losses.CrossEntropy"}, "sampling": None}
+        if self.data.shots == 0:  # nothing is then left to chance, or to tune
             unused = [axis for axis in AXES if axis not in ("max_len", "epochs")]
             changes |= {"epochs": 0, **dict.fromkeys(unused)}
             changes["model"] = changes["model"].model_copy(update={"ignores": unused})
-        return self.model_copy(update=changes | {"long_text": self.long_text if is_cut else None})
+        return self.model_copy(update=changes)
 
-    def _effective_teaching(self) -> dict[str, Any]:
-        prune = self.prune if self.prune != Prune() else None
-        distil = self.distil if self.teacher and self.distil and self.distil.share else None
-        if prune and not self.teacher:
+    @property
+    def _distil(self) -> Distil | None:
+        return self.distil if self.teacher and self.distil and self.distil.share else None
+
+    @property
+    def _is_pruned(self) -> bool:
+        return self.prune not in (None, Prune())
+
+    def _check_model(self) -> None:
+        model, ignores = self.model, self.model.ignores
+        if unset := [a for a in AXES if a not in ignores and getattr(self, a) is None]:
+            raise UserError(f"model={model.name} needs a value for {unset[0]}. Give it one.")
+        is_new = "pretrained" in ignores or not model.pretrained
+        if is_new and not ("pretrained" in ignores or model.is_from_scratch):
+            raise UserError(
+                f"model={model.name} needs model.pretrained=NAME, FOLDER or HASH. "
+                "To start from random weights, give model=bert_small."
+            )
+        if self.epochs == 0 and is_new and not self._is_pruned and "epochs" not in ignores:
+            raise UserError("epochs=0 scores a pretrained model as it is. Give this one 1 or more.")
+        if self.data.shots == 0 and not model.is_prompt:
+            raise UserError("data.shots=0 leaves no row to train on. Only model=prompt needs none.")
+        if model.method and (self.data.annotations or self._distil):
+            raise UserError(f"model={model.name} is for task=classify, and takes no teacher.")
+
+    def _check_training(self) -> None:
+        if self._is_pruned and not self.teacher:
             raise UserError(
                 "prune shrinks a trained BERT, so name its run with teacher=HASH. For the first "
                 "layers of a pretrained one, give model.encoder.layers=N."
+            )
+        if self._distil and not self.data.is_plain:
+            raise UserError(
+                "A teacher's soft targets are for task=classify and task=regress. "
+                "To prune it without them, add distil.share=0."
             )
         if self.sampling and self.data.annotations:
             raise UserError("sampling draws rows by their class, so it is for task=classify.")
         is_whole = "batch_size" in self.model.ignores
         if self.sampling and is_whole and self.loss.get("_target_") == "duibi.losses.Dice":
             raise UserError("A linear model draws no rows, and dice weighs none. Give one of them.")
-        if self.model.method and (self.data.annotations or distil):
-            raise UserError(f"model={self.model.name} is for task=classify, and takes no teacher.")
-        if distil and not self.data.is_plain:
-            raise UserError(
-                "A teacher's soft targets are for task=classify and task=regress. "
-                "To prune it without them, add distil.share=0."
-            )
-        changes: dict[str, Any] = {"prune": prune, "distil": distil}
-        changes["teacher"] = self.teacher if prune or distil else None
-        if not (distil or self.model.reads_unlabelled):
-            changes["data"] = self.data.model_copy(update={"unlabelled": None})
-        if "loss" in self.model.ignores:
-            changes |= {"loss": {"_target_": "duibi.losses.CrossEntropy"}, "sampling": None}
-        return changes
 
     def params(self) -> dict[str, Any]:
         """Flat, and without what is unset or only describes a download."""
@@ -210,29 +217,7 @@ class Settings(Checked):
         return {key: value for key, value in flat.items() if value is not None}
 
 
-def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in nested.items():
-        is_branch = isinstance(value, Mapping)
-        flat |= flatten(value, f"{prefix}{key}.") if is_branch else {f"{prefix}{key}": value}
-    return flat
-
-
-def explain(error: ValidationError, prefix: str = "") -> str:
-    """The first bad value, with each thing that it could have been."""
-    first = error.errors()[0]
-    key = ".".join(filter(None, [prefix, *_path(first["loc"])]))
-    if first["type"] == "extra_forbidden":
-        return f"There is no setting {key}. Remove it, or check its spelling."
-    if first["type"] == "missing":
-        return f"{key} is missing."
-    alike = [each for each in error.errors() if _path(each["loc"]) == _path(first["loc"])]
-    wishes = dict.fromkeys(e["msg"].partition("should ")[2].split(", unable")[0] for e in alike)
-    value = "null" if first["input"] is None else first["input"]
-    return f"{key}={value} is not allowed: it should {' or '.join(wishes) or 'be different'}."
-
-
-def _path(location: tuple[int | str, ...]) -> list[str]:
-    """A union reports once for each of its members, under that member's type."""
-    member = re.compile(r"int|str|bool|float|constrained-.*|.*\[.*|\d+")
-    return [str(step) for step in location if not member.fullmatch(str(step))]
+def paths_in(value: object) -> list[Path]:
+    """Those that a setting names. Some have a value that is no path."""
+    named = value if isinstance(value, list) else [value]
+    return [Path(each).expanduser() for each in named if isinstance(each, str) and each != REST]

@@ -4,6 +4,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.resources import files
 from itertools import combinations
@@ -16,38 +17,24 @@ from pydantic import Field, NonNegativeInt
 from yaml import YAMLError
 
 from duibi.errors import UserError, suggest
+from duibi.runs.config.checked import Checked, flatten
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import spell, split_override
 from duibi.runs.config.plan import Job, Planner, named_apart
-from duibi.runs.config.settings import Checked, flatten
+from duibi.runs.config.settings import Settings
 
 log = logging.getLogger(__name__)
 
 Grid = dict[str, Any]  # a list among its values is an axis
 Point = list[Job]  # one setting: the job that tunes, then one for each further seed
 Contest = list[Point]  # the settings of one model or variant, on the same rows
-Stages = Mapping[
-    str, Job | str
-]  # the job of each pre-training or teacher, or its hash once it is done
+Stages = Mapping[str, Job | str]  # each pre-training or teacher; its hash once it is done
 
 _PRETRAINED = "model.pretrained"
 _FOR_PRETRAINING = re.compile(
     r"name|model\.pretrained|(hydra|runtime|clean).*|data(?!\.(limit|shots|eval_limit)).*"
 )
-_FILE_KEYS = tuple(
-    f"data.{key}"
-    for key in (
-        "train",
-        "dev",
-        "test",
-        "sheet",
-        "text",
-        "text_pair",
-        "label",
-        "target",
-        "documents",
-    )
-)
+_OF_THE_FILES = re.compile(r"data(\.(train|dev|test|sheet|text|text_pair|label|target|documents))?")
 
 
 class _Entry(NamedTuple):
@@ -133,7 +120,10 @@ class Study(Checked):
                     axes[_PRETRAINED] = _override(_PRETRAINED, start)
                 for run in composer.expand([_override("model", entry.model), *axes.values()]):
                     names.append(entry.name)
-                    jobs += [_plan(run + seed, composer, planner, stages) for seed in seeds]
+                    with _naming(entry):
+                        settings = [composer.settings(run + seed) for seed in seeds]
+                    for own, seed in zip(settings, seeds, strict=True):
+                        jobs.append(_plan(own, run + seed, composer, planner, stages))
         jobs = named_apart(jobs)
         points = [jobs[start : start + len(seeds)] for start in range(0, len(jobs), len(seeds))]
         return self._contests(names, points)
@@ -181,6 +171,12 @@ class Study(Checked):
                 log.warning(
                     "%s and %s are the same runs: no setting tells them apart", first, second
                 )
+        if (count := len(set().union(*scored_on.values()))) > 1:
+            log.warning(
+                "The study scores on %d sets of rows, and compares only runs on the same one. "
+                "A list is an axis, so to join columns nest it: data.text: [[A, B]]",
+                count,
+            )
         contests: dict[tuple[str, str, int], dict[str, Point]] = defaultdict(dict)
         for name, point in zip(names, points, strict=True):
             rows = tuple(n for n in groups if self.variants and point[0].group in groups[n])
@@ -190,8 +186,19 @@ class Study(Checked):
         return [list(contest.values()) for contest in contests.values()]
 
 
-def _plan(run: list[str], composer: Composer, planner: Planner, stages: Stages) -> Job:
-    settings = composer.settings(run)
+@contextmanager
+def _naming(entry: _Entry) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        if entry.name == entry.model:
+            raise
+        raise UserError(f"The variant {entry.name}, as model={entry.model}: {error}") from error
+
+
+def _plan(
+    settings: Settings, run: list[str], composer: Composer, planner: Planner, stages: Stages
+) -> Job:
     key = "teacher" if settings.teacher in stages else _PRETRAINED
     stage = stages.get(name := settings.params().get(key, ""))
     if isinstance(stage, Job):  # until it is trained, a pre-training's own model stands in
@@ -220,8 +227,9 @@ def _axes(grid: Grid, given: dict[str, str], barred: Collection[str] = ("seed",)
     if grid.keys() & barred:
         raise UserError("The study has seed in a grid. List the seeds under seeds: instead.")
     # The user's rows must not meet the study's own dev or test split, nor its columns.
-    replaced = ("data", *_FILE_KEYS) if given.keys() & {"data", "data.train"} else ()
-    return {key.lstrip("+"): _override(key, v) for key, v in grid.items() if key not in replaced}
+    if given.keys() & {"data", "data.train"}:
+        grid = {key: value for key, value in grid.items() if not _OF_THE_FILES.fullmatch(key)}
+    return {key.lstrip("+"): _override(key, value) for key, value in grid.items()}
 
 
 def _override(key: str, value: Any) -> str:
@@ -237,7 +245,8 @@ def read_study(name: str) -> Study:
     }
     source = Path(name) if Path(name).is_file() else shipped.get(name)
     if source is None:
-        raise UserError(f"{name} is neither a file nor a shipped study. {suggest(name, shipped)}")
+        hint = suggest(name, sorted(shipped), most=len(shipped))
+        raise UserError(f"{name} is neither a file nor a shipped study. {hint}")
     try:
         with source.open("rb") as file:
             study = Study.checked(OmegaConf.to_container(OmegaConf.load(file)))

@@ -1,6 +1,7 @@
 """What a trained run leaves: its record, its model, its predictions and its picture."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from omegaconf import OmegaConf
@@ -8,6 +9,7 @@ from omegaconf import OmegaConf
 from duibi.analysis import pictures
 from duibi.digests import digest_file
 from duibi.runs.config.plan import Job
+from duibi.runs.config.settings import FILE_KEYS, paths_in
 from duibi.runs.environment import Environment
 from duibi.runs.record import (
     RECORD,
@@ -48,6 +50,7 @@ def write_run(
         rows=job.dataset.rows,
         splits=_splits(job, fitted),
         pretrained=_pretrained(job),
+        places=_places(job),
         teacher=Record.model_validate(teacher.record) if teacher else None,
         training=Training(
             best_epoch=fitted.best_epoch,
@@ -94,6 +97,16 @@ def _splits(job: Job, fitted: Fitted) -> dict[str, Split]:
         )
         for split, digest in job.dataset.digests.items()
     }
+
+
+def _places(job: Job) -> dict[str, Any]:
+    named, places = job.settings.params(), dict[str, Any]()
+    for key in FILE_KEYS:
+        paths = paths_in(value := named.get(key))
+        if paths and all(map(Path.exists, paths)):
+            whole = [str(path.resolve()) for path in paths]
+            places[key] = whole if isinstance(value, list) else whole[0]
+    return places
 
 
 def _pretrained(job: Job) -> Pretrained | None:

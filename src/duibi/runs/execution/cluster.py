@@ -14,11 +14,13 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
+from duibi.errors import first_line
 from duibi.runs.config.compose import Composer, resolve
 from duibi.runs.config.overrides import is_for_hydra
 from duibi.runs.config.plan import Job, Planner
 from duibi.runs.config.user_code import project_on_path
 from duibi.runs.environment import Software
+from duibi.runs.execution.auditor import Auditor
 from duibi.runs.execution.executor import Executor
 from duibi.runs.execution.progress import Progress
 from duibi.runs.execution.runner import Runner
@@ -57,7 +59,7 @@ class Cluster(Executor):
                 for returned in launcher.launch([_for_task(job) for job in jobs], first):
                     returned.return_value  # noqa: B018 (raises what the job raised)
             except Exception as error:
-                faults.append(str(error).strip().partition("\n")[0] or type(error).__name__)
+                faults.append(first_line(error))
 
         with remote_task() as task:
             log.info(
@@ -92,15 +94,19 @@ class RemoteTask:
 
     folder: Path
     machine: str
+    audits: bool  # a sweeper's jobs pass through no Launcher, which would do that
 
     def __call__(self, config: DictConfig) -> float:
         hydra = HydraConfig.get()
         with project_on_path():
-            planner, executor = _tools(self)
+            planner, executor, auditor = _tools(self)
             settings = resolve(config, hydra.runtime.choices["model"])
             executor.add(planner.plan(settings, [*hydra.overrides.task, *hydra.overrides.hydra]))
             close_abandoned(executor.runner.store, "its process died")
-            _, result = executor.next()
+            job, result = executor.next()
+            if self.audits and result.status == "trained":
+                auditor.check([job])
+                auditor.store(executor.runner.store, job, result.run_id)
         partial = self.folder / f"{hydra.job.num}.partial"
         if self.folder.is_dir():  # or the launch was stopped, and its jobs went on
             partial.write_text(result.model_dump_json(), encoding="utf-8")
@@ -115,15 +121,15 @@ class RemoteTask:
 
 
 @contextmanager
-def remote_task() -> Iterator[RemoteTask]:
+def remote_task(audits: bool = False) -> Iterator[RemoteTask]:
     with shared_scratch() as folder:
         try:
-            yield RemoteTask(Path(folder), Planner().machine)
+            yield RemoteTask(Path(folder), Planner().machine, audits)
         finally:
             _tools.cache_clear()
 
 
 @lru_cache(maxsize=1)
-def _tools(task: RemoteTask) -> tuple[Planner, Executor]:
+def _tools(task: RemoteTask) -> tuple[Planner, Executor, Auditor]:
     """One process reads and tokenises once for all the jobs that it gets from one launch."""
-    return Planner(task.machine), Executor(Runner(Software(), Progress()))
+    return Planner(task.machine), Executor(Runner(Software(), Progress())), Auditor()

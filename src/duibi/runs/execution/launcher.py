@@ -76,15 +76,18 @@ class Launcher:
             raise UserError(
                 f"One launch takes one value of runtime.{', '.join(sorted(_PLACEMENT))}."
             )
-        unused = {(job.settings.model.name, ", ".join(job.ignored)) for job in jobs if job.ignored}
-        for model, keys in sorted(unused):
-            log.warning("%s has no use for %s", model, keys)
+        _note_unused(jobs)
         pending = list({job.hash: job for job in jobs if not self.reusable(job)}.values())
         if pending:
             self._executor(pending[0], alone=len(pending) == 1 and not more_to_come).expect(pending)
         self._auditor.check(pending)
         for job in pending:
-            self._executor(job).check(job)
+            try:
+                self._executor(job).check(job)
+            except UserError as error:
+                if len({each.settings.model.name for each in jobs}) == 1:
+                    raise
+                raise UserError(f"model={job.settings.model.name}: {error}") from error
         return pending
 
     def check_room(self, pending: Sequence[Job]) -> None:
@@ -168,6 +171,16 @@ class Launcher:
                 self.executor = local_executor(self.runner, runtime, alone)
             self._exits.callback(self.executor.close)
         return self.executor
+
+
+def _note_unused(jobs: Sequence[Job]) -> None:
+    models: dict[str, set[str]] = defaultdict(set)
+    for job in jobs:
+        if keys := ", ".join(job.ignored):
+            models[keys].add(job.settings.model.name)
+    for keys, names in models.items():
+        verb = "has" if len(names) == 1 else "have"
+        log.warning("%s %s no use for %s", ", ".join(sorted(names)), verb, keys)
 
 
 def local_executor(runner: Runner, runtime: Runtime, alone: bool) -> Executor:

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from duibi.errors import DivergedError, StoreError, UserError
+from duibi.errors import DivergedError, StoreError, UserError, first_line
 from duibi.imports import importing
 from duibi.runs.config.plan import Job
 from duibi.runs.environment import Software
@@ -134,11 +134,11 @@ def finish(stages: Stages) -> Result | None:
 
 
 def failure_reason(error: Exception) -> str:
-    said = str(error).strip().partition("\n")[0]
+    said = first_line(error)
     if isinstance(error, UserError):
         return said
     if isinstance(error, DivergedError):
         return f"diverged: {said}"
     if isinstance(error, MemoryError) or "out of memory" in said or "can't allocate memory" in said:
         return "out of memory. Lower batch_size and raise accumulate, or lower max_len."
-    return f"{type(error).__name__}: {said}"
+    return said if said == type(error).__name__ else f"{type(error).__name__}: {said}"

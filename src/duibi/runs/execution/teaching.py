@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +11,12 @@ from filelock import FileLock
 from duibi.data import Example, in_chunks
 from duibi.digests import digest_data
 from duibi.errors import UserError
+from duibi.files import replacing
 from duibi.runs.config import assemble
 from duibi.runs.config.lineage import Teacher
 from duibi.runs.config.plan import Job
 from duibi.runs.environment import Software
 from duibi.runs.saved_model import SavedModel
-from duibi.training.hardware import Hardware
 from duibi.training.model import Model
 
 log = logging.getLogger(__name__)
@@ -54,7 +53,8 @@ def lessons(
     with FileLock(file.with_suffix(".lock")):
         if not file.exists():
             log.info("The teacher predicts on %s training texts", f"{len(examples):,}")
-            _write(file, saved, teacher.folder, replace(hardware, processes=1), examples)
+            model = assemble.trained(teacher.folder, saved.config, saved.word_lists, hardware)
+            _write(file, model, examples)
     with np.load(file) as stored:
         labels, rows = stored["labels"].tolist(), stored["rows"].tolist()
     if not labels:
@@ -62,16 +62,10 @@ def lessons(
     return [Example("", probabilities=dict(zip(labels, row, strict=True))) for row in rows]
 
 
-def _write(
-    file: Path, saved: SavedModel, folder: Path, hardware: Hardware, examples: Sequence[Example]
-) -> None:
-    checkpoint = assemble.architecture_in(folder, saved.config)
-    with hardware.session():
-        model = Model.load(
-            assemble.blueprint(saved.config, checkpoint, saved.word_lists), folder, hardware
-        )
-        found = (example for chunk in in_chunks(examples) for example in model.predict(chunk))
+def _write(file: Path, teacher: Model, examples: Sequence[Example]) -> None:
+    with teacher.session():
+        found = (example for chunk in in_chunks(examples) for example in teacher.predict(chunk))
         rows = [list(e.probabilities.values()) if e.probabilities else [e.value] for e in found]
-    labels = np.array(model.task.state().get("labels", []), str)
-    np.savez(partial := file.with_suffix(".partial.npz"), labels=labels, rows=np.array(rows))
-    partial.replace(file)
+    labels = np.array(teacher.task.state().get("labels", []), str)
+    with replacing(file) as partial:
+        np.savez(partial, labels=labels, rows=np.array(rows))

@@ -27,9 +27,10 @@ from duibi.runs.record import Record
 from duibi.text import Memory
 from duibi.training.callbacks import Observer
 from duibi.training.datamodule import Corpus
-from duibi.training.fit import Distillation, Fitted, Pruning, Recipe, build, fit
+from duibi.training.fit import Fitted, fit
 from duibi.training.hardware import Hardware, is_built_for_cuda
 from duibi.training.model import Blueprint
+from duibi.training.recipe import Distillation, Pruning, Recipe, build
 from duibi.training.resume import Checkpointing
 
 log = logging.getLogger(__name__)
@@ -96,7 +97,8 @@ class Worker:
                     if (key := _corpus_key(job)) not in self._samples:
                         self._samples[key] = Corpus.of(sample, blueprint, like=_start(job))
                     model = build(blueprint, self._samples[key], recipe, hardware)
-                    recipe.module(model.network, hardware)
+                    if recipe.epochs:
+                        recipe.module(model.network, hardware)
                     if job.dataset.rows["train"] <= _REHEARSAL_ROWS:
                         model.task.check(model.rows(sample["train"]))
                 size = run_bytes(job, model)
@@ -186,10 +188,8 @@ def _recipe(job: Job) -> Recipe:
     def given(*axes: str) -> dict[str, Any]:
         return job.settings.model_dump(include=set(axes), exclude_none=True)
 
-    is_trained = job.dataset.rows["train"] > 0
-    module = job.settings.model.module if is_trained else {"_target_": "duibi.training.RuleModule"}
     return Recipe(
-        assemble.maker("model.module", module, **given("lr", "warmup")),
+        assemble.maker("model.module", job.settings.model.module, **given("lr", "warmup")),
         **given("metric", "seed", "epochs", "batch_size", "accumulate", "max_len", "sampling"),
         name=job.settings.model.name,
         vectors=job.vectors,

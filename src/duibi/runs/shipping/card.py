@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from duibi.analysis.formats import escape_markdown, markdown_table
 from duibi.analysis.tables import scores_table
+from duibi.runs.config.settings import FILE_KEYS
 from duibi.runs.record import Record
 from duibi.table import table
 from duibi.wording import percent
@@ -13,7 +14,7 @@ from duibi.wording import percent
 if TYPE_CHECKING:
     from duibi.runs.shipping.export import Export
 
-_PATHS = ("data.", "clean.stop_words", "model.featurizer.dictionary", "model.vectors", "teacher")
+_PATHS = ("data.", "teacher", *FILE_KEYS)
 
 
 def model_card(record: Record, export: "Export") -> str:

@@ -62,10 +62,8 @@ class Export:
     checks: list[Check] = field(default_factory=list)
 
     def table(self) -> Table:
-        show, header = (
-            scale_of(self.metric).show,
-            ["engine", self.metric, "% as pytorch", "rows/s", "size"],
-        )
+        show = scale_of(self.metric).show
+        header = ["engine", self.metric, "% as pytorch", "rows/s", "size"]
         rows = [
             [
                 c.engine,

@@ -3,18 +3,20 @@
 import os
 import shutil
 import sqlite3
-import tempfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-from sqlalchemy import make_url
+from sqlalchemy import Connection, Engine, event, make_url
 
 from duibi.errors import UserError
+from duibi.files import replacing
 
 _SQLITE = "sqlite:///"
 _ARTIFACTS = "mlruns"
+_NO_SYNC = "PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY"
 
 
 def tracking_uri() -> str:
@@ -55,10 +57,25 @@ def create(database: Path) -> None:
     with FileLock(artifact_root(database) / ".lock"):
         if database.exists():
             return
-        with tempfile.TemporaryDirectory(dir=artifact_root(database)) as scratch:
-            fresh = Path(scratch, database.name)
+        with replacing(database) as fresh, _without_syncing(fresh):
             SqlAlchemyStore(sqlite_uri(fresh), artifact_root(database).as_uri()).engine.dispose()
-            fresh.replace(database)
+
+
+@contextmanager
+def _without_syncing(database: Path) -> Iterator[None]:
+    """Each of MLflow's migrations would wait for the disk, where once at the end will do."""
+
+    def relax(connection: Connection) -> None:
+        if connection.engine.url.database == database.as_posix():
+            connection.connection.cursor().executescript(_NO_SYNC)
+
+    event.listen(Engine, "engine_connect", relax)
+    try:
+        yield
+    finally:
+        event.remove(Engine, "engine_connect", relax)
+    with database.open("ab") as file:
+        os.fsync(file.fileno())
 
 
 def follow_move(database: Path) -> None:

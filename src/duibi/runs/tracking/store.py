@@ -20,7 +20,7 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 from sqlalchemy.exc import SQLAlchemyError
 
 from duibi.data.settings import SPLITS
-from duibi.errors import UserError, suggest
+from duibi.errors import UserError, first_line, suggest
 from duibi.runs.config.plan import Job
 from duibi.runs.record import RECORD, Record, rows_file
 from duibi.runs.tracking import database
@@ -198,7 +198,7 @@ def local_folder(run: Run) -> Path | None:
 
 
 def describe_fault(error: BaseException) -> str:
-    said, uri = str(error).strip().partition("\n")[0], database.tracking_uri()
+    said, uri = first_line(error), database.tracking_uri()
     if DISK_FULL.search(said):
         said = "the disk is full"
     elif isinstance(error, requests.ConnectionError | requests.Timeout) or "Max retries" in said:

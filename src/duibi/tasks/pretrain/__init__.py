@@ -61,9 +61,6 @@ class Pretrain(Task):
             raise _not_a_transformer()
         return TokenStore.of(examples, self.featurizer, self.units)
 
-    def fit(self, examples: Sequence[Example]) -> None:
-        """The featurizer has learnt all that is needed."""
-
     def rows(self, pieces: Pieces, features: Any, max_len: int | None) -> Rows:
         alphabet = self.featurizer.alphabet()
         instances = Instances.of(features, alphabet, self.masking, self.pairs, max_len)
@@ -103,12 +100,6 @@ class Pretrain(Task):
         folder.mkdir()
         encoder.export(folder, head.exported())
         self.featurizer.alphabet().save(folder)
-
-    def state(self) -> dict[str, Any]:
-        return {}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        """It has no state."""
 
 
 def _not_a_transformer() -> UserError:

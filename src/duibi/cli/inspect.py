@@ -1,0 +1,21 @@
+"""`duibi inspect`: the audit, as tables or JSON."""
+
+from argparse import Namespace
+
+from duibi.analysis import audit_text
+from duibi.cli.grid import grid
+from duibi.cli.terminal import Terminal
+from duibi.runs import inspection
+from duibi.wording import printable
+
+
+def inspect(arguments: Namespace, terminal: Terminal) -> int:
+    audit = inspection.inspect(arguments.overrides, arguments.config_dir, arguments.suspects)
+    if arguments.json:
+        terminal.json(audit)
+        return 0
+    for table in audit_text.audit_tables(audit):
+        terminal.out.print(grid(table))
+    for text, is_warning in audit_text.findings(audit):
+        terminal.out.print(printable(text), style="yellow" if is_warning else None)
+    return 0

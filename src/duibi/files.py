@@ -1,0 +1,13 @@
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a file to write, alone in its folder, which becomes `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".duibi-", dir=path.parent) as scratch:
+        yield (partial := Path(scratch, path.name))
+        partial.replace(path)
