@@ -6,6 +6,7 @@ import runpy
 import shutil
 import signal
 import socket
+import sqlite3
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ import torch
 import transformers
 from hypothesis import settings
 from samples import reviews, write_bert, write_csv
+from sqlalchemy import Engine, event
 
 import duibi.runs.tracking.database
 from duibi.cli import main
@@ -37,6 +39,17 @@ def quick_start():
 def interruptible():
     """A shell starts background jobs with Ctrl-C ignored, and their children inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@event.listens_for(Engine, "connect")
+def no_waiting_for_the_disk(connection, _):
+    if isinstance(connection, sqlite3.Connection):
+        connection.execute("PRAGMA synchronous = OFF")
+
+
+@pytest.fixture(autouse=True)
+def no_syncing(monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
 @pytest.fixture(autouse=True)
@@ -91,13 +104,19 @@ def empty_store(tmp_path_factory):
 
 @pytest.fixture
 def project(tmp_path, monkeypatch, empty_store):
-    """The current folder, with reviews.csv and an empty store, which is slow to make anew."""
-    folder = tmp_path / "project"
-    folder.mkdir()
+    """The current folder, with reviews.csv and an empty store, which is slow to make anew.
+
+    It always has one path, so that MLflow keeps its engine and the queries compiled for that.
+    """
+    folder = empty_store.parent / "work" / "project"
+    folder.mkdir(parents=True)
     monkeypatch.chdir(folder)
     shutil.copy(empty_store, folder)
     write_csv(folder / "reviews.csv", reviews(120))
-    return folder
+    yield folder
+    for engine in duibi.runs.tracking.database.SqlAlchemyStore._engine_map.values():
+        engine.dispose()  # its connections are to this file
+    folder.parent.rename(tmp_path / "left")
 
 
 @pytest.fixture

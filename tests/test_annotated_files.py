@@ -247,11 +247,13 @@ def test_a_file_without_its_task_is_not_classified(tmp_path, task):
 
 
 def test_tags_are_classes_only_on_request(tmp_path):
-    (path := tmp_path / "train.bio").write_text(columns(BIO) * 9, "utf-8")
+    (path := tmp_path / "train.bio").write_text(columns(BIO, between="\t") * 9, "utf-8")
     with pytest.raises(UserError, match="Add task=tag;"):
         load_dataset(DataSettings(train=str(path)))
     given = dict.fromkeys(["train", "dev", "test"], str(path))
-    assert load_dataset(DataSettings(**given, label=1)).labels == sorted(set(BIO))
+    assert load_dataset(DataSettings(**given, text=0, label=1, header=False)).labels == sorted(
+        set(BIO)
+    )
 
 
 def test_a_number_that_is_an_option_and_a_place_is_refused(read):

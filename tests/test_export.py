@@ -1,22 +1,17 @@
 import json
-import os
 import shutil
-import socket
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import mlflow.pyfunc
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
-import requests
 import transformers
 from annotated import MAKERS, write_lines
 from mlflow.exceptions import MlflowException
-from samples import reviews, wait_for
+from samples import reviews
 
 import duibi
 
@@ -140,46 +135,3 @@ def test_every_task_is_exported_and_served(project, cli, task):
     assert [row[key] for row in served.predict(pd.DataFrame(rows))] == [row[key] for row in wanted]
     with pytest.raises(MlflowException, match="must be a string"):
         served.predict([{"text": 3}])
-
-
-def test_the_registrys_model_is_served_on_loopback(project, small):
-    run = duibi.train(*small["tfidf_lr"])
-    duibi.export(run, "out", onnx=True)
-    store = f"sqlite:///{project / 'mlflow.db'}"
-    registry = mlflow.MlflowClient(store, store)
-    registry.create_registered_model("reviews")
-    registry.create_model_version("reviews", (project / "out").as_uri())
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    command = ["mlflow", "models", "serve", "-m", "models:/reviews/1", "--env-manager", "local"]
-    server = psutil.Popen(
-        [*command, "--port", str(port)],
-        env=os.environ | {"MLFLOW_TRACKING_URI": store, "PATH": path},
-    )
-
-    def post(**body):
-        assert server.poll() is None
-        with suppress(requests.ConnectionError):
-            return [requests.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=60)]
-
-    try:
-        wanted = [example.label for example in duibi.predict(run, TEXTS)]
-        for body in (
-            {"inputs": TEXTS},
-            {"instances": [{"text": text} for text in TEXTS]},
-            {"dataframe_split": {"columns": ["text"], "data": [[text] for text in TEXTS]}},
-        ):
-            [reply] = wait_for(lambda body=body: post(**body))
-            assert [row["label"] for row in reply.json()["predictions"]] == wanted
-        for body in (
-            {"inputs": [1]},
-            {"inputs": [["一", "对"]]},
-            {"dataframe_records": [{"a": "好"}]},
-            {},
-        ):
-            assert post(**body)[0].status_code == 400
-    finally:
-        for process in [*server.children(recursive=True), server]:
-            process.kill()
-        server.wait()

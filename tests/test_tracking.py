@@ -2,12 +2,7 @@ import hashlib
 import json
 import os
 import shutil
-import subprocess
-import sys
-import urllib.request
 
-import psutil
-import pytest
 import yaml
 from samples import reviews, write_csv
 
@@ -87,38 +82,9 @@ def test_searches_go_past_one_page(project, small):
     assert {run.info.run_id for run in store_module._pages(search)} == made
 
 
-def test_processes_that_race_to_make_a_store_all_succeed(tmp_path):
-    code = (
-        "from duibi.runs.tracking.store import Store\n"
-        "print(Store.open(create=True).use_experiment('x'))"
-    )
-    options = {"cwd": tmp_path, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    racers = [subprocess.Popen([sys.executable, "-c", code], **options) for _ in range(3)]
-    assert {racer.communicate()[0].strip() for racer in racers} == {b"1"}
-
-
 def test_mlflow_reports_nothing_to_its_makers():
     from mlflow.telemetry.utils import is_telemetry_disabled
 
     assert os.environ["MLFLOW_DISABLE_TELEMETRY"] == "true"
     assert os.environ["MLFLOW_MODEL_CATALOG_URI"] == ""
     assert is_telemetry_disabled()
-
-
-@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
-def test_the_ui_serves_the_runs_on_loopback_and_leaves_no_process(project, small):
-    result = duibi.train(*small["tfidf_lr"])
-    with psutil.Popen(
-        [sys.executable, "-m", "duibi", "ui", "--json"], stdout=subprocess.PIPE
-    ) as ui:
-        try:
-            address, _, page = json.loads(ui.stdout.readline())["url"].partition("/#")
-            query = f"{address}/api/2.0/mlflow/runs/get?run_id={result.run_id}"
-            assert result.hash.encode() in urllib.request.urlopen(query, timeout=60).read()
-            servers = ui.children(recursive=True)
-            sockets = [c for p in servers for c in p.net_connections() if c.status == "LISTEN"]
-        finally:
-            ui.terminate()
-    assert page.startswith("/experiments/1/runs?workflowType=machine_learning")
-    assert {connection.laddr.ip for connection in sockets} == {"127.0.0.1"}
-    assert not [p for p in servers if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]

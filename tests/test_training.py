@@ -89,7 +89,7 @@ def test_an_epoch_trains_on_every_row_once(project, small, count):
 def test_warm_up_counts_optimizer_steps(project, small):
     splits = given_splits(project, train=reviews(320), dev=reviews(4, 1), test=reviews(4, 2))
     axes = ["batch_size=8", "accumulate=4", "epochs=10", "warmup=0.1", "lr=1e-3"]
-    result = duibi.train(*small["bert"], *splits, *axes)
+    result = duibi.train(*small["bert"], *splits, *axes, "max_len=4", "model.encoder.layers=1")
     rates = history(result, "train/lr")
     assert duibi.show(result.hash).training.steps == max(rates) == 100
     assert max(rates, key=rates.get) == 10

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import repeat
 from operator import add
 from typing import Any, Literal
@@ -135,7 +135,7 @@ def in_jieba(word: str) -> bool:
 
 @lru_cache(maxsize=2)
 def _load(library: Library, dictionary: str) -> Any:
-    backend = _jieba() if library == "jieba" else _rjieba()
+    backend = _jieba(bool(dictionary)) if library == "jieba" else _rjieba()
     for entry in filter(None, map(_ENTRY.fullmatch, dictionary.split("\n"))):
         word, frequency = characters(entry[1]), entry[2] and int(entry[2])
         if library == "jieba" and frequency == 0:
@@ -145,15 +145,22 @@ def _load(library: Library, dictionary: str) -> Any:
     return backend
 
 
-def _jieba() -> Any:
+def _jieba(is_changed: bool) -> Any:
     with warnings.catch_warnings(action="ignore"):  # jieba's source has outdated escapes
         import jieba
 
     # Filled by hand: initialize() prints, and trusts a cache file that every user shares.
     backend = jieba.Tokenizer()
-    backend.FREQ, backend.total = backend.gen_pfdict(backend.get_dict_file())
+    frequencies, backend.total = _jieba_words(jieba)
+    backend.FREQ = dict(frequencies) if is_changed else frequencies
     backend.initialized = True
     return backend
+
+
+@cache
+def _jieba_words(jieba: Any) -> tuple[dict[str, int], int]:
+    """A sweep over user dictionaries then reads jieba's own once."""
+    return jieba.Tokenizer.gen_pfdict(jieba.Tokenizer().get_dict_file())
 
 
 def _rjieba() -> Any:
