@@ -52,13 +52,14 @@ def command(*arguments: str) -> str:
     return subprocess.run(words, check=True, capture_output=True, encoding="utf-8").stdout
 
 
-def task_jobs(task: str) -> Iterator[tuple]:
+def task_jobs(task: str, count: int) -> Iterator[tuple]:
     """For each job, the command's arguments and the call."""
     data = [f"task={task}", "data.train=rows.jsonl", *TINY * (task == "pretrain")]
     yield "inspect", ["inspect", *data], lambda: duibi.inspect(*data)
     other = [*data, "data.seed=1"]  # or the call would reuse the command's run
     yield "train", ["train", *data], lambda: duibi.train(*other)
-    run = duibi.train(*data).hash
+    result = duibi.train(*data)
+    run = result.hash
     yield "show", ["show", run], lambda: duibi.show(run)
     yield "compare", ["compare", "--html", "r.html"], lambda: duibi.compare(html="r.html")
     if task != "pretrain":
@@ -66,9 +67,14 @@ def task_jobs(task: str) -> Iterator[tuple]:
         yield "predict", ["predict", run, str(rows)], lambda: duibi.predict(run, rows)
         yield "export", ["export", run, "a"], lambda: duibi.export(run, "b")
         yield "reproduce", ["reproduce", run], lambda: duibi.reproduce(run)
+    sizes = {"data.limit": [count // 8, count // 4, count // 2]}
+    Path("s.yaml").write_text(json.dumps({"seeds": [0], "models": {result.model: sizes}}), "ascii")
+    sweep = ["sweep", "s.yaml", *data]
+    yield "dry run", [*sweep, "--dry-run"], lambda: duibi.forecast("s.yaml", *other)
+    yield "sweep", sweep, lambda: duibi.sweep("s.yaml", *other)
 
 
-def word_jobs(_: str) -> Iterator[tuple]:
+def word_jobs() -> Iterator[tuple]:
     words, file = duibi.words, "rows.jsonl"
     yield "discover", ["words", "discover", file], lambda: words.discover(file)
     yield "embed", ["words", "embed", file, "-o", "a"], lambda: words.embed(file, "b")
@@ -89,9 +95,10 @@ def main() -> None:
                 draw, kind = random.Random(0), "pretrain" if task == "words" else task
                 lines = (json.dumps(rows_of(kind, clauses, draw)) + "\n" for _ in range(count))
                 Path("rows.jsonl").write_text("".join(lines), "ascii")
+                jobs = word_jobs() if task == "words" else task_jobs(task, count)
                 times = [
                     f"{name} {seconds(lambda a=arguments: command(*a)):.1f} / {seconds(call):.1f}"
-                    for name, arguments, call in (word_jobs if task == "words" else task_jobs)(task)
+                    for name, arguments, call in jobs
                 ]
                 print(f"| {task} | {count:,} | {'; '.join(times)} |", flush=True)
 
