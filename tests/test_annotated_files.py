@@ -1,10 +1,11 @@
 """Files of entities, questions and choices, as people have them."""
 
 import json
+from itertools import cycle
 
 import pandas as pd
 import pytest
-from annotated import MAKERS, write_lines
+from annotated import MAKERS, tagged, write_lines
 
 from duibi.data import DataSettings, Span, load_dataset
 from duibi.data.annotated import AnnotatedInputs, read_annotated, read_documents
@@ -244,6 +245,16 @@ def test_a_file_without_its_task_is_not_classified(tmp_path, task):
     rows = write_lines(tmp_path / "rows.jsonl", MAKERS[task](30))
     with pytest.raises(UserError, match=f"Add task={task};"):
         load_dataset(DataSettings(train=str(rows)))
+
+
+@pytest.mark.parametrize("name", ["intent", "topic"])
+def test_classes_beside_entities_or_like_tags_are_classes(tmp_path, name):
+    classes = cycle(["B-1", "B-2", "E-1"])
+    rows = [
+        {"text": row["text"], name: next(classes), "entities": row["label"]} for row in tagged(30)
+    ]
+    dataset = load_dataset(DataSettings(train=str(write_lines(tmp_path / "rows.jsonl", rows))))
+    assert dataset.labels == ["B-1", "B-2", "E-1"]
 
 
 def test_tags_are_classes_only_on_request(tmp_path):

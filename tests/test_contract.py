@@ -10,7 +10,9 @@ from hydra.utils import get_class
 from samples import plan, reviews, write_csv
 
 import duibi
+from duibi.digests import digest_file
 from duibi.runs.tracking.store import Store
+from duibi.training import WEIGHTS
 
 MODELS = sorted(f.name[:-5] for f in (files("duibi.conf") / "model").iterdir() if f.is_file())
 LABELS = ["10", "2", "体育（足球）", "C++"]
@@ -48,6 +50,9 @@ def test_it_overfits_reloads_and_ignores_its_batch(project, tiny_lm, variant):
     assert set(together[0].probabilities) == set(LABELS)
     right = sum(found.label == row.label for found, row in zip(together, rows, strict=True))
     assert right / len(rows) == result.metrics["test/accuracy"]
+
+    duibi.predictor(result.hash).model.save(project / "again")
+    assert digest_file(project / "again" / WEIGHTS) == result.weights_sha256
 
     short = min(texts, key=len)
     alone, beside = (

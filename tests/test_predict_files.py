@@ -60,9 +60,7 @@ def test_a_failure_leaves_the_earlier_output_and_the_input_is_never_replaced(run
     assert "Excel holds 32,767" in cli("predict", run, "long.txt", "-o", "a.xlsx", code=2).err
     assert "is the file to predict on" in cli("predict", run, "a.xlsx", "-o", "a.xlsx", code=2).err
     assert (project / "a.xlsx").read_bytes() == before
-    assert (
-        "no earlier predictions" in cli("predict", run, "new.csv", "-o", "reviews.csv", code=2).err
-    )
+    assert "no earlier output" in cli("predict", run, "new.csv", "-o", "reviews.csv", code=2).err
 
 
 @pytest.mark.parametrize("arguments", [[], ["-"]])

@@ -147,7 +147,7 @@ class Sheet:
         ]
         nested = [i for i in free if i in table.inner or i in table.lists]
         plain = [i for i in free if i not in nested]
-        fits = looks_like_text if is_text else _looks_like_labels
+        fits = looks_like_text if is_text else looks_like_labels
         if self.is_numeric and not is_text:
             role, fits = "value", looks_like_values
         for indices in (plain, nested):
@@ -192,7 +192,7 @@ class Sheet:
         return ", ".join(f"{index}: {shorten(name, 40)}" for index, name in enumerate(shown[:30]))
 
 
-def _looks_like_labels(values: Sequence[str]) -> bool:
+def looks_like_labels(values: Sequence[str]) -> bool:
     return 2 <= len(set(values)) <= max(2, len(values) / 2)
 
 

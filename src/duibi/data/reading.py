@@ -93,7 +93,11 @@ def read_examples(
     """The training file's columns serve wherever this file has them too."""
     like = train or Reading([])
     sheet = Sheet(table, settings.columns, like.columns, like.labels)
-    if split == "train" and settings.label is None and not settings.read_as:
+    if (
+        split == "train"
+        and settings.label is None
+        and not (settings.annotations or settings.read_as)
+    ):
         refuse_other_task(sheet)
     roles = _roles(sheet, settings.columns, split, train)
     rows, skipped = _usable(sheet, roles, settings.no_label or ())

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from duibi.data import Annotations, Example
+from duibi.data import Annotations, Example, as_spreadsheet_text
 from duibi.data.formats import Expected, open_table
 from duibi.data.spreadsheets import Row
 from duibi.errors import UserError
@@ -27,7 +27,8 @@ def is_earlier_output(path: Path, names: Sequence[str]) -> bool:
         table = open_table(path, Expected("new"))
         found = table.names or next(table.records).cells
         last = [_NUMBERED.sub("", name) for name in found[-2:]]
-        return found == names or last == added_names(None)
+        is_same = found in (names, list(map(as_spreadsheet_text, names)))
+        return is_same or last == added_names(None)
     return False
 
 

@@ -151,7 +151,7 @@ class Predictor:
         names = distinct([*inputs.names, *added_names(self.settings.data.annotations)])
         if output.exists() and output.stat().st_size and not is_earlier_output(output, names):
             raise UserError(
-                f"--output {output} exists, and holds no earlier predictions. Name a new file."
+                f"--output {output} exists, and is no earlier output like this. Name a new file."
             )
 
         def rows() -> Iterator[Row]:

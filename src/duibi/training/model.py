@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from pydantic_core import to_json
-from safetensors.torch import load_file, load_model, save_model
+from safetensors.torch import load_file, load_model, save_file
 from torch import Tensor, nn
 
 from duibi.data import Checkpoint, Example
@@ -125,7 +125,10 @@ class Model(Answering):
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        save_model(self.network, str(folder / WEIGHTS))
+        # Tied weights go in once. save_model would list their other names, in a random order.
+        named = sorted(self.network.state_dict().items(), reverse=True)
+        once = {t.data_ptr() or name: (name, t.contiguous()) for name, t in named}
+        save_file(dict(once.values()), folder / WEIGHTS)
         state = {
             "max_len": self.max_len,
             "task": self.task.state(),

@@ -45,10 +45,8 @@ def read_choices(
         raise UserError(
             "numbers its answers, and they could count from 0 or from 1. Give them as letters."
         )
-    rivals = (
-        name for name in ("from 0", "from 1") if not misses[name] and places[name] != places[way]
-    )
-    if way == "text" and any(rivals) and fields.label != "answers":
+    numbered = [places[name] for name in ("from 0", "from 1") if not misses[name]]
+    if way == "text" and numbered and places[way] not in numbered and fields.label != "answers":
         raise UserError(
             "has answers that could be an option's text or its place. "
             "If they are texts, name their column answers; otherwise give them as letters."
