@@ -136,3 +136,9 @@ def test_a_sweep_featurizes_and_loads_weights_once(project, small, monkeypatch):
 def test_a_bad_study_is_refused(project, cli, text, message):
     (project / "bad.yaml").write_text(text, encoding="utf-8")
     assert message in cli("sweep", "bad.yaml", code=2).err
+
+
+def test_a_baseline_is_forecast_though_it_takes_no_step(project):
+    rows = write_lines(project / "rows.jsonl", MAKERS["tag"](40))
+    [run] = duibi.forecast("resume_ner", f"data.train={rows}", "model=baseline").runs
+    assert (run.error, run.seconds > 0) == (None, True)

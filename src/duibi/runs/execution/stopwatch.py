@@ -28,7 +28,7 @@ class Stopwatch:
 
     def seconds_left(self, job: Job) -> float:
         taken = len(self.times) - 1
-        if taken == self.steps:
+        if taken in (0, self.steps):  # a baseline takes no step
             return 0.0
         first = max(1, taken // 3)  # the first steps set libraries up and capture graphs
         a_step = (self.times[-1] - self.times[first]) / (taken - first)
