@@ -27,13 +27,9 @@ def train(
     quoted = [quote_override(override, multirun) for override in overrides]
     plugins = composer.plugins(quoted) if multirun else None
     if plugins and plugins.sweeper:
-        sweeps_model = "model" in (plugins.config.hydra.sweeper.params or ())
-        return search(
-            composer,
-            quoted if sweeps_model else composer.completed(quoted),
-            plugins,
-            progress or Progress(),
-        )
+        if "model" not in (plugins.config.hydra.sweeper.params or ()):
+            quoted = composer.completed(quoted)
+        return search(composer, quoted, plugins, progress or Progress())
     if not multirun and any(each.startswith(_PLUGIN_GROUPS) for each in quoted):
         raise UserError("Hydra's launchers and sweepers work in a multirun only. Add -m.")
     runs = [

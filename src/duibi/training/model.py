@@ -127,7 +127,7 @@ class Model(Answering):
         folder.mkdir(parents=True, exist_ok=True)
         # Tied weights go in once. save_model would list their other names, in a random order.
         named = sorted(self.network.state_dict().items(), reverse=True)
-        once = {t.data_ptr() or name: (name, t.contiguous()) for name, t in named}
+        once = {(t.data_ptr() or name, t.shape): (name, t.contiguous()) for name, t in named}
         save_file(dict(once.values()), folder / WEIGHTS)
         state = {
             "max_len": self.max_len,
