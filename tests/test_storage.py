@@ -62,7 +62,7 @@ def test_a_sweep_that_cannot_fit_does_not_start(project, small, cli, monkeypatch
 @pytest.mark.parametrize(
     ("target", "error"),
     [
-        ("duibi.training.model.save_model", OSError(errno.ENOSPC, "No space left on device")),
+        ("duibi.training.model.save_file", OSError(errno.ENOSPC, "No space left on device")),
         ("os.fsync", OSError(errno.ENOSPC, "No space left on device")),
         (
             "mlflow.MlflowClient.set_terminated",
