@@ -7,6 +7,7 @@ import string
 import subprocess
 import sys
 import time
+from importlib.resources import files
 
 import psutil
 import torch
@@ -69,6 +70,11 @@ def write_bert(folder, model_class=transformers.BertModel, characters="", **chan
     torch.manual_seed(0)
     model_class(model_class.config_class(**sizes | changes)).save_pretrained(folder)
     return folder
+
+
+def shipped(group):
+    """The names of a config group's files."""
+    return sorted(f.name[:-5] for f in (files("duibi.conf") / group).iterdir() if f.is_file())
 
 
 def plan(*overrides):

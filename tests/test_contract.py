@@ -2,19 +2,18 @@
 
 import inspect
 import shutil
-from importlib.resources import files
 
 import numpy as np
 import pytest
 from hydra.utils import get_class
-from samples import plan, reviews, write_csv
+from samples import plan, reviews, shipped, write_csv
 
 import duibi
 from duibi.digests import digest_file
 from duibi.runs.tracking.store import Store
 from duibi.training import WEIGHTS
 
-MODELS = sorted(f.name[:-5] for f in (files("duibi.conf") / "model").iterdir() if f.is_file())
+MODELS = shipped("model")
 LABELS = ["10", "2", "体育（足球）", "C++"]
 # The baseline and bart answer other tasks, and the rest of these are bert with other weights.
 ELSEWHERE = ["baseline", "bart", "albert", "electra", "ernie", "macbert", "nezha"]
