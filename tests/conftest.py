@@ -64,6 +64,10 @@ def little_garbage():
     gc.freeze()
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # or Triton's bindings would report its frozen objects as leaks
+
+
 @pytest.fixture(autouse=True)
 def no_network(monkeypatch):
     look_up = socket.getaddrinfo

@@ -59,7 +59,7 @@ def verdict_rate(world: World, rows: int, seeds: int, gap: float, trials: int) -
             models.append(runs(draw, *test_set, ACCURACY + gap, world.a, seeds))
             models.append(runs(draw, *test_set, ACCURACY, world.b, seeds))
         samples = resample(models, partial(SCORER.score, "macro_f1"))
-        for estimate in map(Estimate, samples[::2], samples[1::2]):
+        for estimate in map(Estimate, samples[::2], samples[1::2], strict=True):
             found += estimate.p <= LEVEL and (not gap or estimate.value > 0)
     return found / trials
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,38 +24,37 @@ if TYPE_CHECKING:
     from duibi.runs.reproduction import Reproduction
     from duibi.runs.shipping.export import Export
 
-    Frames: TypeAlias = DataFrame | Mapping[str, DataFrame]  # one to cut, or one for each split
-    Texts: TypeAlias = Iterable[str] | Iterable[tuple[Any, ...]] | DataFrame | Path
-
+type Frames = DataFrame | Mapping[str, DataFrame]  # one to cut, or one for each split
+type Texts = Iterable[str] | Iterable[tuple[Any, ...]] | DataFrame | Path
 # A hash, a unique prefix of one, an MLflow run id, a saved record or model folder, or a result.
-Run: TypeAlias = str | PathLike[str] | Result | Record
+type Run = str | PathLike[str] | Result | Record
 
 
-def train(*overrides: str, data: "Frames | None" = None) -> Result:
+def train(*overrides: str, data: Frames | None = None) -> Result:
     """Trains one run, or reuses it. A run that fails comes back with status "failed"."""
     with as_overrides(overrides, data) as given:
         return launch.train(given, multirun=False)[0]
 
 
-def multirun(*overrides: str, data: "Frames | None" = None) -> list[Result]:
+def multirun(*overrides: str, data: Frames | None = None) -> list[Result]:
     """`duibi train -m`: a run for each combination of the swept values."""
     with as_overrides(overrides, data) as given:
         return launch.train(given, multirun=True)
 
 
-def sweep(study: str | PathLike[str], *overrides: str, data: "Frames | None" = None) -> Outcome:
+def sweep(study: str | PathLike[str], *overrides: str, data: Frames | None = None) -> Outcome:
     """Runs a shipped study, or the one in a file, and compares its models."""
     with as_overrides(overrides, data) as given:
         return Sweep(str(study), given).run(Outputs())
 
 
-def forecast(study: str | PathLike[str], *overrides: str, data: "Frames | None" = None) -> Forecast:
+def forecast(study: str | PathLike[str], *overrides: str, data: Frames | None = None) -> Forecast:
     """`duibi sweep --dry-run`: the runs, which are done, and the time and disk for the rest."""
     with as_overrides(overrides, data) as given:
         return Sweep(str(study), given).forecast()
 
 
-def inspect(*overrides: str, data: "Frames | None" = None, suspects: int = 0) -> Audit:
+def inspect(*overrides: str, data: Frames | None = None, suspects: int = 0) -> Audit:
     """What is known of the data without training: classes, lengths, repeats and leaks."""
     with as_overrides(overrides, data) as given:
         return inspection.inspect(given, suspects=suspects)
@@ -107,7 +106,7 @@ def predictor(
     return Predictor(_reference(run), overrides, trust, accuracy, calibrated, onnx, support)
 
 
-def predict(run: Run, texts: "Texts", *overrides: str, **options: Any) -> list[Example]:
+def predict(run: Run, texts: Texts, *overrides: str, **options: Any) -> list[Example]:
     """A prediction for each text or pair, or for each row of a DataFrame or a Path's file.
 
     A question is (passage, question); with options, (passage, question, [option, ...]).
@@ -116,7 +115,7 @@ def predict(run: Run, texts: "Texts", *overrides: str, **options: Any) -> list[E
     return predictor(run, *overrides, **options)(texts)
 
 
-def vectors(run: Run, texts: "Texts", *overrides: str, trust: bool = False) -> np.ndarray:
+def vectors(run: Run, texts: Texts, *overrides: str, trust: bool = False) -> np.ndarray:
     """`predict --vectors`: (texts, width), from the run's encoder."""
     loaded = predictor(run, *overrides, trust=trust, onnx=False)
     with loaded.reading(texts) as examples:

@@ -201,7 +201,10 @@ def _near(new: Mapping[str, Example], known: Mapping[str, Example]) -> dict[str,
         key: rows[i]
         for key, text, i in zip(new, ours, found, strict=True)
         # One long text in common does not make two pairs alike.
-        if i >= 0 and all(map(are_near, text.split("\t"), theirs[i].split("\t")))
+        if i >= 0
+        and all(
+            are_near(a, b) for a, b in zip(text.split("\t"), theirs[i].split("\t"), strict=False)
+        )
     }
 
 

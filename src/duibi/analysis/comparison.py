@@ -5,7 +5,7 @@ from typing import Literal
 
 from duibi.metrics import Scale, scale_of
 
-Verdict = Literal["better", "worse", "cannot tell"]
+type Verdict = Literal["better", "worse", "cannot tell"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Pair:
         low, high = sorted([sign * self.low, sign * self.high])
         return sign * self.difference, low, high
 
-    def reversed(self) -> "Pair":
+    def reversed(self) -> Pair:
         opposite: dict[Verdict, Verdict] = {"better": "worse", "worse": "better"}
         sides = self.b, self.a, self.b_name, self.a_name
         gap = -self.difference, -self.high, -self.low

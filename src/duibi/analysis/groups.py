@@ -5,14 +5,11 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import starmap
 from statistics import fmean, median, stdev
-from typing import TypeVar
 
 from duibi.analysis.comparison import Group
 from duibi.analysis.saved import ScoredRun
 from duibi.metrics import RETRIEVAL_RECALL
 from duibi.wording import short_key
-
-T = TypeVar("T")
 
 
 def distinct_runs(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
@@ -82,7 +79,7 @@ def described(group: Group) -> str:
     return " ".join([group.model, *starmap(setting, group.settings.items())])
 
 
-def bundled(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def bundled[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     bundles = defaultdict(list)
     for item in items:
         bundles[key(item)].append(item)

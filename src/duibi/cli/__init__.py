@@ -1,6 +1,6 @@
 """The `duibi` command. Its imports are late, so that `--help` is instant."""
 
-import gc
+import atexit
 import os
 import signal
 import sys
@@ -17,11 +17,26 @@ _WITHOUT_A_STORE = ("inspect", "predict", "words")  # in files that do not wait 
 
 
 def run() -> NoReturn:
-    """The process's own entry. It ends without sweeping up what the system is about to take."""
+    """The process's own entry."""
     own_process()
-    status = main()
-    gc.freeze()
+    status = 1  # that of an uncaught error
+    atexit.register(lambda: _exit_at_once(status))  # the first to be registered runs last
+    try:
+        status = main()
+    except SystemExit as stop:
+        status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+        raise
     sys.exit(status)
+
+
+def _exit_at_once(status: int) -> NoReturn:
+    """Skips the interpreter's teardown, which takes seconds once torch is loaded."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # a closed pipe or a full disk, so some output is lost
+            status = status or 1
+    os._exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

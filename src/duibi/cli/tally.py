@@ -33,7 +33,7 @@ class Tally:
         if taken := step - running.first[1]:
             running.seconds_left = (now - running.first[0]) / taken * (steps - step)
 
-    def finish(self, result: "Result") -> None:
+    def finish(self, result: Result) -> None:
         self.left -= Counter([result.model])
         self.statuses[result.status] += 1
         running = self.running.pop(result.hash, None)

@@ -109,7 +109,7 @@ class Terminal(logging.Handler, Progress):
         self._bars.update(self._rows[run], completed=step, total=steps)
         self._show_total()
 
-    def finished(self, result: "Result") -> None:
+    def finished(self, result: Result) -> None:
         self._tally.finish(result)
         if result.hash in self._rows:
             self._bars.remove_task(self._rows.pop(result.hash))
@@ -119,7 +119,7 @@ class Terminal(logging.Handler, Progress):
         elif result.status == "trained" and not self.err.is_terminal:
             self.note(f"{result.name}: dev {result.metric} {result.dev_score:.4f} [{summary}]")
 
-    def report(self, result: "Result") -> None:
+    def report(self, result: Result) -> None:
         if self.as_json:
             self.hide_progress()  # the two streams may share a screen
             self.json(result)

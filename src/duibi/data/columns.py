@@ -14,7 +14,7 @@ from duibi.data.values import looks_like_values
 from duibi.errors import UserError, suggest
 from duibi.wording import shorten
 
-Column = str | int
+type Column = str | int
 
 _PROSE = re.compile(r"[一-鿿，]{7}|(?:[a-z]+ ){4}")
 
@@ -33,7 +33,7 @@ class Columns:
 
     @property
     def texts(self) -> list[Column]:
-        if isinstance(self.text, Column):
+        if isinstance(self.text, str | int):
             return [self.text]
         return list(self.text or ())
 

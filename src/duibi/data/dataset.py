@@ -80,6 +80,6 @@ class Dataset:
     def trained_on(self) -> np.ndarray:
         return np.unique(fingerprints([*self.keys["train"], *(e.key for e in self.unlabelled)]))
 
-    def sample(self) -> "Dataset":
+    def sample(self) -> Dataset:
         """As much of it as fits in memory."""
         return self

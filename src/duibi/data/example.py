@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import regex
 
-Label = str | tuple[str, ...]  # in multi-label data, each row's labels, sorted
+type Label = str | tuple[str, ...]  # in multi-label data, each row's labels, sorted
 
 _NOISE = regex.compile(rf"[\p{{P}}\p{{Z}}\p{{Cc}}\p{{Cf}}{regex.escape(string.punctuation)}]+")
 
@@ -33,8 +33,10 @@ class Span:
 
 
 # Answers and outputs are a tuple of texts, and none is an empty one.
-Annotation = Label | tuple[Span, ...] | tuple[float, ...] | float
-Annotations = Literal["values", "spans", "answers", "options", "outputs", "raw"]  # beside labels
+type Annotation = Label | tuple[Span, ...] | tuple[float, ...] | float
+type Annotations = Literal[
+    "values", "spans", "answers", "options", "outputs", "raw"
+]  # beside labels
 ANSWER = "answer"  # the label of an answer's span
 
 

@@ -15,7 +15,7 @@ _ROWS_LOOKED_AT = 2000
 
 def open_inputs(
     path: Path, origin: str, settings: DataSettings, like: DataSettings, labels: Collection[str]
-) -> "Inputs | AnnotatedInputs":
+) -> Inputs | AnnotatedInputs:
     """`like` has the columns of the model's training file."""
     if not (settings.is_plain or settings.annotations == "raw"):
         return AnnotatedInputs(path, origin, settings, like)

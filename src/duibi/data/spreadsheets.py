@@ -15,7 +15,7 @@ from duibi.files import replacing
 
 log = logging.getLogger(__name__)
 
-Row = Sequence[str | float | None]
+type Row = Sequence[str | float | None]
 
 _FORMULA_OPENINGS = ("=", "+", "-", "@")
 # What Excel shows as it was written: no leading zero, and too short for it to round or abridge.

@@ -182,7 +182,7 @@ class Bert(Transformer):
             )
         return UniLm(self.language_head(), alphabet.marks.opening[0])
 
-    def smaller(self, share: float) -> "Bert":
+    def smaller(self, share: float) -> Bert:
         size, inner = self.embeddings.shape
         heads = max(1, round(share * self.model.config.num_attention_heads))
         width = heads * self.width // self.model.config.num_attention_heads

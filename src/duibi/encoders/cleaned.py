@@ -61,11 +61,12 @@ class Cleaned(Featurizer):
         if not self.locates:
             return featurize(list(map(self._cleaned, examples)))
         origins = [Origins(example.texts[-1]) for example in examples]
-        features = featurize(list(map(self._cleaned, examples, origins)))
+        features = featurize([self._cleaned(*each) for each in zip(examples, origins, strict=True)])
         if not isinstance(features, TokenRows) or features.offsets is None:
             return features
         offsets = np.split(features.offsets, features.rows.starts[1:-1])
-        return replace(features, offsets=np.concatenate(list(map(Origins.of, origins, offsets))))
+        moved = [origin.of(own) for origin, own in zip(origins, offsets, strict=True)]
+        return replace(features, offsets=np.concatenate(moved))
 
     def _cleaned(self, example: Example, origins: Origins | None = None) -> Example:
         """`origins` follows its last text."""

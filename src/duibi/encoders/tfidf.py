@@ -1,7 +1,8 @@
 """Bags of words and character n-grams, for a linear model."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -58,7 +59,7 @@ class Tfidf(Featurizer):
         for split in self.splitters:
             vocabulary, rows = Vocabulary.fit(split(texts), self.min_count, self.max_features)
             blocks.append(slices := _count(rows, vocabulary))
-            documents = sum(np.bincount(s.indices, minlength=s.shape[1]) for s in slices)
+            documents = reduce(add, (np.bincount(s.indices, minlength=s.shape[1]) for s in slices))
             self.vocabularies.append(vocabulary)
             self.idfs.append(np.log((1 + len(texts)) / (1 + documents)) + 1)
             del rows

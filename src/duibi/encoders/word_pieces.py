@@ -66,7 +66,7 @@ class WordPieces(Featurizer):
         )
         return rows.in_pairs(opening, middle, closing) if self.paired else rows
 
-    def _ids(self, examples: Sequence[Example], offsets: "array[int]") -> Iterator[list[int]]:
+    def _ids(self, examples: Sequence[Example], offsets: array[int]) -> Iterator[list[int]]:
         encode = self.tokenizer.encode_batch if self.locates else self.tokenizer.encode_batch_fast
         for start in range(0, len(examples), _TEXTS_AT_ONCE):
             texts = [text for e in examples[start : start + _TEXTS_AT_ONCE] for text in e.texts]

@@ -11,7 +11,7 @@ from duibi.layers.batch import Batch
 from duibi.layers.grouped_attention import GroupedAttention
 
 # From queries, keys and values, (tokens, 3, heads, head_dim), to (tokens, heads, head_dim).
-Attend = Callable[[Tensor, nn.Dropout], Tensor]
+type Attend = Callable[[Tensor, nn.Dropout], Tensor]
 
 
 def attention_for(batch: Batch, heads: int) -> Attend:

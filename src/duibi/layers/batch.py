@@ -90,21 +90,21 @@ class Batch(NamedTuple):
         """(tokens,): the token before each, and `start` before a row's first."""
         return self.ids.roll(1).masked_fill(self.positions == 0, start)
 
-    def tight(self) -> "Batch":
+    def tight(self) -> Batch:
         """No wider than its longest row, since a stock model's positions may end there."""
         return self._replace(width=int(self.lengths.max())) if self.sizes is None else self
 
-    def grid(self) -> "Grid":
+    def grid(self) -> Grid:
         return Grid(self.starts[:-2], self.lengths, self.width)
 
-    def halves(self) -> tuple["Grid", "Grid"]:
+    def halves(self) -> tuple[Grid, Grid]:
         """A grid for the first text of each pair, and one for the second."""
         assert self.seconds is not None
         starts, seconds = self.starts[:-2], self.seconds
         second = Grid(starts + seconds, self.lengths - seconds, self.width)
         return Grid(starts, seconds, self.width), second
 
-    def parted(self) -> "Batch":
+    def parted(self) -> Batch:
         """With each text of a pair as a row of its own."""
         assert self.seconds is not None
         starts, segments = self.starts[:-2], self.segments

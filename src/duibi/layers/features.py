@@ -9,7 +9,7 @@ from scipy import sparse
 if TYPE_CHECKING:
     from duibi.layers.batch import Rounding
 
-LongText = Literal["head", "head_tail", "windows"]
+type LongText = Literal["head", "head_tail", "windows"]
 
 
 class Features(Protocol):
@@ -19,9 +19,9 @@ class Features(Protocol):
     @property
     def unknown_share(self) -> float | None: ...
 
-    def cut(self, max_len: int | None, long_text: LongText = "head") -> "Cut": ...
+    def cut(self, max_len: int | None, long_text: LongText = "head") -> Cut: ...
 
-    def batch(self, indices: np.ndarray, rounding: "Rounding") -> Any: ...
+    def batch(self, indices: np.ndarray, rounding: Rounding) -> Any: ...
 
     def in_batches(self, tokens: int) -> list[np.ndarray]:
         """Every row's index, in batches for predicting that hold about `tokens` when padded."""
@@ -48,7 +48,7 @@ class SparseRows:
     def cut(self, max_len: int | None, long_text: LongText = "head") -> Cut:
         return Cut(self, np.arange(self.matrix.shape[0]))
 
-    def batch(self, indices: np.ndarray, rounding: "Rounding") -> Any:
+    def batch(self, indices: np.ndarray, rounding: Rounding) -> Any:
         from duibi.layers.sparse_batch import SparseBatch  # loads torch
 
         is_whole = np.array_equal(indices, np.arange(self.matrix.shape[0]))

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from duibi.text import UNKNOWN
 
-Share = Annotated[float, Field(ge=0, lt=1)]
+type Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class TokenEmbedding(nn.Embedding):

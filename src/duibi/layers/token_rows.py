@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 _SENTENCE_ENDS, _CLAUSE_ENDS = "。！？!?.…", "，,；;、：:"
 
-Stops = Sequence[Sequence[int]]  # the ids after which a window may end, the better places first
+type Stops = Sequence[
+    Sequence[int]
+]  # the ids after which a window may end, the better places first
 
 
 def stops(look_up: Callable[[str], Sequence[int]], unknown: int | None) -> Stops:
@@ -77,7 +79,7 @@ class TokenRows:
     def unknown_share(self) -> float:
         return float(np.mean(self.rows.ids == self.unknown))
 
-    def batch(self, indices: np.ndarray, rounding: "Rounding") -> "Batch":
+    def batch(self, indices: np.ndarray, rounding: Rounding) -> Batch:
         from duibi.layers.batch import Batch  # loads torch
 
         ids, starts = self.rows
@@ -151,7 +153,7 @@ class TokenRows:
         return Cut(features, np.array(owners), int(np.count_nonzero(lost)), float(lost_share))
 
 
-Texts = tuple[np.ndarray, np.ndarray]  # the second is empty where there are no pairs
+type Texts = tuple[np.ndarray, np.ndarray]  # the second is empty where there are no pairs
 
 
 def _framed(

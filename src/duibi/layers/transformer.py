@@ -30,7 +30,7 @@ class Transformer(Encoder, ABC):
         """The checkpoint's own, if it has one."""
 
     @abstractmethod
-    def smaller(self, share: float) -> "Transformer":
+    def smaller(self, share: float) -> Transformer:
         """A new encoder of this share of the width, with the same embeddings."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ import numpy as np
 from duibi.errors import UserError, suggest
 from duibi.losses.terms import Classes
 
-Weights = str | list[str] | None
+type Weights = str | list[str] | None
 POWERS = {"balanced": 1.0, "sqrt": 0.5}  # of the inverse of a class's size
 
 _ENTRY = re.compile(r"(.+?)\s*[:：=]\s*(\d*\.?\d+(?:e-?\d+)?)")

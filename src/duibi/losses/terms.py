@@ -8,7 +8,7 @@ UNSEEN = -1e4  # a score that a softmax ignores; finite, so that an empty row gi
 OUTSIDE = "O"  # the class of what is no entity
 
 # Plain cross-entropy; any loss on a softmax; one that needs each column to be a class; regression.
-Kind = Literal["plain", "softmax", "classes", "values"]
+type Kind = Literal["plain", "softmax", "classes", "values"]
 
 
 class Classes(NamedTuple):

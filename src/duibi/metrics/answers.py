@@ -9,7 +9,7 @@ from scipy import sparse
 
 from duibi.metrics.scorer import MeansScorer
 
-Answers = Sequence[str]
+type Answers = Sequence[str]
 
 _IGNORED = str.maketrans("", "", "-:_*^/\\~`+=，。：？！“”；’《》·、「」（）－～『』")
 _CHINESE = re.compile("([\u4e00-\u9fa5])")

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from duibi.metrics.scorer import Scorer, ratio
 
-Texts = Sequence[str]
+type Texts = Sequence[str]
 
 _ROUGES, _ORDERS = ["rouge_l", "rouge_1", "rouge_2"], 4
 _TOKEN = regex.compile(r"\p{Han}|[[\p{L}\p{M}\p{N}]--\p{Han}]+", regex.VERSION1)

@@ -21,7 +21,7 @@ from duibi.wording import counted
 
 log = logging.getLogger(__name__)
 
-File = str | PathLike[str] | None
+type File = str | PathLike[str] | None
 _REPORTED = "duibi.report"  # a digest of what the run's report shows
 
 

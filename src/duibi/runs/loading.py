@@ -26,7 +26,7 @@ def model_folder(reference: str) -> AbstractContextManager[Path]:
     return nullcontext(Path(reference)) if Path(reference).is_dir() else _stored(reference).model()
 
 
-def _stored(reference: str) -> "StoredFiles":
+def _stored(reference: str) -> StoredFiles:
     with importing():  # MLflow, which a folder has no need of
         from duibi.runs.tracking.run_files import StoredFiles
 

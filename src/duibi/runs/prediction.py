@@ -69,7 +69,7 @@ class Predictor:
             self._take_support(support)
 
     @property
-    def torch_model(self) -> "Model":
+    def torch_model(self) -> Model:
         """The model, where it was loaded without ONNX."""
         return cast("Model", self.model)
 

@@ -58,7 +58,7 @@ class Pretrained(BaseModel):
     digest: str
     revision: str | None
     path: str | None  # where a folder was given
-    run: "Record | None" = None  # where a pre-training run was
+    run: Record | None = None  # where a pre-training run was
 
 
 class Training(BaseModel):
@@ -80,7 +80,7 @@ class Record(BaseModel):
     rows: dict[str, int]
     splits: dict[str, Split]
     pretrained: Pretrained | None
-    teacher: "Record | None" = None
+    teacher: Record | None = None
     places: dict[str, str | list[str]] = {}  # the full paths of its other files, by setting
     training: Training
     metrics: dict[str, float]
@@ -101,7 +101,7 @@ class Record(BaseModel):
                 "Make one with: duibi show HASH --json > run.json"
             ) from error
 
-    def differences(self, other: "Record") -> dict[str, tuple[Any, Any]]:
+    def differences(self, other: Record) -> dict[str, tuple[Any, Any]]:
         ours, theirs = (flatten(each.model_dump(exclude={"teacher"})) for each in (self, other))
         pairs = {key: (ours.get(key), theirs.get(key)) for key in ours | theirs}
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}

@@ -83,7 +83,7 @@ class Choose(Task):
 
     def decode(self, examples: Sequence[Example], rows: Rows, outputs: np.ndarray) -> list[Example]:
         chances = (softmax(outputs[own, 0].astype(np.float64)) for own in rows.by_example())
-        return list(map(_chosen, examples, chances))
+        return [_chosen(*each) for each in zip(examples, chances, strict=True)]
 
     def score(self, gold: Sequence[Example], predicted: Sequence[Example]) -> dict[str, float]:
         return CHOICES.scores(annotations_of(gold), annotations_of(predicted))

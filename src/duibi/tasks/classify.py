@@ -64,7 +64,7 @@ class Classify(Task):
         is_multi = isinstance(self.labelling, SeveralLabels)
         return Classes(self.labels, counts, len(examples) if is_multi else None)
 
-    def head(self, width: int, loss: "nn.Module") -> "Head":
+    def head(self, width: int, loss: nn.Module) -> Head:
         from duibi.tasks.classifier import Classifier  # loads torch
 
         return Classifier(width, len(self.labels), loss)

@@ -15,7 +15,7 @@ from duibi.tasks.classify import Classify
 from duibi.tasks.head import Head, filled
 from duibi.tasks.task import Rows, without_windows
 
-Ways = Annotated[int, Field(ge=2)]
+type Ways = Annotated[int, Field(ge=2)]
 
 _SHARPNESS = 10  # of a softmax over cosines
 
@@ -26,7 +26,7 @@ class Comparer(Head):
     keys: Tensor  # (support, width)
     classes: Tensor  # (support,)
 
-    def __init__(self, width: int, task: "Episodic", loss: nn.Module) -> None:
+    def __init__(self, width: int, task: Episodic, loss: nn.Module) -> None:
         super().__init__()
         self.task, self.loss = task, loss
         self.register_buffer("keys", torch.zeros(task.support_size, width))
@@ -75,7 +75,7 @@ class NearestPrototype(Comparer):
 
 
 class MemoryReader(Comparer):
-    def __init__(self, width: int, task: "Memory", loss: nn.Module) -> None:
+    def __init__(self, width: int, task: Memory, loss: nn.Module) -> None:
         super().__init__(width, task, loss)
         self.hops, self.update = task.hops, nn.Linear(2 * width, width, bias=False)
         nn.init.zeros_(self.update.weight)

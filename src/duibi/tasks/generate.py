@@ -104,7 +104,9 @@ class Generate(Task):
         cut = features.cut(max_len, self.long_text)
         (ids, starts), end = self._targets(pieces.examples), self.featurizer.alphabet().end
         # A target that is cut has no end, so that the model does not learn to stop there.
-        targets = [np.append(row, end)[: self.reserved] for row in np.split(ids, starts[1:-1])]
+        targets = [
+            np.concatenate([row, [end]])[: self.reserved] for row in np.split(ids, starts[1:-1])
+        ]
         return Rows(pieces, cut._replace(features=_Sources(**vars(cut.features))), targets)
 
     def batch(self, rows: Rows, indices: np.ndarray, rounding: Rounding) -> tuple[Any, Tensor]:

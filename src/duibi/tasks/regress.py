@@ -43,7 +43,7 @@ class Regress(Task):
         values = np.array([[example.value] for example in examples], float)
         return ((values - self.mean) / self.sd).astype(np.float32)
 
-    def head(self, width: int, loss: "nn.Module") -> "Head":
+    def head(self, width: int, loss: nn.Module) -> Head:
         from duibi.tasks.classifier import Classifier  # loads torch
 
         return Classifier(width, 1, loss)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,10 +14,8 @@ from duibi.tasks.head import Head
 from duibi.tasks.task import Pieces, Rows, Task
 from duibi.text import character_ngrams
 
-T = TypeVar("T", bound=Task)
 
-
-class Rule(Task, Generic[T]):
+class Rule[T: Task](Task):
     def __init__(self, task: T) -> None:
         self.task = task
 

@@ -11,7 +11,7 @@ from duibi.layers import Batch, BiLstm, Crf, DilatedCnn, Dropout, Encoder
 from duibi.losses import NO_TARGET
 from duibi.tasks.head import Head
 
-Context = Literal["bilstm", "cnn"]
+type Context = Literal["bilstm", "cnn"]
 
 _BEGIN, _INSIDE, _END, _SINGLE = range(4)  # tag 0 is O; then these four for each type
 _HIDDEN = 128

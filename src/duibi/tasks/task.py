@@ -59,7 +59,7 @@ class Task(ABC):
     reserved = 0  # of the model's positions, for what is written after the text
     featurizer: Featurizer  # given before anything is asked of the task
 
-    def baseline(self) -> "Task":
+    def baseline(self) -> Task:
         """The same task, answered by a rule of thumb."""
         raise UserError("This task has no model=baseline. Give model=tfidf_lr.")
 
@@ -111,7 +111,7 @@ class Task(ABC):
         """The training rows for one epoch, where they change."""
         return rows
 
-    def batch(self, rows: Rows, indices: np.ndarray, rounding: "Rounding") -> tuple[Any, "Tensor"]:
+    def batch(self, rows: Rows, indices: np.ndarray, rounding: Rounding) -> tuple[Any, Tensor]:
         """A training batch for these of `rows.targets`, and its targets."""
         from duibi.tasks.head import filled  # loads torch
 
@@ -119,7 +119,7 @@ class Task(ABC):
         return rows.features.batch(indices, rounding), targets
 
     @abstractmethod
-    def head(self, width: int, loss: "nn.Module") -> "Head": ...
+    def head(self, width: int, loss: nn.Module) -> Head: ...
 
     @abstractmethod
     def decode(self, examples: Sequence[Example], rows: Rows, outputs: np.ndarray) -> list[Example]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-Step = Callable[[str], str]
+type Step = Callable[[str], str]
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from typing import Any, Literal
 
 import loky
 
-Library = Literal["jieba", "rjieba"]
-Mode = Literal["precise", "full", "search"]
+type Library = Literal["jieba", "rjieba"]
+type Mode = Literal["precise", "full", "search"]
 
 _ENTRY = re.compile(r"(.+?)(?:\s+(\d+))?(?:\s+[a-z]+)?")  # a word, its frequency, its tag
 _CHARACTERS_REMEMBERED = 30_000_000
@@ -32,7 +32,7 @@ def character_ngrams(text: str, longest: int) -> list[str]:
     folded = characters(text)
     grams, found = list(folded), list(folded)
     for offset in range(1, longest):
-        grams = list(map(add, grams, folded[offset:]))
+        grams = list(map(add, grams, folded[offset:]))  # noqa: B912 (the shorter ends it)
         found += grams
     return found
 
@@ -105,7 +105,7 @@ class Segmenter:
     def _spaced(self, texts: Sequence[str]) -> list[str]:
         return [" ".join(self.pieces(characters(text))) for text in texts]
 
-    def _timed(self, texts: Sequence[str]) -> Generator[tuple[str, float], None, None]:
+    def _timed(self, texts: Sequence[str]) -> Generator[tuple[str, float]]:
         """Each text's words, with its share of the time that they were waited for."""
         chunks = [texts[start : start + _CHUNK] for start in range(0, len(texts), _CHUNK)]
         helpers = sum(map(len, texts)) // _WORTH_A_PROCESS if self.library == "jieba" else 0

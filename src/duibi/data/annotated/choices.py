@@ -26,7 +26,8 @@ def read_choices(
             raise UserError(f"has fewer than two options on line {item.line}. See data.options.")
     answers = [_answer(item, fields.found["label"]) for item, _ in rows]
     options = [fields.all_options(item) for item, _ in rows]
-    places = {name: list(map(way, answers, options)) for name, way in _WAYS.items()}
+    given = list(zip(answers, options, strict=True))
+    places = {name: [way(*each) for each in given] for name, way in _WAYS.items()}
     misses = {
         name: [
             n

@@ -17,7 +17,7 @@ from duibi.data.settings import DataSettings
 from duibi.errors import UserError
 from duibi.wording import listed
 
-Flaws = dict[str, list[int]]  # what was wrong and what was done about it, with the lines
+type Flaws = dict[str, list[int]]  # what was wrong and what was done about it, with the lines
 
 USUAL = {  # the likelier first
     "text": "context context_text passage text paragraph content document article sentence text_a "
@@ -152,7 +152,7 @@ class Fields:
             return earlier
         kind = ("spans" if self.kind == "spans" else "answers") if role == "label" else role
         named = (self.settings.text, self.settings.target) if role == "text_pair" else ()
-        taken = [self._look_up(column) for column in named if isinstance(column, Column)]
+        taken = [self._look_up(column) for column in named if isinstance(column, str | int)]
         return max(
             (name for name in self._usual(kind) if name not in taken),
             key=self.filled.__contains__,

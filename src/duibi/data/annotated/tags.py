@@ -13,7 +13,7 @@ from duibi.errors import UserError
 WORD = "word"  # the label where tags mark boundaries alone
 ILL_FORMED = "a tag sequence is ill-formed, and its entity is taken as far as it goes"
 
-Sentence = tuple[int, dict[Column, Any]]
+type Sentence = tuple[int, dict[Column, Any]]
 
 _TAG = re.compile(r"[Oo0]|([BIMESLUW])(?:[-_](\S.*))?|([bimes])-(\S.*)")
 _PLACES = dict(zip("BIMESLUW", "BIIESESS", strict=True))

@@ -65,7 +65,7 @@ def _table(names: Sequence[str], batches: Iterable[Any], features: Mapping[str, 
     def records() -> Iterator[Record]:
         line = 0
         for batch in batches:
-            columns = list(map(_values, batch.columns, classes))
+            columns = [_values(*each) for each in zip(batch.columns, classes, strict=True)]
             for values in zip(*columns, strict=True):
                 line += 1
                 yield Record(line, [as_cell(value, line) for value in values])

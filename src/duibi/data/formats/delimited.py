@@ -15,7 +15,7 @@ from duibi.errors import UserError
 
 log = logging.getLogger(__name__)
 
-Lines = Callable[[], Iterator[str]]  # each call starts again from the top
+type Lines = Callable[[], Iterator[str]]  # each call starts again from the top
 
 _SAMPLE_ROWS = 200
 _MOST_VALUES = 2 * limits.CLASSES  # remembered of a column

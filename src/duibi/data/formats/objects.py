@@ -12,7 +12,7 @@ from duibi.data.formats.source import Source
 from duibi.data.formats.table import Expected, Record, Table, as_cell
 from duibi.errors import UserError
 
-Rows = Callable[[], Iterator[tuple[int, Any]]]  # each call starts again from the top
+type Rows = Callable[[], Iterator[tuple[int, Any]]]  # each call starts again from the top
 
 # Numbers stay as they were typed: the label 1.10 is not 1.1.
 _DECODER = json.JSONDecoder(

@@ -46,7 +46,7 @@ def blueprint(
     checkpoint: Checkpoint | None,
     word_lists: WordLists,
     documents: Sequence[str] = (),
-) -> "Blueprint":
+) -> Blueprint:
     from duibi.training.model import Blueprint  # loads torch
 
     pretrained = {"pretrained": checkpoint} if checkpoint else {}
@@ -80,7 +80,7 @@ def outline(
     return Outline(maker(key, task, **for_task), cleaned if settings.clean.steps else featurizer)
 
 
-def trained(folder: Path, settings: Settings, word_lists: WordLists, place: "Hardware") -> "Model":
+def trained(folder: Path, settings: Settings, word_lists: WordLists, place: Hardware) -> Model:
     from duibi.training.model import Model  # loads torch
 
     with place.session():
@@ -97,7 +97,7 @@ def encoder_class(settings: Settings) -> Any:
     return _class("model.encoder", settings.model.encoder)
 
 
-def hardware(settings: Settings, device: str | None = None) -> "Hardware":
+def hardware(settings: Settings, device: str | None = None) -> Hardware:
     """`device` is the one that a worker process was given."""
     from duibi.training.hardware import choose_hardware  # loads torch
 

@@ -133,7 +133,7 @@ def _labels(state: Path) -> set[str]:
     return {*task.get("labels", ()), *task.get("types", ())}
 
 
-def _find(key: str, reference: str) -> "Earlier":
+def _find(key: str, reference: str) -> Earlier:
     from duibi.runs.tracking.earlier import Earlier  # the store is made of jobs in its turn
 
     return Earlier.find(key, reference)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any, TypeVar
+from typing import Any
 
 from duibi.data import Checkpoint, Dataset, DataSettings, fetch_checkpoint, load_dataset
 from duibi.data.reading import Reading
@@ -22,8 +22,6 @@ from duibi.runs.config.word_lists import WordLists, read_word_lists
 from duibi.text import label_words
 from duibi.wording import short_key
 from duibi.words.vector_file import VectorFile
-
-T = TypeVar("T")
 
 _HASH = re.compile(r"[0-9a-f]{1,64}")
 _NOT_IN_A_NAME = ("name", "model", "data", "task", "seed", "runtime", "hydra")
@@ -186,7 +184,7 @@ class Planner:
         sources = parent, teacher, vectors, awaits
         return Job(settings, dataset, checkpoint, tuple(overrides), request, word_lists, *sources)
 
-    def _once(self, find: Callable[..., T], key: Hashable, *arguments: Any) -> T:
+    def _once[T](self, find: Callable[..., T], key: Hashable, *arguments: Any) -> T:
         if (find, key) not in self._found:
             self._found[find, key] = find(*arguments)
         return self._found[find, key]

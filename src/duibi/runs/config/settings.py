@@ -25,7 +25,7 @@ FILE_KEYS = (
 
 _WORD_DEFAULTS = {"segmenter": "jieba", "mode": "precise", "dictionary": None}
 
-Part = dict[str, Any]  # a `_target_` and its arguments
+type Part = dict[str, Any]  # a `_target_` and its arguments
 
 
 class ModelSettings(Checked):

@@ -25,10 +25,10 @@ from duibi.runs.config.settings import Settings
 
 log = logging.getLogger(__name__)
 
-Grid = dict[str, Any]  # a list among its values is an axis
-Point = list[Job]  # one setting: the job that tunes, then one for each further seed
-Contest = list[Point]  # the settings of one model or variant, on the same rows
-Stages = Mapping[str, Job | str]  # each pre-training or teacher; its hash once it is done
+type Grid = dict[str, Any]  # a list among its values is an axis
+type Point = list[Job]  # one setting: the job that tunes, then one for each further seed
+type Contest = list[Point]  # the settings of one model or variant, on the same rows
+type Stages = Mapping[str, Job | str]  # each pre-training or teacher; its hash once it is done
 
 _PRETRAINED = "model.pretrained"
 _FOR_PRETRAINING = re.compile(

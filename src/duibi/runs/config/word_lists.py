@@ -6,7 +6,7 @@ from duibi.data.reading import read_word_list
 from duibi.runs.config.settings import Settings
 from duibi.text import STOP_WORDS
 
-WordLists = dict[str, list[str]]  # "stop_words", "dictionary" and "phrases", where in use
+type WordLists = dict[str, list[str]]  # "stop_words", "dictionary" and "phrases", where in use
 
 _NOTES = re.compile(r"\t.*|(?<=[^\x00-\x7f]) +\d+( +[a-z]+)?$")  # a frequency or a type
 

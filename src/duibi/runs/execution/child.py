@@ -35,7 +35,7 @@ _ADVANCE_SECONDS = 0.25
 
 
 class Event(NamedTuple):
-    child: "Child"
+    child: Child
     kind: Literal["progress", "log", "freed", "returned", "raised", "died"]
     value: Any
 

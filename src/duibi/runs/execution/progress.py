@@ -20,10 +20,10 @@ class Progress:
     def advance(self, run: str, step: int, steps: int) -> None:
         """It has taken `step` of its optimizer steps."""
 
-    def finished(self, result: "Result") -> None:
+    def finished(self, result: Result) -> None:
         """A run was trained, was reused or failed."""
 
-    def report(self, result: "Result") -> None:
+    def report(self, result: Result) -> None:
         """The same, but in the order in which the results are returned."""
 
 

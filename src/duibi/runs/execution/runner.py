@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Stages = Generator[None, None, Result | None]
+type Stages = Generator[None, None, Result | None]
 
 
 class Runner:
@@ -36,7 +36,7 @@ class Runner:
         return Store.open(create=True)
 
     @cached_property
-    def worker(self) -> "Worker":
+    def worker(self) -> Worker:
         with importing():
             from duibi.runs.execution.worker import Worker  # loads torch
 

@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 _PATHS = ("data.", "teacher", *FILE_KEYS)
 
 
-def model_card(record: Record, export: "Export") -> str:
+def model_card(record: Record, export: Export) -> str:
     return "\n\n".join(_blocks(record, export)) + "\n"
 
 
-def _blocks(record: Record, export: "Export") -> Iterator[str]:
+def _blocks(record: Record, export: Export) -> Iterator[str]:
     config = record.config
     yield f"# {escape_markdown(f'{config.model.name} on {config.data.name}')}"
     yield f"Trained by duibi {record.environment.duibi}. The run's hash is `{record.hash}`."
@@ -43,7 +43,7 @@ def _blocks(record: Record, export: "Export") -> Iterator[str]:
     yield from _usage(record, export)
 
 
-def _usage(record: Record, export: "Export") -> Iterator[str]:
+def _usage(record: Record, export: Export) -> Iterator[str]:
     own = record.environment.user_code
     serving = "" if own else "mlflow models serve -m . --env-manager local\n"
     yield "### Use"

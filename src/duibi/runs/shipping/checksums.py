@@ -22,7 +22,7 @@ def read_checksums(folder: Path) -> dict[str, str]:
     try:
         lines = (folder / CHECKSUMS).read_text("ascii").splitlines()
         sums = {name: digest for digest, name in map(str.split, lines)}
-    except (OSError, ValueError):
+    except OSError, ValueError:
         sums = {}
     if "state.json" not in sums or any(len(digest) != 64 for digest in sums.values()):
         raise UserError(f"{folder / CHECKSUMS} is missing or damaged. {_ADVICE}")

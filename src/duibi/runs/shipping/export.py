@@ -142,7 +142,8 @@ def _sample(rows: Sequence[Row]) -> list[Example]:
         label, value = (row.gold, None) if row.value is None else (None, row.gold)
         return Example(row.text, label, text_pair=row.text_pair, value=value)
 
-    examples = (gold(rows[number]) for number in np.random.default_rng(0).permutation(len(rows)))
+    order = np.random.default_rng(0).permutation(len(rows)).tolist()
+    examples = (gold(rows[number]) for number in order)
     return next(in_chunks(examples, _CHECKED_ROWS, _CHECKED_CHARACTERS))
 
 

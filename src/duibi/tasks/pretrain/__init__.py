@@ -21,7 +21,7 @@ from duibi.tasks.task import Pieces, Rows, Task
 from duibi.text import Library, Segmenter
 from duibi.wording import counted
 
-Share = Annotated[float, Field(gt=0, le=1)]
+type Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class Pretrain(Task):

@@ -16,7 +16,7 @@ from duibi.tasks.head import filled
 from duibi.tasks.pretrain.corpus import TokenStore
 from duibi.tasks.pretrain.masking import Masking
 
-Pairs = Literal["next", "order"]
+type Pairs = Literal["next", "order"]
 
 
 class Masked(NamedTuple):
