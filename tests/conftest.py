@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import sqlite3
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,24 @@ from duibi.runs.execution.executor import Executor
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
+    if item.get_closest_marker("onnx") and sys.version_info >= (3, 15):
+        pytest.importorskip("onnxruntime")
+
+
+@pytest.fixture(autouse=True)
+def working_gpu(request):
+    """A CUDA error spoils its process for good, so xdist is made to start another."""
+    yield
+    if torch.cuda.is_initialized() and hasattr(request.config, "workerinput"):
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError:
+            os._exit(1)
 
 
 @pytest.fixture(autouse=True, scope="session")

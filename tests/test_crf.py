@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import given, strategies as st
+from torch.autograd.graph import saved_tensors_hooks
 
 from duibi.layers import Crf
 from duibi.tasks.tagging_heads import as_tags, legal_moves, of_tags
@@ -56,6 +57,26 @@ def test_it_stays_finite_and_legal_at_512_positions_with_extreme_scores(crf, siz
     assert scores.grad[0, :, 0].sum() < 0
     for path in crf.best_tags(scores, mask).tolist():
         assert all(crf.allowed[move] for move in pairwise([9, *path, 9]))
+
+
+@pytest.mark.parametrize("size", [1.0, 5.0, 10.0])
+def test_a_gpu_multiplies_in_float32_and_agrees_with_float64(monkeypatch, size):
+    torch.manual_seed(0)
+    crf, scores = Crf(legal_moves(7)), (size * torch.randn(4, 300, 29)).requires_grad_()
+    torch.nn.init.normal_(crf.transitions)
+    mask = torch.arange(300) < torch.tensor([[300], [171], [2], [0]])
+
+    def loss_and_gradients():
+        loss = crf(scores, crf.best_tags(scores, mask), mask)
+        return loss, *torch.autograd.grad(loss.sum(), [scores, crf.transitions])
+
+    exact, saved = loss_and_gradients(), set()
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)
+    with saved_tensors_hooks(lambda tensor: saved.add(tensor.dtype) or tensor, lambda x: x):
+        found = loss_and_gradients()
+    assert torch.float32 in saved
+    assert torch.float64 not in saved
+    torch.testing.assert_close(found, exact, atol=1e-3, rtol=1e-4)
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 3), st.integers(0, 1)), max_size=6))

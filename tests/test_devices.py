@@ -2,6 +2,7 @@
 
 import gc
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -14,14 +15,29 @@ from samples import history, reviews, untrained, write_bert
 
 import duibi
 from duibi.encoders import Bert, Lstm, Sparse
+from duibi.errors import UserError
 from duibi.layers import Rounding
+from duibi.layers.attention import has_flash
 from duibi.runs import launch
 from duibi.runs.execution.progress import Progress
 from duibi.training import hardware
+from duibi.training.memory import PeakMemory
+from duibi.training.repeatable import deterministic
 from duibi.training.weights import look_up_by_product
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 NO_DROPOUT = "model.encoder.dropout=0"
+
+
+@pytest.fixture
+def plug_in(monkeypatch):
+    def plug(capability, architectures):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+        monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Card")
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+        monkeypatch.setattr(torch.cuda, "get_arch_list", architectures.split)
+
+    return plug
 
 
 @pytest.mark.parametrize(
@@ -34,12 +50,26 @@ NO_DROPOUT = "model.encoder.dropout=0"
         ((9, 0), Sparse, ("cpu", "fp64")),
     ],
 )
-def test_a_gpu_and_its_precision_are_picked(monkeypatch, capability, encoder, expected):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+def test_a_gpu_and_its_precision_are_picked(plug_in, capability, encoder, expected):
+    plug_in(capability, "sm_60 sm_70 sm_90")
     chosen = hardware.choose_hardware(encoder)
     assert (str(chosen.device), chosen.precision) == expected
+
+
+@pytest.mark.parametrize(
+    ("capability", "architectures", "advice"),
+    [
+        ((7, 0), "sm_75 sm_80 sm_120", "compute capability 7.0.*CUDA 12.6"),
+        ((12, 0), "sm_70 sm_90a", "the newest CUDA"),
+        ((8, 9), "sm_75 sm_86 sm_120", None),
+        ((12, 0), "sm_90 compute_90", None),
+        ((9, 4), "gfx90a gfx942", None),
+    ],
+)
+def test_a_card_that_torch_has_no_kernels_for_is_named(plug_in, capability, architectures, advice):
+    plug_in(capability, architectures)
+    with pytest.raises(UserError, match=advice) if advice else nullcontext():
+        assert hardware.choose_hardware(Bert).device.type == "cuda"
 
 
 @pytest.mark.parametrize(
@@ -76,19 +106,7 @@ def test_an_lstms_weights_keep_their_memory_while_it_trains(project, small, monk
     assert events[events.index(1) : events.index(12)] == list(range(1, 12))
 
 
-@needs_gpu
-@pytest.mark.parametrize("name", ["lstm", "bert"])
-def test_replay_gives_the_eager_weights(project, small, monkeypatch, caplog, name):
-    replays, replay = [], torch.cuda.CUDAGraph.replay
-    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda g: replays.append(replay(g)))
-    result = duibi.train(*small[name], "epochs=6")
-    assert replays
-    assert "cannot be replayed" not in caplog.text
-    monkeypatch.setattr("duibi.training.replay.Replay._capture", lambda *_: None)
-    assert duibi.reproduce(result.hash).match
-
-
-@needs_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("name", ["lstm", "bert"])
 def test_a_gpus_memory_does_not_grow_from_run_to_run(project, small, name):
     held = []
@@ -99,19 +117,86 @@ def test_a_gpus_memory_does_not_grow_from_run_to_run(project, small, name):
     assert held[3] <= held[1]
 
 
+def test_a_gpus_peak_memory_counts_the_pool_of_its_graphs(monkeypatch):
+    """Between replays a pool holds no tensor, so only what torch has reserved shows it."""
+    megabytes = {"memory_allocated": 90, "max_memory_allocated": 300}
+    megabytes |= {"memory_reserved": 100, "max_memory_reserved": 800}
+    for name, size in megabytes.items():
+        monkeypatch.setattr(torch.cuda, name, lambda _, size=size: size * 2**20)
+    monkeypatch.setattr(torch.cuda, "reset_peak_memory_stats", lambda _: None)
+    with PeakMemory(torch.device("cuda:0")) as memory:
+        pass
+    assert memory.megabytes == 700
+
+
+def fp32_switches():
+    cudnn, mkldnn = torch.backends.cudnn, torch.backends.mkldnn
+    operators = cudnn.rnn, cudnn.conv, torch.backends.cuda.matmul, mkldnn.rnn, mkldnn.matmul
+    return [operator.fp32_precision for operator in operators]
+
+
 @pytest.mark.parametrize(
-    "choices",
-    ["lstm", "bert runtime.precision=bf16 accumulate=2", "bert runtime.precision=fp16"],
+    "users_own",
+    [
+        nullcontext,
+        partial(torch.backends.flags, fp32_precision="tf32"),
+        partial(torch.backends.mkldnn.flags, True, fp32_precision="bf16", allow_tf32=None),
+    ],
 )
-def test_emulated_replay_gives_the_eager_weights(project, small, monkeypatch, caplog, choices):
-    name, *more = choices.split()
-    replays = emulate_graphs(monkeypatch)
-    result = duibi.train(*small[name], "epochs=3", "batch_size=16", "runtime.devices=cpu", *more)
+def test_fp32_is_fp32_whatever_the_user_has_set_and_that_is_put_back(users_own):
+    at_first = fp32_switches()
+    with users_own():
+        before = fp32_switches()
+        with deterministic(torch.device("cpu")):
+            assert set(fp32_switches()) == {"ieee"}
+            assert not (torch.backends.cudnn.allow_tf32)
+            assert not (torch.backends.cuda.matmul.allow_tf32)
+        assert fp32_switches() == before
+    assert fp32_switches()[2:] == at_first[2:]
+    torch.backends.cudnn.allow_tf32 = True
+
+
+@pytest.mark.gpu
+def test_an_lstm_on_a_gpu_has_the_precision_of_fp32():
+    torch.manual_seed(0)
+    lstm, inputs = torch.nn.LSTM(512, 512).double(), torch.randn(8, 64, 512).double()
+    exact = lstm(inputs)[0]
+    with hardware.choose_hardware(Lstm).session():
+        found = lstm.float().cuda()(inputs.float().cuda())[0]
+    assert (found.cpu() - exact).abs().max() < 2e-5  # TF32 keeps 10 bits, and fp32 23
+
+
+def test_no_product_on_a_gpu_goes_to_triton():
+    triton = pytest.importorskip("torch.backends.python_native").triton
+    with deterministic(torch.device("cuda:0")):
+        assert not triton.enabled
+    assert triton.enabled
+
+
+def test_compiling_without_a_compiler_is_refused_at_once(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CXX", raising=False)
+    with pytest.raises(UserError, match=r"needs a compiler.*Install g\+\+"):
+        hardware.choose_hardware(Bert, "cpu", compile=True)
+    assert not hardware.choose_hardware(Lstm, "cpu", compile=True).compile
+
+
+@pytest.mark.parametrize(
+    ("dtype", "capability", "expected"),
+    [(torch.float16, (8, 6), True), (torch.float16, (7, 5), False), (torch.float32, (9, 0), False)],
+)
+def test_flash_attention_takes_fp16_from_ampere_on(monkeypatch, dtype, capability, expected):
+    monkeypatch.setattr(torch.Tensor, "is_cuda", True, raising=False)
+    monkeypatch.setattr(torch.backends.cuda, "is_flash_attention_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    assert has_flash(torch.zeros(8, 3, 2, 64, dtype=dtype)) == expected
+
+
+def test_balanced_sampling_sends_a_frozen_model_no_float64(project, tiny_bert, monkeypatch):
+    emulate_graphs(monkeypatch)
+    given = ["data.train=reviews.csv", "model=bert_frozen", f"model.pretrained={tiny_bert}"]
+    result = duibi.train(*given, "sampling=balanced", "runtime.devices=cpu")
     assert result.status == "trained", result.error
-    assert len(replays) >= 12
-    assert "cannot be replayed" not in caplog.text
-    monkeypatch.setattr("duibi.training.replay.Replay._capture", lambda *_: None)
-    assert duibi.reproduce(result.hash).match
 
 
 @pytest.mark.parametrize(

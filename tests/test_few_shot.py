@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from graphs import emulate_graphs
+from graphs import emulate_graphs, has_the_eager_weights, was_replayed
 from samples import reviews, write_bert, write_csv
 
 import duibi
@@ -20,16 +20,13 @@ WORDS = "model.method.words=[好评:不错,差评:差]"
 
 
 @pytest.mark.parametrize("model", ["protonet", "memory", "reptile", "prompt", "gan_bert"])
-def test_its_step_can_be_replayed(project, tiny_lm, monkeypatch, caplog, model):
-    replays = emulate_graphs(monkeypatch)
+def test_its_step_can_be_replayed(project, tiny_lm, monkeypatch, model):
+    emulate_graphs(monkeypatch)
     given = [DATA, "data.shots=9", "data.unlabelled=rest", "runtime.devices=cpu", "batch_size=8"]
     given += [f"model={model}", f"model.pretrained={tiny_lm}", *[WORDS] * (model == "prompt")]
     result = duibi.train(*given, "epochs=2")
-    assert result.status == "trained", result.error
-    assert replays
-    assert "cannot be replayed" not in caplog.text
-    monkeypatch.setattr("duibi.training.replay.Replay._capture", lambda *_: None)
-    assert duibi.reproduce(result.hash).match
+    assert was_replayed(result)
+    assert has_the_eager_weights(result, monkeypatch)
 
 
 def test_a_query_meets_prototypes_that_it_has_no_part_in():

@@ -1,6 +1,12 @@
 """Which GPUs a sweep takes, against a stand-in for nvidia-smi and for the workers."""
 
 import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from uuid import UUID
 
 import pytest
 from samples import plan
@@ -17,14 +23,21 @@ from duibi.runs.record import Result
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-in is a shell script")
 
 
+def card(uuid, load=0, used=0, name="A100", capability="8.0", mode="Default"):
+    return f"GPU-{uuid}, {name}, {capability}, {mode}, {load}, {used}, 40960\n"
+
+
+def write_cards(*cards):
+    Path("cards").write_text("".join(cards), "utf-8")
+
+
 @pytest.fixture
 def server(project, monkeypatch):
-    """Four GPUs: 1 has someone's process, and 2 is loaded from another container."""
+    """Four GPUs: someone's process is at work on 1, and 2 is loaded from another container."""
     script = project / "nvidia-smi"
     script.write_text('#!/bin/sh\ncase "$1" in *apps*) cat apps;; *) cat cards;; esac\n', "utf-8")
     script.chmod(0o755)
-    cards = "0, GPU-a0, 3, 900\n1, GPU-b1, 0, 500\n2, GPU-c2, 97, 30000\n3, GPU-d3, [N/A], 0\n"
-    (project / "cards").write_text(cards, "utf-8")
+    write_cards(card("a0", 3, 900), card("b1", 35, 500), card("c2", 97, 9000), card("d3", "[N/A]"))
     apps = f"GPU-b1, 1, 480\nGPU-a0, 2, [N/A]\nGPU-d3, {os.getpid()}, 400\n"
     (project / "apps").write_text(apps, "utf-8")
     monkeypatch.setenv("PATH", f"{project}{os.pathsep}{os.environ['PATH']}")
@@ -44,7 +57,7 @@ def run_on(monkeypatch, small):
         def call(self, function, job):
             answer = Result.of(job, "failed", self.sees, "diverged")
             if function is rehearse:
-                answer = Needs(gpu=job.expense > 0, disk_bytes=0)
+                answer = Needs(job.expense > 0, disk_bytes=0, architectures=["sm_75", "sm_80"])
             self.events.put(Event(self, "returned", answer))
 
         def kill(self):
@@ -77,7 +90,64 @@ def run_on(monkeypatch, small):
 )
 def test_cuda_visible_devices_is_honoured(server, monkeypatch, visible, expected):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert gpus.visible_gpus() == expected
+    assert [gpu[:3] for gpu in gpus.visible_gpus()] == expected
+
+
+@pytest.mark.parametrize(
+    ("state", "is_busy"),
+    [
+        ({"used": 480}, False),
+        ({"used": 9000}, False),
+        ({"used": 30000}, True),
+        ({"used": 480, "load": 15}, True),
+        ({"used": 480, "mode": "Exclusive_Process"}, True),
+    ],
+)
+def test_a_small_idle_process_leaves_its_gpu_free(server, state, is_busy):
+    write_cards(card("b1", **state))
+    assert [gpu.busy for gpu in gpus.visible_gpus()] == [is_busy]
+
+
+def test_in_a_container_a_launch_does_not_wait_for_its_own_memory(server, monkeypatch):
+    write_cards(card("b1", used=30000))  # its process is listed under the host's pid
+    cuda = SimpleNamespace(
+        is_initialized=lambda: True,
+        device_count=lambda: 1,
+        get_device_properties=lambda _: SimpleNamespace(uuid="b1"),
+        memory_reserved=lambda _: 29500 * 2**20,
+    )
+    monkeypatch.setitem(sys.modules, "torch.cuda", cuda)
+    assert [gpu.busy for gpu in gpus.visible_gpus()] == [False]
+
+
+DRIVER = """
+#include <stdlib.h>
+#include <string.h>
+int cuInit(unsigned flags) { return 0; }
+int cuDeviceGetCount(int *count) { *count = getenv("CUDA_VISIBLE_DEVICES") ? 1 : 2; return 0; }
+int cuDeviceGet(int *device, int number) { *device = number; return 0; }
+int cuDeviceGetUuid_v2(char *uuid, int device) { memset(uuid, device ? 0x11 : 0x22, 16); return 0; }
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("gcc"), reason="builds a driver")
+def test_unlike_cards_are_numbered_as_cuda_numbers_them(server, monkeypatch):
+    build = ["gcc", "-shared", "-fPIC", "-x", "c", "-", "-o", "libcuda.so.1"]
+    subprocess.run(build, input=DRIVER.encode(), check=True)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(server), prepend=os.pathsep)
+    monkeypatch.setattr(gpus, "_cuda_order", gpus._cuda_order.__wrapped__)
+    slow, fast = (str(UUID(digit * 32)) for digit in "12")
+    write_cards(card(slow, name="T4"), card(fast))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    assert [gpu.uuid for gpu in gpus.visible_gpus()] == [f"GPU-{fast}"]
+
+
+def test_a_gpu_that_torch_has_no_kernels_for_is_left_out_or_refused(server, run_on, caplog):
+    write_cards(card("a0", name="V100", capability="7.0"), card("d3", name="V100"))
+    assert run_on(2) == ["GPU-d3", "GPU-d3", ""]
+    assert "GPU 0 is left out" in caplog.text
+    with pytest.raises(UserError, match="no kernels for the V100"):
+        run_on(1, "runtime.devices=[0,1]")
 
 
 def test_free_gpus_are_used_and_named_and_tfidf_holds_none(server, run_on, caplog):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from annotated import MAKERS, model_overrides, write_lines
-from graphs import emulate_graphs
+from graphs import emulate_graphs, was_replayed
 from hydra.utils import instantiate
 from hypothesis import given, strategies as st
 from samples import parts, reviews, write_csv
@@ -129,14 +129,13 @@ def test_balanced_sampling_draws_each_class_as_often(project):
         "generate loss.smoothing=0.1",
     ],
 )
-def test_it_trains_under_replay_where_it_makes_sense(project, monkeypatch, caplog, variant):
-    (task, *more), replays = variant.split(), emulate_graphs(monkeypatch)
+def test_it_trains_under_replay_where_it_makes_sense(project, monkeypatch, variant):
+    emulate_graphs(monkeypatch)
+    task, *more = variant.split()
     file = write_lines(project / "r.jsonl", MAKERS[task](30)) if task in MAKERS else "reviews.csv"
     given = [f"task={task}", f"data.train={file}", *model_overrides("lstm", None), "epochs=2"]
     result = duibi.train(*given, *more, "batch_size=8", "runtime.devices=cpu")
-    assert result.status == "trained", result.error
-    assert replays
-    assert "cannot be replayed" not in caplog.text
+    assert was_replayed(result)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,6 @@ ROWS = [np.random.default_rng(n).integers(5, 90, n) for n in (3, 17, 1, 40, 8, 8
 LABELS = torch.tensor([0, 1, 2, 1, 0, 2, 2])
 PADDED = rnn.pad_sequence([torch.from_numpy(row) for row in ROWS], batch_first=True)
 ROUNDINGS = [Rounding(), Rounding(rows=12, tokens=128, width=32)]
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
 def gradients(model):
@@ -40,16 +39,17 @@ def gradients(model):
 
 @pytest.mark.parametrize("rounding", ROUNDINGS)
 @pytest.mark.parametrize(
-    ("device", "bf16", "tolerance"),
+    ("device", "half", "tolerance"),
     [
-        ("cpu", False, 1e-5),
-        ("cpu", True, 5e-2),
-        pytest.param("cuda", False, 1e-4, marks=needs_gpu),
-        pytest.param("cuda", True, 5e-2, marks=needs_gpu),
+        ("cpu", None, 1e-5),
+        ("cpu", torch.bfloat16, 5e-2),
+        pytest.param("cuda", None, 1e-4, marks=pytest.mark.gpu),
+        pytest.param("cuda", torch.bfloat16, 5e-2, marks=pytest.mark.gpu),
+        pytest.param("cuda", torch.float16, 1e-2, marks=pytest.mark.gpu),
     ],
 )
 def test_packed_bert_has_the_stock_outputs_and_gradients(
-    tmp_path, rounding, device, bf16, tolerance
+    tmp_path, rounding, device, half, tolerance
 ):
     folder = write_bert(tmp_path, initializer_range=0.15)  # so that attention is far from uniform
     stock = transformers.BertForSequenceClassification.from_pretrained(folder, num_labels=3).eval()
@@ -65,7 +65,7 @@ def test_packed_bert_has_the_stock_outputs_and_gradients(
     head.load_state_dict({"weight": stock.classifier.weight.T, "bias": stock.classifier.bias})
     batch = Batch.pack(ROWS, rounding)
     batch = Batch(*(part.to(device) for part in batch[:4]), *batch[4:])
-    with torch.autocast(device, torch.bfloat16, enabled=bf16):
+    with torch.autocast(device, half, enabled=half is not None):
         logits = head.to(device)(encoder, batch).cpu()
     targets = torch.cat([LABELS, torch.full((len(logits) - len(ROWS),), NO_TARGET)])
     head.loss(logits, targets).backward()

@@ -10,7 +10,7 @@ import pytest
 import torch
 import transformers
 from annotated import tagged, write_lines
-from graphs import emulate_graphs
+from graphs import emulate_graphs, was_replayed
 from samples import FILLER, history, parts, plan, reviews, write_bert, write_csv
 
 import duibi
@@ -171,14 +171,13 @@ def test_the_joint_loss_and_its_gradients_are_the_stock_models(corpus, tmp_path)
         ("nezha", "task.mask=words"),
     ],
 )
-def test_from_scratch_it_replays_and_leaves_an_encoder(corpus, monkeypatch, caplog, family, more):
-    replays = emulate_graphs(monkeypatch)
+def test_from_scratch_it_replays_and_leaves_an_encoder(corpus, monkeypatch, family, more):
+    emulate_graphs(monkeypatch)
     own = ["model=bert_small", f"model.encoder.architecture.model_type={family}", "batch_size=8"]
     result = duibi.train(*RAW, *own, more, "epochs=3", "lr=3e-3", "runtime.devices=cpu")
     losses = history(result, "epoch/train_loss")
     assert losses[3] < losses[1]
-    assert replays
-    assert "cannot be replayed" not in caplog.text
+    assert was_replayed(result)
 
     folder, text = next(Path().glob("mlruns/*/*/artifacts/encoder")), "今天中午 IBM 的米饭"
     ours = duibi.vectors(result, [text], "runtime.precision=fp32")[0]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from annotated import model_overrides, tagged, write_lines
-from graphs import emulate_graphs
+from graphs import emulate_graphs, was_replayed
 from samples import reviews, untrained, write_csv
 
 import duibi
@@ -121,14 +121,16 @@ def test_a_pruned_model_is_a_smaller_ordinary_run(teacher, monkeypatch, cli):
     np.testing.assert_allclose(chances(pruned, [row["text"] for row in rows]), wanted, atol=1e-5)
     assert duibi.reproduce(pruned).match
 
-    replays = emulate_graphs(monkeypatch)
+    emulate_graphs(monkeypatch)
     again = duibi.train(*given, f"teacher={pruned.hash}", "prune.units=8", "batch_size=8")
     assert duibi.show(again).training.parameters < duibi.show(pruned).training.parameters
-    assert replays
+    assert was_replayed(again)
 
 
-def test_a_tagger_is_pruned_without_soft_targets(project, tiny_bert, cli):
+def test_a_tagger_is_pruned_without_soft_targets(project, tiny_bert, cli, monkeypatch):
+    emulate_graphs(monkeypatch)
     data = ["task=tag", f"data.train={write_lines(project / 'r.jsonl', tagged(30))}", "epochs=1"]
+    data += ["task.context=bilstm", "runtime.devices=cpu"]
     first = duibi.train(*data, *model_overrides("bert", tiny_bert))
     data += [f"teacher={first.hash}", "prune.heads=1"]
     assert "distil.share=0" in cli("train", *data, code=2).err

@@ -9,7 +9,7 @@ import pytest
 import torch
 import transformers
 from annotated import MAKERS, choices, model_overrides, questions, tagged, write_lines
-from graphs import emulate_graphs
+from graphs import emulate_graphs, has_the_eager_weights, was_replayed
 from samples import write_bert
 
 import duibi
@@ -77,14 +77,12 @@ def test_it_overfits_reloads_and_ignores_its_batch(project, tiny_bert, variant):
         "bert task=generate",
     ],
 )
-def test_its_step_can_be_replayed(project, tiny_bert, monkeypatch, caplog, variant):
-    replays, (_, given) = emulate_graphs(monkeypatch), overrides(project, tiny_bert, variant, 20)
+def test_its_step_can_be_replayed(project, tiny_bert, monkeypatch, variant):
+    emulate_graphs(monkeypatch)
+    _, given = overrides(project, tiny_bert, variant, 20)
     result = duibi.train(*given, "epochs=3", "runtime.devices=cpu")
-    assert result.status == "trained", result.error
-    assert len(replays) > 8
-    assert "cannot be replayed" not in caplog.text
-    monkeypatch.setattr("duibi.training.replay.Replay._capture", lambda *_: None)
-    assert duibi.reproduce(result.hash).match
+    assert was_replayed(result)
+    assert has_the_eager_weights(result, monkeypatch)
 
 
 @pytest.mark.parametrize("task", MAKERS)

@@ -5,7 +5,6 @@ import signal
 
 import psutil
 import pytest
-import torch
 from samples import finish, start, wait_for
 
 import duibi
@@ -83,7 +82,7 @@ def test_two_sweeps_train_a_shared_hash_once(project, small):
     assert len(Store.open().runs("status = 'FINISHED'")) == 3
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.gpu
 def test_runs_that_share_a_gpu_have_the_weights_that_they_have_alone(project, small):
     sweep = [*small["bert"], "model=lstm,bert", "seed=0,1", "runtime.devices=0"]
     for result in duibi.multirun(*sweep, "runtime.runs_per_device=2"):

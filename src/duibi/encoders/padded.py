@@ -40,4 +40,5 @@ class Padded(Encoder):
         return Encoding(tokens=None, pooled=pad(pooled, (0, 0, 0, len(lengths) - len(pooled))))
 
     def extra_loss(self) -> Tensor | float:
-        return self._extra
+        extra, self._extra = self._extra, 0.0
+        return extra

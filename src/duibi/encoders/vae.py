@@ -53,7 +53,9 @@ class Vae(Encoder):
         return Encoding(None, mean + torch.randn_like(mean) * (log_variance / 2).exp())
 
     def extra_loss(self) -> Tensor:
-        return self.kl_weight * self._kl
+        kl = self._kl
+        del self._kl
+        return self.kl_weight * kl
 
     def decoder(self, alphabet: Alphabet) -> Decoder:
         return LatentDecoder(self.width, self.reader.width, alphabet, self.token_dropout)

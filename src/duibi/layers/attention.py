@@ -53,7 +53,7 @@ def attend_padded(batch: Batch, qkv: Tensor, dropout: nn.Dropout) -> Tensor:
 def has_flash(qkv: Tensor) -> bool:
     return (
         qkv.is_cuda
-        and qkv.dtype == torch.bfloat16
+        and qkv.dtype in (torch.bfloat16, torch.float16)
         and qkv.shape[-1] % 8 == 0
         and qkv.shape[-1] <= 128
         and torch.backends.cuda.is_flash_attention_available()

@@ -1,9 +1,10 @@
 """A linear-chain CRF, in which some transitions may be forbidden.
 
 The sum over all paths is a product of matrices of chances, rescaled as it goes. Scores are bounded
-so that float64 cannot underflow: a tag more than `_RANGE` below a token's best counts as that far.
+so that it cannot underflow: a tag more than `_RANGE` below a token's best counts as that far.
 """
 
+import math
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 _RANGE = 40.0
 _STEPS_UNSCALED = 4
+_PEAK = 2.0**50
 _MOST_CELLS = 2**25  # of all the matrices that are multiplied pairwise
 
 
@@ -68,11 +70,12 @@ def _path(scores: Tensor, moves: Tensor, tags: Tensor, mask: Tensor) -> Tensor:
 
 
 def _log_total(scores: Tensor, moves: Tensor, allowed: Tensor, mask: Tensor) -> Tensor:
-    place = "cpu" if scores.is_mps else scores.device  # MPS has no float64
-    chances, moving = (x.to(place).double().exp() for x in (scores, moves))
+    place, dtype, multiply = scores.device, torch.float32, multiply_pairwise
+    if scores.is_cpu or scores.numel() * scores.shape[-1] > _MOST_CELLS:
+        dtype, multiply = torch.float64, multiply_in_turn
+        place = torch.device("cpu") if scores.is_mps else place  # MPS has no float64
+    chances, moving = (x.to(place).to(dtype).exp() for x in (scores, moves))
     moving, mask = moving * allowed.to(place), mask.to(place)
-    is_pairwise = not chances.is_cpu and chances.numel() * chances.shape[-1] <= _MOST_CELLS
-    multiply = multiply_pairwise if is_pairwise else multiply_in_turn
     last, log_scale = multiply(
         moving[-1, :-1] * chances[:, 0], moving[:-1, :-1], chances[:, 1:], mask[:, 1:]
     )
@@ -82,18 +85,28 @@ def _log_total(scores: Tensor, moves: Tensor, allowed: Tensor, mask: Tensor) -> 
 def multiply_pairwise(
     first: Tensor, moves: Tensor, chances: Tensor, mask: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """log(width) large products, which suits a GPU. Gives (rows, tags), and its log scale."""
-    identity = torch.eye(len(moves), dtype=moves.dtype, device=moves.device)
-    steps = torch.where(mask[..., None, None], moves * chances[:, :, None], identity)
-    steps = torch.cat([torch.diag_embed(first)[:, None], steps], dim=1)  # (rows, width, tags, tags)
-    log_scale = first.new_zeros(len(first))
+    """log(width) large products, which suits a GPU. Gives (rows, tags), and its log scale.
+
+    They are in float32, since most cards run float64 at least 32 times slower. Each matrix is
+    held between 1 / _PEAK and _PEAK, so that a product can neither overflow nor vanish.
+    """
+    identity = _PEAK * torch.eye(len(moves), dtype=moves.dtype, device=moves.device)
+    steps = torch.where(mask[..., None, None], _PEAK * moves * chances[:, :, None], identity)
+    steps = torch.cat([torch.diag_embed(_PEAK * first)[:, None], steps], dim=1)
+    steps, scale = _rescaled(steps)  # (rows, width, tags, tags)
+    scales = [scale]
     while (count := steps.shape[1]) > 1:
         pairs, odd = steps.split([count - count % 2, count % 2], dim=1)
         left, right = pairs.unflatten(1, (-1, 2)).unbind(2)
-        scale = (products := left @ right).detach().amax((2, 3), keepdim=True)
-        steps = torch.cat([products / scale, odd], dim=1)
-        log_scale = log_scale + scale.log().sum((1, 2, 3))
-    return steps[:, 0].sum(1), log_scale
+        products, scale = _rescaled(left @ right)
+        steps = torch.cat([products, odd], dim=1)
+        scales.append(scale / _PEAK)
+    return steps[:, 0].sum(1), torch.cat(scales, dim=1).log().sum((1, 2, 3)) - math.log(_PEAK)
+
+
+def _rescaled(matrices: Tensor) -> tuple[Tensor, Tensor]:
+    scale = matrices.detach().amax((2, 3), keepdim=True) / _PEAK
+    return matrices / scale + 1 / _PEAK, scale
 
 
 def multiply_in_turn(

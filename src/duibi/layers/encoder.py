@@ -68,5 +68,8 @@ class Encoder(nn.Module):
         """Before each step, with the share of the training that is then done."""
 
     def extra_loss(self) -> Tensor | float:
-        """A term that the latest forward pass adds to the task's loss."""
+        """A term that the latest forward pass adds to the task's loss.
+
+        Let go of it here: a term that is kept holds its autograd graph, which spoils a capture.
+        """
         return 0.0

@@ -67,6 +67,7 @@ class Training(BaseModel):
     max_len: int | None
     unknown_share: float | None
     parameters: int
+    replayed: bool | None = None  # whether its steps ran as CUDA graphs
 
 
 class Record(BaseModel):

@@ -110,7 +110,8 @@ class Generate(Task):
         return Rows(pieces, cut._replace(features=_Sources(**vars(cut.features))), targets)
 
     def batch(self, rows: Rows, indices: np.ndarray, rounding: Rounding) -> tuple[Any, Tensor]:
-        target = Batch.pack(texts := [rows.targets[index] for index in indices], rounding)
+        narrower = rounding._replace(width=min(rounding.width, self.reserved))
+        target = Batch.pack(texts := [rows.targets[index] for index in indices], narrower)
         wanted = filled(np.concatenate(texts).astype(np.int64), len(target.ids))
         return (rows.features.batch(indices, rounding), target), wanted
 

@@ -132,6 +132,7 @@ class TextDataModule(pl.LightningDataModule):
         batch_size = min(batch_size or size, size)
         self.step_size = batch_size * accumulate
         self.part_size = math.ceil(batch_size / hardware.processes)
+        self.rounding = hardware.rounding(self.part_size, self.rows["train"].features.lengths)
         self.steps_per_epoch = math.ceil(size / self.step_size)
         self.steps, self.steps_done = self.steps_per_epoch * epochs, 0
 
@@ -166,7 +167,10 @@ class TextDataModule(pl.LightningDataModule):
         """A step over every row draws none, and weighs each by its chance instead."""
         groups = (np.flatnonzero(chances == chance) for chance in np.unique(chances))
         return [
-            Part(*self.task.batch(rows, own, Rounding(len(own))), torch.tensor(chances[own].sum()))
+            Part(
+                *self.task.batch(rows, own, Rounding(len(own))),
+                torch.tensor(chances[own].sum(), dtype=self.hardware.weight_type),
+            )
             for own in groups
         ]
 
@@ -174,7 +178,7 @@ class TextDataModule(pl.LightningDataModule):
         size, ours = self.part_size, indices[self.hardware.rank :: self.hardware.processes]
         return [
             Part(
-                *self.task.batch(rows, part, self.hardware.rounding(size)),
+                *self.task.batch(rows, part, self.rounding),
                 torch.tensor(len(part) / len(indices)),
             )
             for part in (ours[start : start + size] for start in range(0, len(ours), size))

@@ -37,6 +37,7 @@ class Fitted:
     predictions: dict[str, list[Example]]
     best_epoch: int
     steps: int
+    replayed: bool
     cuts: dict[str, Cut]
     seconds: float
     test_seconds: float
@@ -77,9 +78,11 @@ def fit(
         best = BestEpoch(model, data, recipe.metric, curves)
         resume = [Resume(checkpointing, data, [curves, best])] if checkpointing else []
         observer.advance(data.steps_done, data.steps)
+        replayed = False
         if data.steps and any(weight.requires_grad for weight in model.network.parameters()):
             module = recipe.module(model.network, hardware)
             _run(_trainer(hardware, [curves, best, *resume]), module, data)
+            replayed = module.is_replayed
         model.network.to(hardware.device)  # Lightning has moved it to the CPU
         best.settle()
         trained, model.is_final = time.perf_counter(), True
@@ -94,6 +97,7 @@ def fit(
         predictions={"dev": best.predictions, "test": test},
         best_epoch=best.epoch,
         steps=data.steps,
+        replayed=replayed,
         cuts={split: rows.cut for split, rows in data.rows.items()},
         seconds=trained - started + sum(r.earlier_seconds - r.writing_seconds for r in resume),
         test_seconds=test_seconds,

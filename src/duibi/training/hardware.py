@@ -1,9 +1,11 @@
-"""Chooses the device and the precision, and makes their arithmetic repeatable."""
+"""Chooses the device and the precision, and moves tensors there and back."""
 
 import logging
+import math
 import os
 import platform
 import random
+import shutil
 import sys
 import warnings
 from collections.abc import Iterator
@@ -17,10 +19,13 @@ from torch.utils._pytree import tree_map_only
 
 from duibi.errors import UserError
 from duibi.layers import Encoder, Rounding
+from duibi.training.kernels import missing_kernels
 from duibi.training.memory import heap_kept
+from duibi.training.repeatable import RandomState, deterministic
 
 _CHATTY_LIBRARIES = ("pytorch_lightning", "lightning_fabric", "transformers")
 _EXPECTED_WARNINGS = ".*(constructed with capturable=True|have a deterministic implementation)"
+_COMPILERS = {"cuda": ("CC", ("gcc", "clang", "cl")), "cpu": ("CXX", ("g++", "clang++", "cl"))}
 
 
 @dataclass(frozen=True)
@@ -55,11 +60,19 @@ class Hardware:
         """When predicting: enough to keep a GPU busy, or few enough for a CPU's cache."""
         return 2048 if self.device.type == "cpu" else 16_384
 
-    def rounding(self, rows: int) -> Rounding:
-        """A GPU needs a graph for each shape; a CPU pays for each filler token."""
+    def rounding(self, rows: int, lengths: np.ndarray | None = None) -> Rounding:
+        """A CPU pays for each filler token, and a GPU for each shape, which needs a graph.
+
+        Given the `lengths` of all the rows that a GPU's batches are drawn from, most get one width.
+        """
         if self.device.type == "cpu":
             return Rounding(rows, tokens=8, width=1)
-        return Rounding(rows, tokens=128, width=32)
+        if lengths is None:
+            return Rounding(rows, tokens=128, width=32)
+        usual = np.quantile(lengths, 0.5 ** (1 / rows))  # the longest row of the median batch
+        longest = max(int(lengths.max()), 1)
+        widths = max(1, longest // max(int(usual), 32))
+        return Rounding(rows, tokens=128, width=8 * math.ceil(longest / widths / 8))
 
     def autocast(self) -> torch.autocast:
         # Cached casts would go stale inside a replayed graph.
@@ -103,19 +116,16 @@ class Hardware:
     @contextmanager
     def session(self, seed: int = 0) -> Iterator[None]:
         """Seeded, deterministic and quiet inside; the process as it was afterwards."""
-        gpus = [self.device] if self.device.type == "cuda" else []
         with ExitStack() as undo:
             undo.enter_context(_quiet())
             undo.enter_context(heap_kept())
-            undo.enter_context(_deterministic(self.device))
-            undo.enter_context(torch.random.fork_rng(gpus))
-            undo.callback(random.setstate, random.getstate())
-            undo.callback(np.random.set_state, np.random.get_state())
+            undo.enter_context(deterministic(self.device))
+            if self.device.type == "cuda":
+                os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS reads it once
+                undo.enter_context(torch.cuda.device(self.device))
+            undo.callback(RandomState(self.device).restore)
             undo.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(self.threads)
-            for gpu in gpus:
-                os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS reads it once
-                undo.enter_context(torch.cuda.device(gpu))
             self.seed(seed)
             yield
 
@@ -133,16 +143,19 @@ def choose_hardware(
     if not encoder.uses_gpu:
         device, processes = "cpu", 1
     place = _device(device, processes)
-    if place.type == "cuda" and not is_present(f"cuda:{place.index + processes - 1}"):
-        raise UserError(f"runtime.processes={processes} needs as many GPUs, from {place} on.")
+    if place.type == "cuda":
+        _check_gpus(place, processes)
+    if compile := compile and encoder.compilable:
+        _check_compiler(place)
     if precision not in encoder.precisions:
         precision = next(each for each in encoder.precisions if _is_fast(each, place))
     threads = threads or max(1, torch.get_num_threads() // (processes * runs_per_device))
-    return Hardware(place, precision, threads, processes, compile=compile and encoder.compilable)
+    return Hardware(place, precision, threads, processes, compile=compile)
 
 
-def is_built_for_cuda() -> bool:
-    return torch.backends.cuda.is_built()
+def cuda_build() -> tuple[bool, list[str]]:
+    """Whether this torch has CUDA, and the architectures that it has kernels for."""
+    return torch.backends.cuda.is_built(), torch.cuda.get_arch_list()
 
 
 def _is_fast(precision: str, device: torch.device) -> bool:
@@ -172,21 +185,25 @@ def _device(name: str, processes: int) -> torch.device:
     return torch.device("cuda:0" if name == "cuda" else name)
 
 
-@contextmanager
-def _deterministic(device: torch.device) -> Iterator[None]:
-    flags: Any = torch.utils.deterministic
-    before = torch.get_deterministic_debug_mode(), flags.fill_uninitialized_memory
-    benchmark, matmul = torch.backends.cudnn.benchmark, torch.get_float32_matmul_precision()
-    # MPS objects to every atomic sum, even to the zeros that padding adds.
-    torch.set_deterministic_debug_mode("warn" if device.type == "mps" else "error")
-    torch.set_float32_matmul_precision("highest")
-    flags.fill_uninitialized_memory = torch.backends.cudnn.benchmark = False
-    try:
-        yield
-    finally:
-        torch.set_deterministic_debug_mode(before[0])
-        torch.set_float32_matmul_precision(matmul)
-        flags.fill_uninitialized_memory, torch.backends.cudnn.benchmark = before[1], benchmark
+def _check_gpus(first: torch.device, processes: int) -> None:
+    if not is_present(f"cuda:{first.index + processes - 1}"):
+        raise UserError(f"runtime.processes={processes} needs as many GPUs, from {first} on.")
+    for index in range(first.index, first.index + processes):
+        card, capability = (
+            torch.cuda.get_device_name(index),
+            torch.cuda.get_device_capability(index),
+        )
+        if problem := missing_kernels(card, capability, torch.cuda.get_arch_list()):
+            raise UserError(problem)
+
+
+def _check_compiler(device: torch.device) -> None:
+    variable, names = _COMPILERS.get(device.type, ("", ()))
+    if names and not (os.environ.get(variable) or any(map(shutil.which, names))):
+        raise UserError(
+            f"runtime.compile=true needs a compiler, and none was found. Install {names[0]}, "
+            "or leave that setting out."
+        )
 
 
 @contextmanager

@@ -31,7 +31,7 @@ def heap_kept() -> Iterator[None]:
 
 
 class PeakMemory:
-    """On a GPU, the most that tensors held; otherwise the process's growth over its start."""
+    """On a GPU the most that torch held, graphs' pools included; elsewhere the process's growth."""
 
     def __init__(self, device: torch.device) -> None:
         self.gpu = device if device.type == "cuda" else None
@@ -42,7 +42,7 @@ class PeakMemory:
         if self.gpu:
             torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats(self.gpu)
-            self._start = torch.cuda.memory_allocated(self.gpu)
+            self._start = torch.cuda.memory_reserved(self.gpu)
             return self
         if _GLIBC:  # memory that an earlier run freed would otherwise be used again unseen
             _GLIBC.malloc_trim(0)
@@ -54,7 +54,7 @@ class PeakMemory:
 
     def __exit__(self, *_: object) -> None:
         if self.gpu:
-            self._peak = torch.cuda.max_memory_allocated(self.gpu)
+            self._peak = torch.cuda.max_memory_reserved(self.gpu)
         else:
             self._done.set()
             self._watcher.join()

@@ -27,6 +27,12 @@ class BaseModule(pl.LightningModule):
         super().__init__()
         self.automatic_optimization = False
         self.network, self.hardware = network, hardware
+        self.replays: list[Replay] = []
+
+    @property
+    def is_replayed(self) -> bool:
+        """Whether its steps run as CUDA graphs that have passed their check."""
+        return bool(self.replays) and all(replay.is_trusted for replay in self.replays)
 
     @property
     def optimizer(self) -> Any:
@@ -162,12 +168,15 @@ class GradientModule(BaseModule):
         self.scaler.scale(self.gradient.values[0])  # it sets itself up at its first use
         self._add: Callable[[tuple[Part, bool]], Tensor] = self._backward
         self._step: Callable[[Any], Any] = self._update
-        if hardware.has_graphs and encoder.capturable:
-            # cuDNN plans anew for each shape. Otherwise more eager steps would only take memory.
-            has_cudnn = any(isinstance(module, torch.nn.LSTM) for module in self.modules())
-            self._add = Replay(self._add, hardware, warm_each_shape=has_cudnn or hardware.compile)
+        if not (hardware.has_graphs and encoder.capturable):
+            return
+        # cuDNN plans anew for each shape. Otherwise more eager steps would only take memory.
+        has_cudnn = any(isinstance(module, torch.nn.LSTM) for module in self.modules())
+        self._add = Replay(self._add, self._summed, hardware, has_cudnn or hardware.compile)
+        self.replays = [self._add]
         if self.optimizer.defaults.get("capturable") and not self.scaler.is_enabled():
-            self._step = Replay(self._step, hardware, warm_each_shape=False)
+            self._step = Replay(self._step, self._updated, hardware)
+            self.replays.append(self._step)
 
     def training_step(self, step: Step) -> dict[str, Any]:
         losses = [self._add((part, number == 0)) for number, part in enumerate(step.parts)]
@@ -185,6 +194,8 @@ class GradientModule(BaseModule):
     def on_train_end(self) -> None:
         super().on_train_end()
         del self.working, self.gradient, self._add, self._step
+        for replay in self.replays:
+            replay.graphs.clear()
         self.optimizer.state.clear()
         for hook in self._hooks:
             hook.remove()
@@ -207,6 +218,15 @@ class GradientModule(BaseModule):
         self.scaler.update()
         self.working.refresh()
         return lr
+
+    def _summed(self) -> list[Tensor]:
+        """What `_backward` changes. A buffer may be a running mean."""
+        return [self.gradient.values, *self.network.buffers()]
+
+    def _updated(self) -> list[Tensor]:
+        """What `_update` changes."""
+        moments = (each for state in self.optimizer.state.values() for each in state.values())
+        return [self.gradient.values, *self._trained(), *self.working.copies.values(), *moments]
 
 
 class LstmModule(GradientModule):

@@ -64,6 +64,9 @@ def _slopes(
     """For each layer, (batches, inputs): of the attention's output, and of the feed-forward's."""
     outputs = (each for layer in encoder.layers for each in (layer.attention_output, layer.output))
     weights, network, found = [output.dense.weight for output in outputs], model.network.eval(), []
+    for module in network.modules():
+        if isinstance(module, torch.nn.LSTM):  # cuDNN has no backward pass for one in eval mode
+            module.train()
     for batch, targets in batches:
         with model.hardware.autocast():
             scores = network(batch)

@@ -55,6 +55,7 @@ def write_run(
         training=Training(
             best_epoch=fitted.best_epoch,
             steps=fitted.steps,
+            replayed=fitted.replayed,
             max_len=fitted.model.max_len,
             unknown_share=corpus.features["dev"].unknown_share,
             parameters=sum(weight.numel() for weight in fitted.model.network.parameters()),

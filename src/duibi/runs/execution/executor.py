@@ -17,6 +17,7 @@ class Needs(NamedTuple):
     gpu: bool
     disk_bytes: int
     torch_has_cuda: bool = True
+    architectures: Sequence[str] = ()  # of the GPUs that torch has kernels for
 
 
 class Estimate(NamedTuple):

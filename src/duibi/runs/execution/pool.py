@@ -16,6 +16,7 @@ from duibi.runs.execution.gpus import Gpu, chosen_gpus, visible_gpus
 from duibi.runs.execution.runner import Runner
 from duibi.runs.record import Result
 from duibi.runs.tracking.owners import close_abandoned
+from duibi.training.kernels import missing_kernels
 
 log = logging.getLogger(__name__)
 
@@ -91,12 +92,27 @@ class Pool(Executor):
                 raise UserError(f"{problem}. Install one that has, or give runtime.devices=cpu.")
             log.warning("%s, so the CPU is used", problem)
             return needs._replace(gpu=False)
+        if needs.gpu and self.gpus:
+            self._leave_unfit_gpus(needs.architectures)
         if needs.gpu and self.gpus and len(self._usable()) < self.runtime.processes:
             raise UserError(
                 f"runtime.processes={self.runtime.processes} needs as many GPUs, "
                 f"and has {len(self._usable())}."
             )
         return needs
+
+    def _leave_unfit_gpus(self, architectures: Sequence[str]) -> None:
+        """One that torch has no kernels for is an error, unless others can take its place."""
+        for gpu in self._usable():
+            if problem := missing_kernels(gpu.name, gpu.capability, architectures):
+                self.gpus = [each for each in self.gpus if each.uuid != gpu.uuid]
+                if self.runtime.devices != "auto" or not self.gpus:
+                    raise UserError(problem)
+                log.warning("GPU %d is left out. %s", gpu.number, problem)
+                for slot in [s for s in self.slots if gpu.uuid in {g.uuid for g in s.gpus}]:
+                    self._retire(slot)
+                    self.slots.remove(slot)
+                self._next_look = 0.0
 
     def _hand_out(self) -> None:
         full: set[bool] = set()
@@ -121,8 +137,9 @@ class Pool(Executor):
         return min(idle, key=lambda s: (at_work.count(s.gpus), s.child is None), default=None)
 
     def _usable(self) -> list[Gpu]:
-        devices = self.runtime.devices
-        return chosen_gpus(devices) if isinstance(devices, list) else visible_gpus()
+        if isinstance(devices := self.runtime.devices, list):
+            return chosen_gpus(devices)
+        return [gpu for gpu in visible_gpus() if gpu.uuid in {each.uuid for each in self.gpus}]
 
     def _take_free_gpus(self) -> None:
         ours, size = {gpu.uuid for slot in self.slots for gpu in slot.gpus}, self.runtime.processes

@@ -28,7 +28,7 @@ from duibi.text import Memory
 from duibi.training.callbacks import Observer
 from duibi.training.datamodule import Corpus
 from duibi.training.fit import Fitted, fit
-from duibi.training.hardware import Hardware, is_built_for_cuda
+from duibi.training.hardware import Hardware, cuda_build
 from duibi.training.model import Blueprint
 from duibi.training.recipe import Distillation, Pruning, Recipe, build
 from duibi.training.resume import Checkpointing
@@ -107,7 +107,7 @@ class Worker:
             except Exception:  # not a mistake that duibi knows: it will fail its own run alone
                 log.debug("Rehearsing %s failed", job.name, exc_info=True)
             uses_gpu = assemble.encoder_class(job.settings).uses_gpu or bool(job.teacher)
-            self._needs[job.kind] = Needs(uses_gpu, size, is_built_for_cuda())
+            self._needs[job.kind] = Needs(uses_gpu, size, *cuda_build())
         return self._needs[job.kind]
 
     def estimate(self, job: Job) -> Estimate | str:

@@ -91,6 +91,7 @@ class Tracker:
             ENVIRONMENT: digest_data(environment.essentials())[:12],
             "duibi.device": environment.device_name,
             "duibi.precision": environment.precision,
+            "duibi.replayed": "true" if record.training.replayed else None,
             "duibi.weights_sha256": record.weights_sha256,
             "mlflow.source.git.commit": environment.git_commit,
         }
