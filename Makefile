@@ -1,10 +1,11 @@
-# The first Python that duibi supports. Choose another with: make PYTHON=python3.12 demo
-PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
-	$$p -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null \
-	&& echo $$p && break; done)
+# The Python of .python-version, or else a later one. Choose another with: make PYTHON=PATH demo
+# The later ones are asked from /, since here pyenv would insist on that file's version.
+WANTED := $(shell cat .python-version)
+SAY_PATH := -c 'import sys; sys.version_info >= (3, 14) and print(sys.executable)' 2>/dev/null
+PYTHON ?= $(shell { python$(WANTED) $(SAY_PATH); cd /; python3 $(SAY_PATH); python3.15 $(SAY_PATH); } | head -n 1)
 BIN := .venv/bin
 
-.PHONY: demo test lint test-install test-cluster bench
+.PHONY: demo test lint test-install test-cluster test-gpu bench
 
 demo: .venv/demo.installed
 	@$(BIN)/duibi sweep demo
@@ -26,14 +27,20 @@ test-install: .venv/dev.installed
 test-cluster: .venv/dev.installed
 	$(BIN)/pytest tests/cluster
 
+# Uses the active environment if it has duibi and pytest, as that may hold the torch for your card.
+IS_ACTIVE := $(shell command -v duibi >/dev/null && command -v pytest)
+test-gpu: $(if $(IS_ACTIVE),,.venv/dev.installed)
+	$(if $(IS_ACTIVE),python3,$(BIN)/python) tests/gpu
+
 bench: .venv/dev.installed
 	$(BIN)/python experiments/benchmarks/speed $(RACES)
 
 $(BIN)/python:
-	$(if $(PYTHON),,$(error duibi needs Python 3.11, 3.12 or 3.13, and none was found))
-	$(PYTHON) -m venv .venv
+	$(if $(PYTHON),,$(error duibi needs Python $(WANTED) or later, and none was found))
+	"$(PYTHON)" -m venv .venv
 
 .venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(if $(shell $(BIN)/python $(SAY_PATH)),,$(error .venv has a Python before $(WANTED). Delete it))
 	@echo "Installing into .venv; the first time takes a few minutes."
 	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
 	@touch $@

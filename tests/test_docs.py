@@ -99,3 +99,9 @@ def test_its_links_lead_somewhere(page):
         assert target.exists(), path
         headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_image_and_the_package_follow_python_version():
+    version = (ROOT / ".python-version").read_text("ascii").strip()
+    assert f"ARG PYTHON={version}\n" in (ROOT / "Dockerfile").read_text("utf-8")
+    assert f'requires-python = ">={version}"' in (ROOT / "pyproject.toml").read_text("utf-8")

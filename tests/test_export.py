@@ -38,6 +38,7 @@ def without_the_project(project):
 
 
 @pytest.mark.parametrize("model", ["tfidf_lr", "lstm", "bert"])
+@pytest.mark.onnx
 def test_it_predicts_alone_in_torch_onnx_and_mlflow(project, small, cli, model):
     run = duibi.train(*small[model], "clean=web")
     wanted = duibi.predict(run, TEXTS, FP32)
@@ -70,6 +71,7 @@ def test_it_predicts_alone_in_torch_onnx_and_mlflow(project, small, cli, model):
     assert [json.loads(x)["label"] for x in ran.stdout.splitlines()] == [e.label for e in wanted]
 
 
+@pytest.mark.onnx
 def test_pairs_of_values_go_through_int8(project, small):
     rows = [{"text_a": e.text, "text_b": e.text[::-2], "score": len(e.text)} for e in reviews(90)]
     data = f"data.train={write_lines(project / 'r.jsonl', rows)}"

@@ -1,6 +1,7 @@
 """What a released duibi stored must keep opening. If these fail, mend the code, not the test."""
 
 import json
+import sys
 import tarfile
 from pathlib import Path
 
@@ -56,3 +57,8 @@ def test_its_exports_predict_and_are_served(expected):
         assert_alike(store.answers(f"exports/{name}", name), expected[name]["answers"])
     served = mlflow.pyfunc.load_model("exports/bert").predict(store.TEXTS)
     assert [row["label"] for row in served] == [row["label"] for row in expected["bert"]["answers"]]
+
+
+def test_its_onnx_export_predicts_without_onnxruntime(expected, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert_alike(store.answers("exports/tfidf_lr", "tfidf_lr"), expected["tfidf_lr"]["answers"])

@@ -49,6 +49,7 @@ def test_the_ui_serves_the_runs_on_loopback_and_leaves_no_process(project, small
     assert not [p for p in servers if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
 
 
+@pytest.mark.onnx
 def test_the_registrys_model_is_served_on_loopback(project, small):
     run = duibi.train(*small["tfidf_lr"])
     duibi.export(run, "out", onnx=True)

@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from pathlib import Path
 from statistics import fmean, median
 
 from races import TARGETS, UNTUNED
@@ -26,11 +27,12 @@ COLUMNS = [
     "Peer",
     "Its padding",
     "Its time",
-    "duibi's",
+    "duibi's time",
     "Ratio",
     "Range",
     "Its GB",
-    "duibi's",
+    "duibi's GB",
+    "Replayed",
 ]
 
 
@@ -69,28 +71,43 @@ def measure(command: list) -> dict:
     return found if "time" in found else whole | ({"busy": fmean(shares)} if shares else {})
 
 
-def lines(race: str, results: dict[str, list[dict]]):
+def row(race: str, peer: str, theirs: list[dict], ours: list[dict]) -> list[str]:
     def cell(rounds, key, form):
         return format(median(each[key] for each in rounds), form) if key in rounds[0] else ""
 
-    ours = results.pop("duibi")
-    for peer, theirs in results.items():
-        ratios = [a["time"] / b["time"] for a, b in zip(theirs, ours, strict=True)]
-        yield [
-            f"{race}, GPU {busy} busy" if (busy := cell(ours, "busy", ".0%")) else race,
-            peer,
-            cell(theirs, "padding", ".0%"),
-            *(cell(each, "time", ",.1f") for each in (theirs, ours)),
-            f"{median(ratios):.2f}",
-            f"{min(ratios):.2f} to {max(ratios):.2f}" if len(ratios) > 1 else "",
-            *(cell(each, "memory", ".2f") for each in (theirs, ours)),
-        ]
+    ratios = [a["time"] / b["time"] for a, b in zip(theirs, ours, strict=True)]
+    replayed = {"yes" if each["replayed"] else "no" for each in ours if "replayed" in each}
+    return [
+        f"{race}, GPU {busy} busy" if (busy := cell(ours, "busy", ".0%")) else race,
+        peer,
+        cell(theirs, "padding", ".0%"),
+        *(cell(each, "time", ",.1f") for each in (theirs, ours)),
+        f"{median(ratios):.2f}",
+        f"{min(ratios):.2f} to {max(ratios):.2f}" if len(ratios) > 1 else "",
+        *(cell(each, "memory", ".2f") for each in (theirs, ours)),
+        " and ".join(sorted(replayed)),
+    ]
+
+
+def rows(race: str, rounds: int, peers: list[str] | None):
+    """Each peer's row comes as soon as its last round ends."""
+    results = defaultdict(list)
+    for seed in range(rounds):
+        for name, command in RACES[race](seed).items():
+            if name == "duibi" or not peers or name in peers:
+                results[name].append(measure(command))
+            if name != "duibi" and len(results[name]) == rounds:
+                yield row(race, name, results[name], results["duibi"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("races", nargs="*", help=f"by default all: {', '.join(RACES)}")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--peers", nargs="+", help="by their names in the table; by default all")
+    parser.add_argument(
+        "--jsonl", type=lambda name: Path(name).resolve(), help="also add rows here"
+    )
     options = parser.parse_args()
     if unknown := set(options.races) - set(RACES):
         parser.error(f"there is no race {unknown.pop()}")
@@ -100,12 +117,11 @@ def main() -> None:
     print("|", " | ".join(COLUMNS), "|\n" + "|---" * len(COLUMNS) + "|", flush=True)
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         for race in options.races or RACES:
-            results = defaultdict(list)
-            for seed in range(options.rounds):
-                for name, command in RACES[race](seed).items():
-                    results[name].append(measure(command))
-            for line in lines(race, results):
-                print("|", " | ".join(line), "|", flush=True)
+            for cells in rows(race, options.rounds, options.peers):
+                print("|", " | ".join(cells), "|", flush=True)
+                if options.jsonl:
+                    with options.jsonl.open("a", encoding="utf-8") as file:
+                        print(json.dumps(dict(zip(COLUMNS, cells, strict=True))), file=file)
 
 
 main()

@@ -48,6 +48,6 @@ class Stopwatch:
             host = _peak_bytes() - self.before
             self.found = {
                 "time": 1000 * (self.times[1] - self.times[0]) / self.steps,
-                "memory": (torch.cuda.max_memory_allocated() if on_gpu else host) / 1e9,
+                "memory": (torch.cuda.max_memory_reserved() if on_gpu else host) / 1e9,
             }
             raise TimedEnoughError

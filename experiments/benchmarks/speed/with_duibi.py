@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 from contender import Stopwatch, TimedEnoughError, serve
 
@@ -14,16 +15,21 @@ from duibi.runs.execution.progress import Progress
 
 def step(overrides, skip, steps, **_):
     import_module("duibi.runs.execution.worker")  # the libraries are no part of a run's memory
+    from duibi.training.modules import GradientModule
+
     stopwatch = Stopwatch(skip, steps)
 
     class Timing(Progress):
         def advance(self, run, step, steps):
             stopwatch.step(step)
 
-    with suppress(TimedEnoughError):  # in this process, so that the stopwatch can wait for the GPU
+    start = GradientModule.on_train_start
+    watching = patch.object(GradientModule, "on_train_start", autospec=True, side_effect=start)
+    # In this process, so that the stopwatch can wait for the GPU.
+    with watching as started, suppress(TimedEnoughError):
         [result] = launch.train([*overrides, "runtime.isolate=false"], False, Timing())
         raise SystemExit(f"The run ended before it was timed: {result.error}")
-    return stopwatch.found
+    return stopwatch.found | {"replayed": started.call_args.args[0].is_replayed}
 
 
 def predict(model, texts, **_):

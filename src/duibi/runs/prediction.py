@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -54,6 +55,9 @@ class Predictor:
         with model_folder(reference) as folder:
             sums = read_checksums(folder)
             onnx = onnx and ONNX in sums and support is None
+            if onnx and not find_spec("onnxruntime") and find_spec("torch"):
+                log.info("onnxruntime is not installed, so the export's torch weights are used")
+                onnx = False
             weights = [ONNX] if onnx else [WEIGHTS, STOCK_WEIGHTS, "config.json"]
             verify(folder, sums, [DESCRIPTION, STATE, CALIBRATION, *weights])
             self.saved = SavedModel.read(folder)

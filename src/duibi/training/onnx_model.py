@@ -20,7 +20,7 @@ class OnnxModel(Answering):
             import onnxruntime
         except ImportError as error:
             raise UserError(
-                f"{folder / ONNX} needs onnxruntime. Install that, or add --no-onnx."
+                f"{folder / ONNX} needs onnxruntime. Install the folder's requirements.txt."
             ) from error
         with reading_model(folder):
             task, state = outline.restored(folder)

@@ -89,7 +89,10 @@ def export(
     if (onnx or int8) and not record.config.data.is_plain:
         raise UserError("--onnx is for task=classify and task=regress. Export this run without it.")
     if (onnx or int8) and not all(map(find_spec, ("onnxruntime", "onnxscript"))):
-        raise UserError("--onnx comes with the extra [onnx]: install duibi again with that.")
+        raise UserError(
+            "--onnx comes with the extra [onnx]: install duibi again with that. "
+            "It needs Python 3.14, since onnxruntime has no build for a later one."
+        )
     result = Export(record.hash, str(target), record.config.metric, accuracy=accuracy)
     with _filling(target) as folder:
         on_cpu = ["runtime.devices=cpu", "runtime.precision=fp32"]
