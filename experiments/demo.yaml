@@ -3,7 +3,7 @@ settings:
   name: demo
   data: reviews
   data.limit: 480
-  data.eval_limit: 300
+  data.eval_limit: 1000  # on fewer test rows a gap of five points may be chance
   max_len: 64
 seeds: [0, 1, 2]
 models:

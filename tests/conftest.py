@@ -41,7 +41,7 @@ def working_gpu(request):
     yield
     if torch.cuda.is_initialized() and hasattr(request.config, "workerinput"):
         try:
-            torch.cuda.synchronize()
+            torch.rand((), device="cuda").item()
         except RuntimeError:
             os._exit(1)
 
