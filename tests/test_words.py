@@ -8,12 +8,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 from hypothesis import given, strategies as st
 from samples import reviews
 
 import duibi
 from duibi import words
+from duibi.words import fasttext_trainer
 from duibi.words.vector_file import VectorFile
 
 GRAPES = "吃葡萄不吐葡萄皮不吃葡萄倒吐葡萄皮"
@@ -116,7 +116,9 @@ def test_vectors_follow_their_seed_and_find_words_of_like_company(project, cli, 
     assert cli(*given, "a.vec", "--json").json["words"] == 80
     cli(*given, "b.vec", "--seed", 1)
     if method == "cbow":  # in another process, whose strings hash otherwise
-        subprocess.run([sys.executable, "-m", "duibi", *given, "c.vec"], check=True)
+        command = [sys.executable, "-m", "duibi", *given, "c.vec"]
+        printed = subprocess.run(command, check=True, capture_output=True).stderr
+        assert printed.splitlines() == [b"Training on 7,200 tokens", b"Wrote c.vec"]
         assert (
             Path("a.vec").read_bytes() == Path("c.vec").read_bytes() != Path("b.vec").read_bytes()
         )
@@ -129,19 +131,41 @@ def test_vectors_follow_their_seed_and_find_words_of_like_company(project, cli, 
     )
 
 
+def test_words_that_mean_something_to_fasttext_get_vectors_like_any_other(project):
+    lines = ["</s> </s> </s> __label__好 __label__好 a\0b"] * 3 + ["少见"]
+    options = {"unit": "spaces", "size": 4, "seed": 2**32 - 1}
+    assert words.embed(lines, "词 向量/一.vec", **options) == 3
+    header, *rows = (written := Path("词 向量/一.vec").read_bytes()).decode().splitlines()
+    assert (header, [row.split()[0] for row in rows]) == ("3 4", ["</s>", "__label__好", "a\0b"])
+    words.embed(lines, "二.gz", **options)
+    assert gzip.decompress(Path("二.gz").read_bytes()) == written
+
+
+def test_vectors_that_diverge_are_not_written(project, cli, monkeypatch):
+    monkeypatch.setitem(fasttext_trainer._LEARNING_RATE, "skipgram", 1e20)
+    given = "words", "embed", "reviews.csv", "--unit", "characters", "-o", "v"
+    assert "diverged" in cli(*given, code=2).err
+    assert not Path("v").exists()
+
+
+def test_embed_names_its_extra(project, cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fasttext_pybind", None)
+    assert "extra [vectors]" in cli("words", "embed", "reviews.csv", "-o", "v", code=2).err
+
+
 def test_an_lstm_starts_from_vectors_in_any_of_their_forms(project, small, cli):
     tokens = ["Ｈ", *sorted(set("".join(row.text for row in reviews(120))) - {"，"})]
-    (stock := KeyedVectors(6)).add_vectors(
-        tokens, np.random.default_rng(0).normal(size=(len(tokens), 6))
-    )
-    stock.save_word2vec_format("a.txt")
-    stock.save_word2vec_format("a.bin", binary=True)
-    text = Path("a.txt").read_text("utf-8")
+    matrix = np.random.default_rng(0).normal(size=(len(tokens), 6)).astype("<f4")
+    stock, header = dict(zip(tokens, matrix, strict=True)), f"{len(tokens)} 6\n"
+    text = header + "".join(f"{word} {' '.join(map(str, row))}\n" for word, row in stock.items())
+    Path("a.txt").write_text(text, "utf-8")
+    rows = (f"{word} ".encode() + row.tobytes() for word, row in stock.items())
+    Path("a.bin").write_bytes(header.encode() + b"".join(rows))
     Path("a.gz").write_bytes(gzip.compress(text.encode()))
     Path("glove.txt").write_bytes(text.partition("\n")[2].replace("\n", " \r\n").encode("gbk"))
     for name in ("a.txt", "a.bin", "a.gz", "glove.txt"):
         found = VectorFile(Path(name), name).of()
-        np.testing.assert_allclose(np.stack(list(found.values())), stock.vectors)
+        np.testing.assert_allclose(np.stack(list(found.values())), matrix)
         assert list(found) == ["h", *tokens[1:]]
 
     ran = cli("train", *small["lstm"], "model.vectors=a.txt", "lr=1e-9", "--json")

@@ -1,7 +1,8 @@
 """word2vec's formats: text, with or without its header, or binary; perhaps gzipped."""
 
+import gzip
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
@@ -66,6 +67,14 @@ class VectorFile:
                         f"has a number that is not finite {place}. Train the vectors again."
                     )
                 yield characters(word), vector
+
+
+def write_vectors(path: Path, words: Sequence[str], vectors: np.ndarray) -> None:
+    """In the text format, gzipped if the name ends in .gz."""
+    with gzip.GzipFile(path, "wb", mtime=0) if path.suffix == ".gz" else path.open("wb") as file:
+        file.write(f"{len(words)} {vectors.shape[1]}\n".encode())
+        for word, vector in zip(words, vectors, strict=True):
+            file.write(f"{word} {' '.join(map(str, vector))}\n".encode())
 
 
 def _text(source: Source) -> Iterator[tuple[str, str, str | np.ndarray]]:

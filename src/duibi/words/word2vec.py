@@ -1,13 +1,13 @@
-"""Trains word vectors with gensim, and finds a word's nearest."""
+"""Trains word vectors, and finds a word's nearest."""
 
 import logging
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -16,12 +16,11 @@ from duibi.data.reading import read_word_list
 from duibi.errors import UserError
 from duibi.text import characters
 from duibi.words.corpus import File, Texts, Unit, check_range, new_file, read_lines, split
+from duibi.words.fasttext_trainer import Method, train_vectors
 from duibi.words.plot import scatter_svg
-from duibi.words.vector_file import VectorFile
+from duibi.words.vector_file import VectorFile, write_vectors
 
 log = logging.getLogger(__name__)
-
-_LONGEST_SENTENCE = 10_000  # gensim drops the tokens beyond
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ def embed(
     output: File,
     *,
     column: Column | None = None,
-    method: Literal["cbow", "skipgram"] = "skipgram",
+    method: Method = "skipgram",
     unit: Unit = "words",
     dictionary: File | None = None,
     size: int = 128,
@@ -52,33 +51,31 @@ def embed(
     check_range(0, 2**32 - 1, seed=seed)
     if method not in ("cbow", "skipgram"):
         raise UserError(f"There is no method {method}. Give cbow or skipgram.")
-    try:
-        from gensim.models import Word2Vec
-    except ImportError as error:
-        raise UserError(
-            "embed comes with the extra [vectors]: install duibi again with that."
-        ) from error
+    if not find_spec("fasttext_pybind"):
+        raise UserError("embed comes with the extra [vectors]: install duibi again with that.")
     with new_file(output) as path:
         entries = read_word_list("--dictionary ", dictionary) if dictionary else ()
-        counts = Counter[str]()
-        with (corpus := path.parent / f"{path.name}.tokens").open(
-            "w", encoding="utf-8", newline="\n"
-        ) as file:
-            for tokens in split(read_lines(texts, column), unit, entries):
-                counts.update(tokens)
-                for start in range(0, len(tokens), _LONGEST_SENTENCE):
-                    file.write(" ".join(tokens[start : start + _LONGEST_SENTENCE]) + "\n")
-        if sum(count >= min_count for token, count in counts.items() if token != " ") < 2:
+        lines = [" ".join(tokens) for tokens in split(read_lines(texts, column), unit, entries)]
+        counts = Counter(chain.from_iterable(map(str.split, lines)))
+        words = [word for word, count in counts.most_common() if count >= min_count]
+        if len(words) < 2:
             raise UserError(
                 f"Under two words occur {min_count} times. Add text, or lower --min-count."
             )
         log.info("Training on %s tokens", f"{counts.total():,}")
-        options = {"vector_size": size, "window": window, "negative": negative, "epochs": epochs}
-        options |= {"sg": method == "skipgram", "min_count": min_count, "seed": seed}
-        # Several threads would race, and no seed could repeat that.
-        vectors = Word2Vec(corpus_file=os.fspath(corpus), workers=1, **options).wv
-        vectors.save_word2vec_format(os.fspath(path))
-    return len(vectors)
+        vectors = train_vectors(
+            map(str.split, lines),
+            words,
+            path.parent,
+            method=method,
+            size=size,
+            window=window,
+            negative=negative,
+            epochs=epochs,
+            seed=seed,
+        )
+        write_vectors(path, words, vectors)
+    return len(words)
 
 
 def neighbors(
