@@ -1,7 +1,8 @@
-"""`duibi train`: one run, a grid, or a search that a Hydra sweeper drives."""
+"""`duibi train`: one run, a grid, or a search that Optuna or a Hydra sweeper drives."""
 
 from collections.abc import Sequence
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from duibi.errors import UserError
@@ -11,8 +12,8 @@ from duibi.runs.config.plan import Planner, named_apart
 from duibi.runs.execution.cluster import Cluster
 from duibi.runs.execution.launcher import Launcher
 from duibi.runs.execution.progress import Progress
+from duibi.runs.hydra_sweeper import run_sweeper
 from duibi.runs.record import Result
-from duibi.runs.search import search
 
 _PLUGIN_GROUPS = ("hydra/launcher", "hydra/sweeper")
 
@@ -26,10 +27,17 @@ def train(
     composer, planner = Composer(config_dir), Planner()
     quoted = [quote_override(override, multirun) for override in overrides]
     plugins = composer.plugins(quoted) if multirun else None
+    if plugins and "optuna" in plugins.config.hydra.sweeper._target_:
+        if not find_spec("optuna"):
+            raise UserError(
+                "hydra/sweeper=optuna comes with the extra [optuna]: install duibi again with that."
+            )
+        from duibi.runs.search import search
+
+        with make_launcher(composer, plugins, progress) as launcher:
+            return search(composer, quoted, plugins.config, launcher)
     if plugins and plugins.sweeper:
-        if "model" not in (plugins.config.hydra.sweeper.params or ()):
-            quoted = composer.completed(quoted)
-        return search(composer, quoted, plugins, progress or Progress())
+        return run_sweeper(composer, quoted, plugins, progress or Progress())
     if not multirun and any(each.startswith(_PLUGIN_GROUPS) for each in quoted):
         raise UserError("Hydra's launchers and sweepers work in a multirun only. Add -m.")
     runs = [

@@ -1,67 +1,77 @@
-"""A multirun whose next settings a Hydra sweeper, such as Optuna's, chooses from the dev scores."""
+"""A multirun whose next settings Optuna chooses from the dev scores."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
+from pathlib import Path
 
-from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+import yaml
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from optuna.trial import FrozenTrial
 
-from duibi.runs.config.compose import Composer, Plugins, resolve
-from duibi.runs.config.overrides import parse_overrides, split_override
-from duibi.runs.config.plan import Planner
-from duibi.runs.execution.cluster import remote_task
+from duibi.errors import UserError, first_line
+from duibi.runs.config.checked import flatten
+from duibi.runs.config.compose import Composer
+from duibi.runs.config.overrides import quote_override, spell
+from duibi.runs.config.plan import Job, Planner
 from duibi.runs.execution.launcher import Launcher
-from duibi.runs.execution.progress import Progress
 from duibi.runs.record import Result
+from duibi.runs.search_space import SearchSpace
+from duibi.runs.search_study import SearchSettings, SearchStudy
 
 log = logging.getLogger(__name__)
 
-# Optuna would minimise the score, and try other values at each launch, so that none is reused.
-_OPTUNA_DEFAULTS = ("hydra.sweeper.direction=maximize", "hydra.sweeper.sampler.seed=0")
-
 
 def search(
-    composer: Composer, overrides: list[str], plugins: Plugins, progress: Progress
+    composer: Composer, overrides: Sequence[str], config: DictConfig, launcher: Launcher
 ) -> list[Result]:
-    if "optuna" in plugins.config.hydra.sweeper._target_:
-        optuna = import_module("optuna")
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
-        overrides = [*_OPTUNA_DEFAULTS, *overrides]
-    # A sweeper would let a fixed value win over a range that comes after it.
-    overrides = list({split_override(override)[0]: override for override in overrides}.values())
-    results = (_elsewhere if plugins.launcher else _here)(composer, overrides, progress)
-    if scored := [result for result in results if not result.error]:
-        best = max(scored, key=lambda result: result.objective)
-        log.info("Best on dev: %s (%s)", best.name, best.hash[:8])
+    try:
+        values = OmegaConf.to_container(config.hydra.sweeper, resolve=True)
+        summary = Path(config.hydra.sweep.dir, "optimization_results.yaml")
+    except OmegaConfBaseException as error:
+        raise UserError(f"{error.full_key}: {first_line(error)}.") from error
+    settings = SearchSettings.checked(values, "hydra.sweeper")
+    space = SearchSpace([*_params(settings), *overrides], composer)
+    planner, results = Planner(), list[Result]()
+
+    def plan(trial: list[str]) -> Job:
+        run = composer.completed(trial)
+        return replace(planner.plan(composer.settings(run), run), unnamed=space.fixed)
+
+    # Checked first, or a mistake in a range would show only when it is drawn.
+    unchecked = [plan(trial) for trial in space.extremes()]
+    with SearchStudy(settings, space) as study:
+        while batch := study.ask():
+            jobs = [plan(space.overrides(chosen)) for chosen in batch]
+            if unchecked and not all(map(launcher.reusable, jobs)):  # it needs a worker
+                launcher.check(unchecked, more_to_come=settings.n_trials > 1)
+                unchecked = []
+            study.tell(ended := launcher.run(jobs, more_to_come=settings.n_trials > 1))
+            results += ended
+        if best := study.best():
+            _report(best, summary)
+    if not results:
+        raise UserError(
+            f"The stored study {settings.study_name} has tried the whole grid. "
+            "Give another hydra.sweeper.study_name."
+        )
     return results
 
 
-def _elsewhere(composer: Composer, overrides: list[str], progress: Progress) -> list[Result]:
-    with remote_task(audits=True) as task:
-        composer.multirun(overrides, task)
-        results = [result for _, result in task.collect()]
-    progress.planned([result.model for result in results])
-    for result in results:
-        progress.finished(result)
-        progress.report(result)
-    return results
+def _params(settings: SearchSettings) -> list[str]:
+    return [
+        quote_override(f"{key}={value if isinstance(value, str) else spell(value)}", multirun=True)
+        for key, value in flatten(settings.params or {}).items()
+    ]
 
 
-def _here(composer: Composer, overrides: list[str], progress: Progress) -> list[Result]:
-    parsed, planner, results = parse_overrides(overrides), Planner(), list[Result]()
-    fixed = frozenset(each.key_or_group for each in parsed if not each.is_sweep_override())
-
-    def trial(config: DictConfig) -> float:
-        hydra = HydraConfig.get()
-        job = planner.plan(resolve(config, hydra.runtime.choices["model"]), hydra.overrides.task)
-        results.extend(launcher.run([replace(job, unnamed=fixed)], more_to_come=True))
-        return results[-1].objective
-
-    with Launcher(progress) as launcher:
-        try:
-            composer.multirun(overrides, trial)
-        except ValueError:  # Optuna has no best trial to report
-            if not results or not all(result.error for result in results):
-                raise
-    return results
+def _report(best: FrozenTrial, path: Path) -> None:
+    if "hash" in best.user_attrs:  # a stored study may hold another program's trials
+        log.info("Best on dev: %s (%s)", best.user_attrs["name"], best.user_attrs["hash"][:8])
+    summary = {"name": "optuna", "best_params": best.params, "best_value": best.value}
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(yaml.safe_dump(summary, allow_unicode=True, sort_keys=False), "utf-8")
+    except OSError as error:
+        log.warning("%s cannot be written: %s", path, error.strerror)

@@ -102,19 +102,22 @@ class Composer:
         return [*overrides, "model=bert" if data.annotations == "raw" else "model=baseline"]
 
     def expand(self, overrides: Sequence[str]) -> list[list[str]]:
+        """The same as `grid`, for overrides as they were typed."""
+        return self.grid([quote_override(override, multirun=True) for override in overrides])
+
+    def grid(self, overrides: list[str]) -> list[list[str]]:
         """The overrides of each run in a grid, as Hydra's own sweeper would list them."""
-        quoted = [quote_override(override, multirun=True) for override in overrides]
-        parse_overrides(quoted)
+        parse_overrides(overrides)
         parser = OverridesParser.create(self.hydra.config_loader)
         try:
-            runs = BasicSweeper.split_arguments(parser.parse_overrides(quoted), None)[0]
+            runs = BasicSweeper.split_arguments(parser.parse_overrides(overrides), None)[0]
         except HydraException as error:
             raise UserError(f"{error}. Use range(), a list, or hydra/sweeper=optuna.") from error
         if not runs:
             raise UserError(f"The sweep {' '.join(overrides)} has no runs. Check its ranges.")
         return runs
 
-    def plugins(self, overrides: Sequence[str]) -> "Plugins":
+    def plugins(self, overrides: Sequence[str]) -> Plugins:
         config = self._compose(overrides, RunMode.MULTIRUN)
         hydra = config.hydra
         return Plugins(
@@ -160,9 +163,8 @@ class Composer:
             hint = suggest(name, self.options(group))
             if group == "data" and "." in name:
                 hint = f"For a file of your own, write data.train={name}."
-            elif name.startswith(("submitit", "optuna")):
-                extra = "optuna" if name == "optuna" else "slurm"
-                hint = f"It comes with the extra [{extra}]: install duibi again with that."
+            elif name.startswith("submitit"):
+                hint = "It comes with the extra [slurm]: install duibi again with that."
             elif "，" in name:
                 hint = "Separate the values of a sweep with an ASCII comma."
             elif group == "model" and not hint.startswith("Did"):
@@ -185,6 +187,10 @@ class Composer:
         return message.partition("\n\nConfig search path")[0]
 
     def _unknown_key(self, key: str, overrides: Sequence[str]) -> str:
+        if key == "hydra/sweeper/sampler":
+            return f"{key} needs hydra/sweeper=optuna."
+        if key.startswith("hydra."):
+            return self._unknown_hydra_key(key, overrides)
         group = next((name for name in ("loss", "task") if key.startswith(f"{name}.")), "model")
         models = [o.partition(",")[0] for o in overrides if split_override(o)[0] == group][-1:]
         config = flatten(self.show(models, "job", None, False))
@@ -200,6 +206,18 @@ class Composer:
         if whose and not alike and group == "model":
             hint = " In a study, each model can have settings of its own."
         return f"There is no setting {key}{whose}.{hint} {command} lists them all."
+
+    def _unknown_hydra_key(self, key: str, overrides: Sequence[str]) -> str:
+        choices = [override for override in overrides if override.startswith("hydra/")]
+        keys = flatten(self.show(choices, "hydra", None, False))
+        section, _, name = key.rpartition(".")
+        beside = [k.rpartition(".")[2] for k in keys if k.rpartition(".")[0] == section]
+        alike = get_close_matches(name, beside, n=1, cutoff=0.75)
+        hint = f" Did you mean {section}.{alike[0]}?" if alike else ""
+        if not alike and key.startswith(("hydra.sweeper.sampler.", "hydra.sweeper.params.")):
+            hint = f" To add it, write +{key}."
+        command = " ".join(["duibi train", *choices, "--cfg hydra"])
+        return f"There is no setting {key}.{hint} {command} lists them all."
 
 
 class Plugins(NamedTuple):

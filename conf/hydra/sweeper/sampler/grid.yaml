@@ -1,0 +1,2 @@
+_target_: optuna.samplers.GridSampler
+seed: 0  # of the order
