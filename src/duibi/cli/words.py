@@ -14,7 +14,7 @@ from duibi.table import table
 from duibi.words.corpus import check_new, read_lines
 from duibi.words.language_model import held_out_score
 
-Line = dict[str, Any]
+type Line = dict[str, Any]
 
 
 def words(arguments: Namespace, terminal: Terminal) -> int:

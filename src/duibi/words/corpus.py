@@ -17,9 +17,9 @@ from duibi.files import replacing
 from duibi.text import Segmenter, characters
 from duibi.wording import shorten
 
-File = str | PathLike[str]
-Texts = File | Iterable[str]
-Unit = Literal["characters", "words", "spaces"]  # the last for text that is already segmented
+type File = str | PathLike[str]
+type Texts = File | Iterable[str]
+type Unit = Literal["characters", "words", "spaces"]  # the last for text that is already segmented
 MOST_CHARACTERS = 100_000_000
 
 

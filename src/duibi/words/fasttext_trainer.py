@@ -10,7 +10,7 @@ import numpy as np
 
 from duibi.errors import UserError
 
-Method = Literal["cbow", "skipgram"]
+type Method = Literal["cbow", "skipgram"]
 
 _LEARNING_RATE = {"skipgram": 0.025, "cbow": 0.1}  # tuned on 25,000 to 1,100,000 tokens
 _SUBSAMPLING = 1e-3  # fastText's own 1e-4 leaves too little of a small corpus
