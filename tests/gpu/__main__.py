@@ -19,6 +19,8 @@ import torch
 TESTS = Path(__file__).resolve().parents[1]
 RACE = TESTS.parent / "experiments/benchmarks/speed"
 LIMITS = {"tests": 100, "runs": 120, "race": 225}  # seconds; with the grace, under eight minutes
+if not torch.cuda.is_available():  # there is no race, and the CPU needs its time
+    LIMITS = {"tests": 150, "runs": 295, "race": 0}
 GRACE = 8  # seconds in which an interrupted part may say what it has found
 PASSING = ("passed", "skipped")
 
