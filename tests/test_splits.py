@@ -6,8 +6,9 @@ from hypothesis import given, strategies as st
 from samples import reviews
 
 from duibi.data import Example, repeat_key
+from duibi.data.cutting import Cut
 from duibi.data.dates import read_dates
-from duibi.data.splits import complete_splits, subset
+from duibi.data.splits import subset
 from duibi.errors import UserError
 
 examples = st.lists(
@@ -15,6 +16,10 @@ examples = st.lists(
     min_size=1,
     max_size=120,
 )
+
+
+def complete_splits(given, seed, by="random"):
+    return Cut(given, by, seed).splits()
 
 
 def keys(rows):

@@ -19,7 +19,9 @@ split: auto            # by time or group if that column is named, otherwise ran
 group: null
 time: null
 day_first: null        # for dates such as 01/02/2024
-seed: 0                # moves the splits and subsets; the training seed never does
+seed: 0                # moves the splits, folds and subsets; the training seed never does
+folds: null            # cross-validation: deal the rows outside dev to this many folds
+fold: null             # the one to test on, from 0; by default it follows the training seed
 limit: null            # at most this many training rows
 shots: null            # at most this many training rows of each class
 eval_limit: null       # at most this many dev rows, and test rows

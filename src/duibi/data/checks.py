@@ -1,7 +1,7 @@
 """What is wrong with settings or rows that could be read, and yet not be trained on."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from duibi.data import limits
 from duibi.data.columns import Columns
@@ -10,6 +10,7 @@ from duibi.data.example import Example
 from duibi.data.names import is_id_name
 from duibi.data.reading import Reading, blaming
 from duibi.data.settings import SPLITS, DataSettings
+from duibi.data.split_files import given_splits
 from duibi.errors import UserError
 from duibi.wording import listed
 
@@ -29,6 +30,35 @@ def check_settings(settings: DataSettings) -> None:
             raise UserError(f"data.{key} is for task={task}. Add that, or remove it.")
     if settings.shots is not None and settings.annotations:
         raise UserError("data.shots counts rows by their class, so give data.limit for this task.")
+    if settings.folds or settings.fold is not None:
+        _check_fold_settings(settings)
+
+
+def _check_fold_settings(settings: DataSettings) -> None:
+    if not (count := settings.folds):
+        raise UserError(f"data.fold={settings.fold} needs their number too, as in data.folds=5.")
+    if (settings.fold or 0) >= count:
+        raise UserError(f"data.fold counts from 0, so of {count} folds the last is {count - 1}.")
+    if "test" in given_splits(settings):
+        raise UserError(
+            f"data.folds cuts its own test rows, and {settings.origin('test')} gives them. "
+            "Remove data.folds, or give all the rows as data.train."
+        )
+    if settings.split_by == "time":
+        raise UserError(
+            "data.folds would train on rows later than its test rows, which a split by time "
+            "forbids. Remove data.folds, or give data.split=random."
+        )
+
+
+def check_folds(dealt: Iterable[int | None], settings: DataSettings) -> None:
+    if (filled := len(set(dealt) - {None})) < (settings.folds or 0):
+        units = "groups" if settings.split_by == "group" else "texts"
+        fewer = f"data.folds={filled}" if filled > 1 else "no data.folds"
+        raise UserError(
+            f"{settings.origin('train')} has too few different {units} outside dev for "
+            f"{settings.folds} folds. Add {units}, or give {fewer}."
+        )
 
 
 def check_rows(given: Mapping[str, list[Example]], train: Reading, settings: DataSettings) -> None:

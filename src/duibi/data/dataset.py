@@ -8,6 +8,7 @@ from itertools import cycle, islice
 import numpy as np
 
 from duibi.data.example import Annotations, Example, digest_examples, fingerprints
+from duibi.data.folds import Folds
 from duibi.data.reading import Reading
 from duibi.digests import digest_data
 
@@ -21,6 +22,7 @@ class Dataset:
     annotations: Annotations | None = None
     documents: Sequence[str] = ()  # to look for answers in
     unlabelled: Sequence[Example] = ()
+    folds: Folds | None = None
 
     @cached_property
     def digests(self) -> dict[str, str]:

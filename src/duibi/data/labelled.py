@@ -2,48 +2,87 @@
 
 import logging
 from collections.abc import Mapping, Sized
+from dataclasses import dataclass, field
 
-from duibi.data.checks import check_rows, check_settings, check_splits
+from duibi.data.checks import check_folds, check_rows, check_settings, check_splits
+from duibi.data.cutting import Cut
 from duibi.data.dataset import Dataset
+from duibi.data.example import digest_examples
 from duibi.data.labels import merge_spellings
 from duibi.data.reading import Reading
 from duibi.data.settings import SPLITS, DataSettings
 from duibi.data.split_files import documents_of, given_splits, read_split
-from duibi.data.splits import complete_splits, subset
-from duibi.data.unlabelled import read_unlabelled
+from duibi.data.splits import subset
+from duibi.data.unlabelled import new_texts, read_unlabelled
 
 log = logging.getLogger(__name__)
 
-_AFTER_READING = {"split", "seed", "limit", "shots", "eval_limit", "unlabelled"}
+_AFTER_CUTTING = {"folds", "fold", "limit", "shots", "eval_limit", "unlabelled"}
+_AFTER_READING = {"split", "seed", *_AFTER_CUTTING}
+_ENOUGH_TEST_ROWS = 1000  # for one split to do without folds
 
 
-def load_splits(settings: DataSettings, cache: dict[str, Reading]) -> Dataset:
-    split_by = settings.split_by
-    check_settings(settings)
-    documents = documents_of(settings)
-    readings = _readings(settings, documents, cache)
-    labels = {label for reading in readings.values() for label in reading.labels}
-    given = {split: merge_spellings(r.examples, labels) for split, r in readings.items()}
-    check_rows(given, readings["train"], settings)
+@dataclass(frozen=True)
+class Cache:
+    """What the datasets of one sweep share, by the settings that it depends on."""
 
-    uncapped = complete_splits(given, settings.seed, split_by)
+    readings: dict[str, Reading] = field(default_factory=dict)
+    cuts: dict[str, Cut] = field(default_factory=dict)
+
+
+def load_splits(settings: DataSettings, cache: Cache) -> Dataset:
+    documents, readings, cut = _read_and_cut(settings, cache)
+    read, folds = read_unlabelled(settings, readings["train"]), None
+    if count := settings.folds:
+        check_folds(cut.folds(count), settings)
+        folds = cut.describe_folds(settings, count, settings.unlabelled and digest_examples(read))
+    uncapped = cut.splits(count, settings.fold or 0)
     splits = dict(uncapped)
     splits["train"] = subset(splits["train"], settings.seed, settings.limit, settings.shots)
     for split in ("dev", "test"):
         splits[split] = subset(splits[split], settings.seed, settings.eval_limit)
-    passages = (example.text for rows in given.values() for example in rows)
+    passages = (example.text for rows in cut.given.values() for example in rows)
+    how = "as given" if len(readings) == len(SPLITS) else _how_cut(readings["train"], cut.by)
     dataset = Dataset(
         settings.name,
         splits,
         readings,
-        cut="as given" if len(given) == len(SPLITS) else _how_cut(readings["train"], split_by),
+        cut=f"{how} into {count} folds" if count else how,
         annotations=settings.annotations,
         documents=sorted({*documents.values(), *passages}) if documents else [],
-        unlabelled=read_unlabelled(settings, uncapped, splits["train"], readings["train"]),
+        unlabelled=new_texts(settings, read, uncapped, splits["train"]),
+        folds=folds,
     )
     check_splits(dataset, settings)
     _report(dataset)
     return dataset
+
+
+def wants_folds(settings: DataSettings, count: int, cache: Cache) -> bool:
+    """Whether duibi would cut too few test rows, and could deal `count` folds in their place."""
+    if settings.annotations == "raw" or settings.split_by == "time":
+        return False
+    if "test" in given_splits(settings):
+        return False
+    *_, cut = _read_and_cut(settings, cache)
+    rows = min(len(cut.splits()["test"]), settings.eval_limit or _ENOUGH_TEST_ROWS)
+    return rows < _ENOUGH_TEST_ROWS and len(set(cut.folds(count)) - {None}) == count
+
+
+def _read_and_cut(
+    settings: DataSettings, cache: Cache
+) -> tuple[dict[str, str], dict[str, Reading], Cut]:
+    """The documents, the given files, and how they are cut."""
+    split_by = settings.split_by
+    check_settings(settings)
+    documents = documents_of(settings)
+    readings = _readings(settings, documents, cache.readings)
+    if (key := settings.model_dump_json(exclude=_AFTER_CUTTING)) not in cache.cuts:
+        labels = {label for reading in readings.values() for label in reading.labels}
+        given = {split: merge_spellings(r.examples, labels) for split, r in readings.items()}
+        check_rows(given, readings["train"], settings)
+        cache.cuts[key] = Cut(given, split_by, settings.seed)
+    return documents, readings, cache.cuts[key]
 
 
 def _readings(
@@ -73,4 +112,5 @@ def _report(dataset: Dataset) -> None:
         "unlabelled texts": dataset.unlabelled,
     }
     counts = "".join(f"; {len(each):,} {name}" for name, each in parts.items() if each)
-    log.info("%s: %s rows, %s%s", dataset.name, sizes, dataset.cut, counts)
+    fold = f", fold {dataset.folds.index}" if dataset.folds else ""
+    log.info("%s%s: %s rows, %s%s", dataset.name, fold, sizes, dataset.cut, counts)

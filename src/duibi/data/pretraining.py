@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 
@@ -12,7 +12,7 @@ from duibi.data.columns import Columns
 from duibi.data.dataset import Dataset
 from duibi.data.example import Example, fingerprints, repeat_key
 from duibi.data.formats import Expected
-from duibi.data.labelled import load_splits
+from duibi.data.labelled import Cache, load_splits
 from duibi.data.raw import Documents, RawFile, as_document
 from duibi.data.reading import Reading, blaming
 from duibi.data.settings import ANNOTATIONS_OF, DataSettings
@@ -51,7 +51,7 @@ class RawDataset(Dataset):
         return Dataset(self.name, splits, self.readings, self.cut, self.annotations)
 
 
-def load_corpus(settings: DataSettings, cache: dict[str, Reading]) -> Dataset:
+def load_corpus(settings: DataSettings, cache: Cache) -> Dataset:
     files = {
         split: RawFile(
             path,
@@ -66,13 +66,20 @@ def load_corpus(settings: DataSettings, cache: dict[str, Reading]) -> Dataset:
             own = RawFile(public.path("train"), origin, settings.columns, Expected("new"))
         files = {"train": own} | files
     if (task := _task_of(settings, files.get("train"))) == "raw":
+        if settings.folds or settings.fold is not None:
+            raise UserError("Folds are for labelled rows, and this is raw text. Remove data.folds.")
         readings = {s: Reading(f, Columns(settings.text or 0)) for s, f in files.items()}  # type: ignore[arg-type]
         given = {s: list(map(as_document, file)) for s, file in files.items() if s != "train"}
         source: Iterable[Example] = files["train"]
         barred, limit = [e for rows in given.values() for e in rows], settings.limit
+        folds = None
     else:
         dataset = _labelled(settings, task, cache)
         readings, given, limit = dict(dataset.readings), {}, settings.limit
+        folds = dataset.folds and replace(
+            dataset.folds,
+            trained_on=digest_data([dataset.folds.trained_on, limit, settings.eval_limit]),
+        )
         source = list(dict.fromkeys(_texts(dataset.splits["train"])))
         barred = _texts([*dataset.splits["dev"], *dataset.splits["test"]])
     keys = fingerprints(example.key for example in source)
@@ -97,6 +104,7 @@ def load_corpus(settings: DataSettings, cache: dict[str, Reading]) -> Dataset:
         readings,
         cut if missing else "as given",
         "raw",
+        folds=folds,
     )
     sizes = ", ".join(f"{count:,} {split}" for split, count in corpus.rows.items())
     log.info("%s: %s documents to pre-train with, %s", corpus.name, sizes, corpus.cut)
@@ -111,7 +119,7 @@ def _task_of(settings: DataSettings, train: RawFile | None) -> str:
     return "classify" if settings.label is not None or not train or train.has_labels() else "raw"
 
 
-def _labelled(settings: DataSettings, task: str, cache: dict[str, Reading]) -> Dataset:
+def _labelled(settings: DataSettings, task: str, cache: Cache) -> Dataset:
     """Uncapped: a cap on the labelled rows leaves the other training texts fit to learn from."""
     changes = {"annotations": ANNOTATIONS_OF[task], "limit": None, "shots": None}
     try:

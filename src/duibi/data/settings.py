@@ -49,6 +49,8 @@ class DataSettings(BaseModel):
     time: Column | None = None
     day_first: bool | None = None
     seed: int = 0
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    fold: NonNegativeInt | None = None
     limit: PositiveInt | None = None
     shots: NonNegativeInt | None = None
     eval_limit: PositiveInt | None = None

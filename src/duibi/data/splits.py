@@ -7,7 +7,7 @@ neither a library's version nor the order of the file.
 import hashlib
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from datetime import datetime
 from itertools import accumulate
 
@@ -16,39 +16,31 @@ from duibi.data.example import Example, each_of
 SHARES = {"train": 7, "dev": 2, "test": 1}
 
 
-def complete_splits(
-    given: Mapping[str, list[Example]], seed: int, by: str = "random"
-) -> dict[str, list[Example]]:
-    """Cuts the missing splits from `given["train"]`."""
-    missing = [split for split in ("test", "dev") if split not in given]
-    if not missing:
-        return dict(given)
-    rows = given["train"]
+def units_of(rows: Sequence[Example], by: str) -> list[str]:
+    """Equal for rows that must stay together: the repeats of a text, or the rows of a group."""
+    return [f"group {e.group}" if e.group and by == "group" else e.key for e in rows]
+
+
+def place_rows(
+    rows: list[Example], missing: list[str], seed: int, by: str, units: list[str], barred: Set[str]
+) -> list[str]:
+    """Each row's split: train, or a `missing` one. At random, `barred` units stay in train."""
     if by == "time":
-        places = _by_time(rows, missing)
-    elif by == "group":
-        places = _by_group(rows, missing, seed)
-    else:
-        others = [example for split in given if split != "train" for example in given[split]]
-        places = _at_random(rows, missing, seed, others)
-    cut: dict[str, list[Example]] = {split: [] for split in ("train", *missing)}
-    for place, example in zip(places, rows, strict=True):
-        cut[place].append(example)
-    return {split: cut[split] if split in cut else given[split] for split in SHARES}
+        return _by_time(rows, missing)
+    if by == "group":
+        return _by_group(rows, missing, seed, units)
+    return _at_random(rows, missing, seed, units, barred)
 
 
 def _at_random(
-    rows: list[Example], missing: list[str], seed: int, others: list[Example]
+    rows: list[Example], missing: list[str], seed: int, keys: list[str], barred: Set[str]
 ) -> list[str]:
-    """Repeats of one text stay together."""
-    keys = [example.key for example in rows]
-    elsewhere = {example.key for example in others}
     labels_of: dict[str, list[str]] = defaultdict(list)
     for key, stratum in zip(keys, strata_of(rows), strict=True):
-        if key not in elsewhere:
+        if key not in barred:
             labels_of[key].append(stratum)
     classes: dict[str, list[tuple[str, int]]] = defaultdict(list)
-    for key in sorted(labels_of, key=lambda key: _draw(seed, "split", key)):
+    for key in sorted(labels_of, key=lambda key: draw(seed, "split", key)):
         classes[min(labels_of[key])].append((key, len(labels_of[key])))
     split_of = _deal(classes, missing)
     return [split_of.get(key, "train") for key in keys]
@@ -72,9 +64,8 @@ def _deal(classes: Mapping[str, list[tuple[str, int]]], missing: list[str]) -> d
     return split_of
 
 
-def _by_group(rows: list[Example], missing: list[str], seed: int) -> list[str]:
+def _by_group(rows: list[Example], missing: list[str], seed: int, keys: list[str]) -> list[str]:
     """Each group in turn goes to the split that is shortest of its classes."""
-    keys = [f"group {e.group}" if e.group else e.key for e in rows]
     groups: dict[str, Counter[str]] = defaultdict(Counter)
     for key, stratum in zip(keys, strata_of(rows), strict=True):
         groups[key][stratum] += 1
@@ -82,7 +73,7 @@ def _by_group(rows: list[Example], missing: list[str], seed: int) -> list[str]:
     shares = {split: SHARES[split] / sum(SHARES[each] for each in splits) for split in splits}
     dealt, held = Counter[str](), {split: Counter[str]() for split in splits}
     split_of = {}
-    for key in sorted(groups, key=lambda key: _draw(seed, "split", key)):
+    for key in sorted(groups, key=lambda key: draw(seed, "split", key)):
         dealt.update(sizes := groups[key])
         wants = {
             split: sum(n * (shares[split] * dealt[c] - held[split][c]) for c, n in sizes.items())
@@ -123,12 +114,12 @@ def subset(
     sizes = Counter(strata := strata_of(examples))
     taken: Counter[str] = Counter()
     ranked = []
-    draws = (_draw(seed, "subset", "\t".join(example.texts)) for example in examples)
-    for draw, index in sorted(zip(draws, range(len(examples)), strict=True)):
+    draws = (draw(seed, "subset", "\t".join(example.texts)) for example in examples)
+    for drawn, index in sorted(zip(draws, range(len(examples)), strict=True)):
         label = strata[index]
         quota = sizes[label] if shots is None else min(sizes[label], shots)
         if taken[label] < quota:
-            ranked.append((taken[label] / quota, draw, index))
+            ranked.append((taken[label] / quota, drawn, index))
         taken[label] += 1
     return [examples[index] for index in sorted(index for *_, index in sorted(ranked)[:limit])]
 
@@ -143,5 +134,5 @@ def strata_of(examples: Sequence[Example]) -> list[str]:
     return [rarest[example.label] for example in examples]
 
 
-def _draw(seed: int, purpose: str, text: str) -> bytes:
+def draw(seed: int, purpose: str, text: str) -> bytes:
     return hashlib.blake2b(f"{seed} {purpose} {text}".encode(), digest_size=8).digest()

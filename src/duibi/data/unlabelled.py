@@ -15,25 +15,26 @@ from duibi.errors import UserError
 log = logging.getLogger(__name__)
 
 
-def read_unlabelled(
+def read_unlabelled(settings: DataSettings, like: Reading) -> list[Example]:
+    """The texts of the file that `data.unlabelled` names, if it names one."""
+    if (name := settings.unlabelled) is None or name == REST:
+        return []
+    origin = f"data.unlabelled={name}"
+    inputs = Inputs(Path(name).expanduser(), origin, DataSettings(), like.columns, like.labels)
+    return _texts(example for example, _ in islice(inputs, limits.ROWS + 1))
+
+
+def new_texts(
     settings: DataSettings,
+    read: list[Example],
     uncapped: Mapping[str, Sequence[Example]],
     train: Sequence[Example],
-    like: Reading,
 ) -> list[Example]:
     """Each text once, and none that is in dev, in test, or among the labelled `train` rows."""
     if (name := settings.unlabelled) is None:
         return []
     origin = f"data.unlabelled={name}"
-    source: Iterable[Example] = uncapped["train"]
-    if name != REST:
-        inputs = Inputs(Path(name).expanduser(), origin, DataSettings(), like.columns, like.labels)
-        source = (example for example, _ in islice(inputs, limits.ROWS + 1))
-    texts = [
-        Example(e.text.strip(), line=e.line, text_pair=e.text_pair and e.text_pair.strip())
-        for e in source
-        if all(map(str.strip, e.texts))
-    ]
+    texts = _texts(uncapped["train"]) if name == REST else read
     held_out = {example.key for split in ("dev", "test") for example in uncapped[split]}
     new = {example.key: example for example in texts}
     if barred := len(new.keys() & held_out):
@@ -46,3 +47,11 @@ def read_unlabelled(
             hint = "Give data.limit or data.shots too." if name == REST else "Give other texts."
             raise UserError(f"has no text that the splits lack. {hint}")
     return list(new.values())
+
+
+def _texts(source: Iterable[Example]) -> list[Example]:
+    return [
+        Example(e.text.strip(), line=e.line, text_pair=e.text_pair and e.text_pair.strip())
+        for e in source
+        if all(map(str.strip, e.texts))
+    ]

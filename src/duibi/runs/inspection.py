@@ -26,7 +26,7 @@ _FOR_BERT = ("model.pretrained=", "clean", "task", "data=")
 def inspect(overrides: Sequence[str], config_dir: Path | None = None, suspects: int = 0) -> Audit:
     composer, quoted = Composer(config_dir), [quote_override(each, False) for each in overrides]
     settings, planner = composer.settings(quoted), Planner()
-    audit = audit_dataset(planner.dataset(settings.data))
+    audit = audit_dataset(planner.dataset(settings.folded_data))
     if suspects:
         with importing():
             from duibi.runs.suspects import find_suspects  # loads torch
@@ -36,7 +36,7 @@ def inspect(overrides: Sequence[str], config_dir: Path | None = None, suspects: 
         is_asked_for = settings.model.pretrained is not None
         kept = [each for each in quoted if each.startswith(_FOR_BERT)]
         bert = composer.settings(["model=bert", *kept])
-        settings = bert.model_copy(update={"data": settings.data})
+        settings = bert.model_copy(update={"data": settings.folded_data})
         if not (is_asked_for or is_at_hand(str(settings.model.pretrained))):
             log.info("For BERT's token lengths and [UNK] rate add model=bert, which downloads it")
             return audit

@@ -81,6 +81,7 @@ class Record(BaseModel):
     splits: dict[str, Split]
     pretrained: Pretrained | None
     teacher: Record | None = None
+    folds_group: str | None = None  # with folds: what its setting's other folds have too
     places: dict[str, str | list[str]] = {}  # the full paths of its other files, by setting
     training: Training
     metrics: dict[str, float]
@@ -102,7 +103,9 @@ class Record(BaseModel):
             ) from error
 
     def differences(self, other: Record) -> dict[str, tuple[Any, Any]]:
-        ours, theirs = (flatten(each.model_dump(exclude={"teacher"})) for each in (self, other))
+        ours, theirs = (
+            flatten(each.model_dump(exclude={"teacher", "folds_group"})) for each in (self, other)
+        )
         pairs = {key: (ours.get(key), theirs.get(key)) for key in ours | theirs}
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 

@@ -29,7 +29,7 @@ def find_suspects(
         raise UserError("--suspects takes a number of rows, for task=classify or task=regress.")
     own = ["task=regress"] if given.data.annotations else [f"model.module.c={_C}"]
     job = planner.plan(
-        composer.settings(own).model_copy(update={"data": given.data, "clean": given.clean})
+        composer.settings(own).model_copy(update={"data": given.folded_data, "clean": given.clean})
     )
     examples, settings = job.dataset.splits["train"], job.settings
     # Repeats of a text, and the rows of a group, would vouch for each other.

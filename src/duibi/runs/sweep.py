@@ -176,7 +176,7 @@ class Sweep:
 
 def _estimates(launcher: Launcher, jobs: list[Job]) -> dict[Job, Estimate | str]:
     def cost_key(job: Job) -> str:
-        return digest_data(job.identity | dict.fromkeys(["seed", "lr", "warmup", "metric"]))
+        return digest_data(job.setting | dict.fromkeys(["lr", "warmup", "metric"]))
 
     alike = {cost_key(job): job for job in reversed(jobs)}
     found = {key: launcher.estimate(job) for key, job in alike.items()}

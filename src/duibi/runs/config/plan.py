@@ -4,13 +4,13 @@ import os
 import platform
 import re
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
 from duibi.data import Checkpoint, Dataset, DataSettings, fetch_checkpoint, load_dataset
-from duibi.data.reading import Reading
+from duibi.data.labelled import Cache, wants_folds
 from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
 from duibi.losses import OUTSIDE, named_weights
@@ -79,7 +79,20 @@ class Job:
             "vectors": self.vectors and self.vectors.digest,
             "teacher": self.teacher and self.teacher.digest,
             "unlabelled": self.dataset.unlabelled_digest,
+            "folds": self.dataset.folds and asdict(self.dataset.folds),
         }
+
+    @cached_property
+    def setting(self) -> dict[str, Any]:
+        """Its identity, without what differs among its seeds or its folds."""
+        shared = self.identity | {"seed": None}
+        if not self.dataset.folds:
+            return shared
+        shared |= {"rows": None, "unlabelled": None, "folds": shared["folds"] | {"index": None}}
+        for key, source in (("pretrained", self.parent), ("teacher", self.teacher)):
+            if source and source.record["folds_group"]:  # each fold has a run of its own
+                shared[key] = source.record["folds_group"]
+        return shared
 
     @cached_property
     def hash(self) -> str:
@@ -92,17 +105,25 @@ class Job:
 
     @cached_property
     def group(self) -> str:
-        """Equal for jobs that differ only in seed."""
-        return digest_data(self.identity | {"seed": None})
+        """Equal for jobs that differ only in seed or fold."""
+        return digest_data(self.setting)
 
     @property
     def scored_on(self) -> str:
+        """Equal for jobs that are scored on the same rows, over all their folds."""
+        if (folds := self.dataset.folds) and self.dataset.annotations != "raw":
+            return folds.scored_on
         return digest_data(self.dataset.digests | {"train": None})
 
     @property
     def contest(self) -> Hashable:
         """Equal for settings of which only the best is worth keeping."""
-        return self.variants or self.settings.model.name, self.scored_on, self.dataset.rows["train"]
+        return self.variants or self.settings.model.name, self.scored_on, self.size
+
+    @property
+    def size(self) -> Hashable:
+        """Equal for jobs that train on as many rows, give or take the rounding of folds."""
+        return self.dataset.folds.trained_on if self.dataset.folds else self.dataset.rows["train"]
 
     @property
     def experiment(self) -> str:
@@ -121,7 +142,8 @@ class Job:
         choices = map(split_override, self.overrides)
         params |= {key: value.strip("'") for key, value in choices if key in ("clean", "loss")}
         keys = [key for key in self.overridden if _belongs_in_name(key) and key not in self.unnamed]
-        keys = [key for key in keys if not (self.settings.prune and key in self.ignored)] + ["seed"]
+        keys = [key for key in keys if not (self.settings.prune and key in self.ignored)]
+        keys += ["data.fold", "seed"]
         changes = [f"{short_key(key)}={_brief(params[key])}" for key in keys if key in params]
         return " ".join([", ".join(self.variants) or self.settings.model.name, *changes])
 
@@ -143,14 +165,19 @@ class Planner:
     def __init__(self, machine: str | None = None) -> None:
         """`machine` is the one that the launch began on, if that is not this one."""
         self.machine = machine or f"{platform.node()} {os.environ.get('CUDA_VISIBLE_DEVICES')}"
-        self._readings: dict[str, Reading] = {}
+        self._cache = Cache()
         self._datasets: dict[str, Dataset] = {}
         self._found: dict[Hashable, Any] = {}
 
     def dataset(self, settings: DataSettings) -> Dataset:
         if (key := settings.model_dump_json()) not in self._datasets:
-            self._datasets[key] = load_dataset(settings, self._readings)
+            self._datasets[key] = load_dataset(settings, self._cache)
         return self._datasets[key]
+
+    def wants_folds(self, settings: DataSettings, count: int) -> bool:
+        return self._once(
+            wants_folds, (settings.model_dump_json(), count), settings, count, self._cache
+        )
 
     def plan(
         self,

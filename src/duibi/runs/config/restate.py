@@ -18,7 +18,7 @@ _NEEDS_QUOTES = re.compile(
 
 
 def restate(settings: Settings, composer: Composer) -> list[str]:
-    """Without the seed. They are as a user would type them, not yet quoted for Hydra."""
+    """Without seed and fold. They are as a user would type them, not yet quoted for Hydra."""
     data = [f"data={settings.data.public.name}"] if settings.data.public else []
     for group in ("task", "loss"):
         data += _choice(group, settings, data, composer)
@@ -39,6 +39,7 @@ def restate(settings: Settings, composer: Composer) -> list[str]:
         key
         for key in values | base
         if values.get(key) != base.get(key)
+        and key != "data.fold"
         and not key.startswith(_NOT_RESTATED + unused)
         and key.removeprefix("model.") not in ignored
     ]

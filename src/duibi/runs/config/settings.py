@@ -146,6 +146,7 @@ class Settings(Checked):
         is_cut = "max_len" not in ignores and self.data.annotations != "raw"
         changes: dict[str, Any] = {
             **{axis: None for axis in AXES if axis in ignores},
+            "data": self.folded_data,
             "model": self.model.effective(),
             "clean": Cleaning(**self.clean.steps),
             "long_text": self.long_text if is_cut and self.long_text != "head" else None,
@@ -154,7 +155,7 @@ class Settings(Checked):
             "teacher": self.teacher if prune or distil else None,
         }
         if not (distil or self.model.reads_unlabelled):
-            changes["data"] = self.data.model_copy(update={"unlabelled": None})
+            changes["data"] = changes["data"].model_copy(update={"unlabelled": None})
         if "loss" in ignores:
             changes |= {"loss": {"_target_": "duibi.losses.CrossEntropy"}, "sampling": None}
         if self.data.shots == 0:  # nothing is then left to chance, or to tune
@@ -162,6 +163,13 @@ class Settings(Checked):
             changes |= {"epochs": 0, **dict.fromkeys(unused)}
             changes["model"] = changes["model"].model_copy(update={"ignores": unused})
         return self.model_copy(update=changes)
+
+    @property
+    def folded_data(self) -> DataSettings:
+        """With its fold, which unless it is given follows the seed, even one that is ignored."""
+        if not self.data.folds or self.data.fold is not None:
+            return self.data
+        return self.data.model_copy(update={"fold": (self.seed or 0) % self.data.folds})
 
     @property
     def _distil(self) -> Distil | None:

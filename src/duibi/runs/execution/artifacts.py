@@ -50,6 +50,7 @@ def write_run(
         rows=job.dataset.rows,
         splits=_splits(job, fitted),
         pretrained=_pretrained(job),
+        folds_group=job.group if job.dataset.folds else None,
         places=_places(job),
         teacher=Record.model_validate(teacher.record) if teacher else None,
         training=Training(

@@ -28,8 +28,9 @@ class Reusable(NamedTuple):
 
     def result(self, store: Store, job: Job) -> Result:
         """Also shows the run in the job's experiment."""
-        # Rows as they were cut would not give the unlabelled ones again, nor labels without rows.
-        is_whole = job.dataset.rows["train"] and not job.dataset.unlabelled
+        # Rows as they were cut would not give the unlabelled ones again, nor labels without rows,
+        # nor the other folds.
+        is_whole = job.dataset.rows["train"] and not (job.dataset.unlabelled or job.dataset.folds)
         if job.settings.data.keep_rows and is_whole and not store.kept_splits(self.run):
             self._keep_rows(store, job)
         if (experiment := store.use_experiment(job.experiment)) not in self.shown_in:
