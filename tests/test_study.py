@@ -14,6 +14,7 @@ settings:
   data: {train: reviews.csv}
   epochs: 5
 seeds: [0, 1, 2]
+folds: null
 models:
   tfidf_lr: {model.module.c: [0.001, 10]}
   lstm:
@@ -52,7 +53,7 @@ def test_a_dry_run_lists_what_is_done_and_trains_nothing(study, cli):
 
 
 def test_cheap_models_run_first_with_all_their_seeds(project, tiny_bert, cli):
-    text = "seeds: [0, 1]\nmodels: {bert: , lstm: {lr: [1e-3, 2e-3]}, tfidf_lr: }"
+    text = "seeds: [0, 1]\nfolds: null\nmodels: {bert: , lstm: {lr: [1e-3, 2e-3]}, tfidf_lr: }"
     (project / "study.yaml").write_text(text, encoding="utf-8")
     settings = ["data.train=reviews.csv", f"model.pretrained={tiny_bert}", "epochs=1"]
     ran = cli("sweep", "study.yaml", "--json", *settings)

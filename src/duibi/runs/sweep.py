@@ -1,4 +1,4 @@
-"""`duibi sweep`: a grid for each model, the best on dev over seeds, then the comparison."""
+"""`duibi sweep`: a grid for each model, the best on dev over seeds or folds, then the verdict."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,13 +8,15 @@ from pathlib import Path
 from mlflow.entities import Run
 
 from duibi.analysis import Comparison, judge
+from duibi.analysis.choice import check_margin
 from duibi.digests import digest_data
 from duibi.errors import UserError
 from duibi.runs.comparing import Outputs, log_report, stored_files
 from duibi.runs.config.compose import Composer
+from duibi.runs.config.contests import Contest
 from duibi.runs.config.overrides import is_for_hydra, quote_override
 from duibi.runs.config.plan import Job, Planner
-from duibi.runs.config.study import Contest, read_study
+from duibi.runs.config.study import read_study
 from duibi.runs.execution.executor import Estimate
 from duibi.runs.execution.launcher import Launcher, disk_bytes
 from duibi.runs.execution.progress import Progress
@@ -63,12 +65,17 @@ class Sweep:
         self.plugins = self.composer.plugins(for_hydra) if for_hydra else None
         if self.plugins and self.plugins.sweeper:
             raise UserError("A study is its own sweeper. For hydra/sweeper use duibi train -m.")
-        self._plan = partial(self.study.contests, overrides, self.composer, planner := Planner())
-        self.stages = self.study.stages(overrides, self.composer, planner)
+        planner = Planner()
+        repeats = self.study.repeats(overrides, self.composer, planner)
+        self._plan = partial(self.study.contests, overrides, repeats, self.composer, planner)
+        self.stages = self.study.stages(overrides, repeats, self.composer, planner)
         self.contests = self._plan(self.stages)
 
-    def run(self, outputs: Outputs, progress: Progress | None = None) -> Outcome:
+    def run(
+        self, outputs: Outputs, progress: Progress | None = None, margin: float | None = None
+    ) -> Outcome:
         outputs.check()
+        check_margin(margin)
         with make_launcher(self.composer, self.plugins, progress) as launcher:
             first = self._train_stages(launcher)
             if any(result.error for result in first):
@@ -98,7 +105,7 @@ class Sweep:
             if not (good := [job for job in reversed(self._every_job()) if job in shown]):
                 return Outcome(ordered, None)
             runs = [shown[job] for job in good]
-            return Outcome(ordered, *self._compare(launcher.store, good[0], runs, outputs))
+            return Outcome(ordered, *self._compare(launcher.store, good[0], runs, outputs, margin))
 
     def forecast(self) -> Forecast:
         """Checks every config, and times a few steps of each that differs in cost."""
@@ -141,13 +148,14 @@ class Sweep:
         return results
 
     def _unfinished_stages(self) -> list[Job]:
-        return [job for job in self.stages.values() if isinstance(job, Job)]
+        jobs = (job for each in self.stages.values() for job in each if isinstance(job, Job))
+        return list(dict.fromkeys(jobs))
 
     def _finish_stages(self, hashes: Iterable[str]) -> None:
         if done := set(hashes):
             self.stages = {
-                name: job.hash if isinstance(job, Job) and job.hash in done else job
-                for name, job in self.stages.items()
+                name: [j.hash if isinstance(j, Job) and j.hash in done else j for j in jobs]
+                for name, jobs in self.stages.items()
             }
             self.contests = self._plan(self.stages)
 
@@ -159,7 +167,7 @@ class Sweep:
         return [j for p in contest for j in (p if every_seed or p is winner else p[:1])]
 
     def _compare(
-        self, store: Store, job: Job, runs: list[Run], outputs: Outputs
+        self, store: Store, job: Job, runs: list[Run], outputs: Outputs, margin: float | None
     ) -> tuple[Comparison, str]:
         """Of these runs alone: the experiment may hold others, from other studies."""
         reference, experiment = self.study.reference, job.experiment
@@ -168,7 +176,7 @@ class Sweep:
         )
         scored = [each.scored() for each in stored_files(store, runs, experiment, self.composer)]
         every_group = self.study.repeat == "all"
-        findings = judge(experiment, scored, job.settings.metric, every_group, reference)
+        findings = judge(experiment, scored, job.settings.metric, every_group, reference, margin)
         report = log_report(store, runs, findings, outputs.rows)
         outputs.write(findings)
         return findings.comparison, report

@@ -11,6 +11,7 @@ import numpy as np
 from duibi.data import Dataset, DataSettings, fingerprints, repeat_key
 from duibi.digests import digest_data
 from duibi.errors import UserError
+from duibi.runs.config.overrides import spell
 from duibi.runs.config.settings import Settings
 from duibi.training import ENCODER, MODEL, STATE, WEIGHTS
 from duibi.wording import listed
@@ -72,6 +73,10 @@ def find_parent(reference: str, dataset: Dataset) -> Source:
     return Source(parent.record.model_dump(), parent.file(ENCODER), trained_on)
 
 
+def is_pretrained_on(reference: str, settings: DataSettings) -> bool:
+    return _find("model.pretrained", reference).record.config.data.name == settings.name
+
+
 def find_teacher(reference: str, dataset: Dataset, settings: DataSettings) -> Teacher:
     record, name = (found := _find("teacher", reference)).record, f"teacher={reference}"
     if not (found.file(MODEL) / WEIGHTS).exists():
@@ -109,13 +114,25 @@ def find_teacher(reference: str, dataset: Dataset, settings: DataSettings) -> Te
     if seen["test"]:
         raise UserError(
             f"{name} trained on {seen['test']:,} of this run's {dataset.rows['test']:,} test rows, "
-            "and would pass their labels on. Give a teacher that was trained on the same splits."
+            "and would pass their labels on. Give a teacher that was trained on the same splits"
+            + _same_cut(theirs, settings)
         )
     if seen["dev"]:
         log.warning(
             "%s trained on %s of the dev rows, which flatters dev", name, f"{seen['dev']:,}"
         )
     return Teacher(record.model_dump(), found.file(MODEL), trained_on)
+
+
+def _same_cut(theirs: DataSettings, ours: DataSettings) -> str:
+    """Ends a sentence with the overrides that would give the teacher's splits."""
+    keys = ("near_copies", "seed", "folds", "fold")
+    other = [
+        f"data.{k}={spell(getattr(theirs, k))}"
+        for k in keys
+        if getattr(theirs, k) != getattr(ours, k)
+    ]
+    return f", or give its {' '.join(other)}." if other else "."
 
 
 def _pretrained_rows(dataset: Dataset, trained_on: np.ndarray) -> int:

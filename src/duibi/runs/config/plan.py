@@ -85,7 +85,7 @@ class Job:
     @cached_property
     def setting(self) -> dict[str, Any]:
         """Its identity, without what differs among its seeds or its folds."""
-        shared = self.identity | {"seed": None}
+        shared: dict[str, Any] = self.identity | {"seed": None}
         if not self.dataset.folds:
             return shared
         shared |= {"rows": None, "unlabelled": None, "folds": shared["folds"] | {"index": None}}
