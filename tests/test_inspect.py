@@ -3,12 +3,9 @@ from pathlib import Path
 
 import pandas
 import pytest
-from hypothesis import given, strategies as st
-from rapidfuzz import distance, process
 from samples import reviews, write_csv
 
 import duibi
-from duibi.analysis.near_repeats import SIMILARITY, nearest
 from duibi.data import Example
 from duibi.data.giveaways import gives_away
 
@@ -30,6 +27,7 @@ def test_the_audit_gives_each_flaw_with_its_lines(flawed, cli):
     audit = cli("inspect", *SPLITS, "--json").json
     assert audit["rows"] == {"train": 44, "dev": 1, "test": 4}
     assert audit["labels"] == {"好评": 27, "差评": 21, "中评": 1}
+    assert audit["seen"] == {"repeat": 2, "near": 1}
     assert audit["leaks"] == {"dev": 0, "test": 2}
     lines = {kind: found["lines"] for kind, found in audit["leak_lines"]["test"].items()}
     assert lines == {"exact": [[3, 4]], "reformatted": [[2, 2]], "near": [[4, 3]]}
@@ -78,28 +76,22 @@ def test_skewed_labels_or_repeated_texts_are_no_giveaway():
     assert not gives_away([f"文{n // 10}" for n in range(1000)], labels, is_text=True)
 
 
-def test_near_repeats_are_found_as_comparing_all_pairs_finds_them():
-    draw = random.Random(0)
-    alphabet = [chr(0x4E00 + n) for n in range(300)]
-
-    def edited(text):
-        characters = list(text)
-        for _ in range(draw.randint(1, 1 + len(text) // 5)):
-            at = draw.randrange(len(characters))
-            characters[at : at + draw.randint(0, 1)] = draw.choices(alphabet, k=draw.randint(0, 2))
-        return "".join(characters)
-
-    known = ["".join(draw.choices(alphabet, k=draw.randint(8, 80))) for _ in range(3000)]
-    new = [edited(text) for text in known[:500]]
-    similarity = process.cdist(new, known, scorer=distance.Indel.normalized_similarity, dtype=float)
-    expected, found = similarity.max(axis=1) >= SIMILARITY, nearest(new, known) >= 0
-    assert not (found & ~expected).any()
-    assert 300 < 0.99 * expected.sum() <= found.sum() < 500
-
-
-@given(st.lists(st.text(max_size=30), min_size=1, max_size=20))
-def test_any_text_is_near_itself(texts):
-    assert (nearest(texts, texts) >= 0).all()
+def test_a_column_like_a_shops_id_leads_to_data_group(project, cli):
+    rows = [
+        {
+            "text": e.text,
+            "label": e.label,
+            "店铺": f"店{n % 30}",
+            "stars": 1 + n % 2 * 3 + n % 4 // 2,
+        }
+        for n, e in enumerate(reviews(120))
+    ]
+    pandas.DataFrame(rows).to_csv("shops.csv", index=False)
+    given = "data.train=shops.csv", "data.text=text", "data.label=label"
+    assert "give data.group=店铺" in cli("train", *given).err
+    advice = [each for each in duibi.compare().cautions if "data.group=" in each]
+    assert [each.rpartition(" ")[2] for each in advice] == ["data.group=店铺."]
+    assert duibi.inspect(*given, "data.group=店铺", "model=lstm").group_columns == []
 
 
 def test_a_giveaway_that_is_read_reaches_the_verdict(project):

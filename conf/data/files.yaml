@@ -19,6 +19,7 @@ split: auto            # by time or group if that column is named, otherwise ran
 group: null
 time: null
 day_first: null        # for dates such as 01/02/2024
+near_copies: true      # they stay on one side of a cut; with false only repeats do
 seed: 0                # moves the splits, folds and subsets; the training seed never does
 folds: null            # cross-validation: deal the rows outside dev to this many folds
 fold: null             # the one to test on, from 0; by default it follows the training seed

@@ -2,21 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
-from duibi.analysis.near_repeats import are_near, nearest
 from duibi.analysis.suspects import Suspect
-from duibi.data import Annotations, Dataset, Example, repeat_key
+from duibi.data import Annotations, Dataset, Example
+from duibi.data.dataset import Leak
+from duibi.data.near_copies import has_markup
 from duibi.data.sampling import evenly
-from duibi.text import COVERED_PERCENT, Cleaner
+from duibi.text import COVERED_PERCENT
 
 _BERT_POSITIONS, _ROWS_MEASURED = 512, 20_000
 _TOKEN = re.compile(r"[A-Za-z]{1,7}|[0-9]{1,4}|\S")  # about one word piece
-_MAY_BE_MARKUP, _WITHOUT_MARKUP = re.compile(r"[<&]|://|www\."), Cleaner(html=True, urls=True)
 
 
 class Lengths(BaseModel):
@@ -81,7 +81,9 @@ class Audit(BaseModel):
     leaks: dict[str, int]  # exact and reformatted
     leak_lines: dict[str, Leaks]
     shared_groups: dict[str, int]  # rows whose group is also in train
+    seen: dict[Leak, int] = {}  # the test rows that test_unseen leaves out, each under one cause
     giveaways: list[str]  # columns from which the label can be read off
+    group_columns: list[str] = []  # those of them that are like a shop's id
     text_columns: list[str]
     marked_up: int  # training texts with HTML or links
     values: dict[str, float] | None = None  # of the training rows, for regression
@@ -130,11 +132,13 @@ def audit_dataset(whole: Dataset) -> Audit:
         leaks={s: each.exact.count + each.reformatted.count for s, each in leak_lines.items()},
         leak_lines=leak_lines,
         shared_groups=_shared_groups(dataset),
+        seen=whole.seen,
+        group_columns=dataset.readings["train"].group_columns,
         giveaways=dataset.readings["train"].giveaways,
         text_columns=[
             str(name) for name in [*columns.texts, columns.text_pair] if name is not None
         ],
-        marked_up=sum(_bare_key(row) is not None for row in dataset.splits["train"]),
+        marked_up=sum(map(has_markup, dataset.splits["train"])),
         values=_spread(dataset.splits["train"]) if dataset.annotations == "values" else None,
     )
 
@@ -174,9 +178,7 @@ def _leaks(dataset: Dataset) -> dict[str, Leaks]:
     }
     leaked = {row.texts for rows in held_out.values() for key, row in rows if key in by_key}
     by_text = {row.texts: row for row in reversed(train) if row.texts in leaked}
-    near = _near(
-        {k: row for rows in held_out.values() for k, row in rows if k not in by_key}, by_key
-    )
+    near = {key: by_key[other] for key, other in dataset.near.items()}
     return {
         split: Leaks(
             exact=Found.of([(row, by_text[row.texts]) for _, row in rows if row.texts in by_text]),
@@ -191,26 +193,3 @@ def _leaks(dataset: Dataset) -> dict[str, Leaks]:
         )
         for split, rows in held_out.items()
     }
-
-
-def _near(new: Mapping[str, Example], known: Mapping[str, Example]) -> dict[str, Example]:
-    """Both are by repeat key. Markup is left out, since it would make any two short texts alike."""
-    ours, theirs = ([_bare_key(row) or key for key, row in side.items()] for side in (new, known))
-    rows, found = list(known.values()), nearest(ours, theirs).tolist()
-    return {
-        key: rows[i]
-        for key, text, i in zip(new, ours, found, strict=True)
-        # One long text in common does not make two pairs alike.
-        if i >= 0
-        and all(
-            are_near(a, b) for a, b in zip(text.split("\t"), theirs[i].split("\t"), strict=False)
-        )
-    }
-
-
-def _bare_key(row: Example) -> str | None:
-    """The repeat key without HTML and links, for a row that has any."""
-    if not any(map(_MAY_BE_MARKUP.search, row.texts)):
-        return None
-    bare = tuple(map(_WITHOUT_MARKUP, row.texts))
-    return None if bare == row.texts else repeat_key(*bare)

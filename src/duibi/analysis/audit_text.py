@@ -1,11 +1,12 @@
 """The audit in sentences and tables, for the terminal, the start of a training and the report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from duibi.analysis.audit import Audit, Found
 from duibi.analysis.suspects import Suspect
 from duibi.data import label_text
+from duibi.data.dataset import LEAKS, Leak
 from duibi.table import Table, table
 from duibi.text import COVERED_PERCENT
 from duibi.wording import counted, listed, shorten
@@ -25,8 +26,15 @@ def findings(audit: Audit) -> list[Finding]:
 
 
 def giveaways(audit: Audit) -> Iterator[Finding]:
-    """A warning for a column that the models read, and a note for any other."""
+    """A warning for a column that the models read or that groups the rows; else a note."""
     for name in audit.giveaways:
+        if name in audit.group_columns:
+            yield Finding(
+                f"The column {name} settles the label, so a model can score well by telling its "
+                f"values apart, and fail on new ones. To test on new ones, give data.group={name}.",
+                is_warning=True,
+            )
+            continue
         is_read = name in audit.text_columns
         effect = (
             "It is read as text, so the scores say nothing of new text."
@@ -34,6 +42,18 @@ def giveaways(audit: Audit) -> Iterator[Finding]:
             else "It is not read; keep it out of data.text."
         )
         yield Finding(f"The column {name} gives the label away. {effect}", is_warning=is_read)
+
+
+def seen_rows(seen: Mapping[Leak, int], rows: int) -> str:
+    """Which of the test rows count as seen, and what that means for the scores."""
+    causes = ", ".join(f"{count:,} {LEAKS[cause]}" for cause, count in seen.items())
+    if not (others := rows - sum(seen.values())):
+        return f"No test row is new ({causes}), so the test scores say nothing of new text."
+    verb = "is" if rows - others == 1 else "are"
+    return (
+        f"{rows - others:,} of the {rows:,} test rows {verb} not new ({causes}), which flatters "
+        f"the test scores. Go by test_unseen, which scores the other {others:,}."
+    )
 
 
 def audit_tables(audit: Audit) -> list[Table]:
@@ -147,15 +167,10 @@ def _leaks(audit: Audit) -> Iterator[Finding]:
             yield Finding(f"{shared:,} {split} rows are of a group that is also in train.", True)
         if count := audit.leaks[split]:
             lines = sorted(line or 0 for line, _ in [*leaks.exact.lines, *leaks.reformatted.lines])
-            remedy = (
-                "; test_unseen scores the others"
-                if split == "test" in audit.labels_by_split
-                else ""
-            )
             yield Finding(
                 f"{count:,} of the {audit.rows[split]:,} {split} texts are also in train "
                 f"(line{'s' * (count > 1)} {listed(lines)}), {leaks.exact.count:,} of them "
-                f"unchanged{remedy}.",
+                f"unchanged.",
                 is_warning=True,
             )
         if near := leaks.near.count:
@@ -165,6 +180,8 @@ def _leaks(audit: Audit) -> Iterator[Finding]:
                 f"{_cases(leaks.near, ' like ')}).",
                 is_warning=near > audit.rows[split] / 20,
             )
+    if audit.seen and "test" in audit.labels_by_split:
+        yield Finding(seen_rows(audit.seen, audit.rows["test"]), is_warning=True)
 
 
 def _cases(found: Found, within: str, between: str = ", ") -> str:

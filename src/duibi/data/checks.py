@@ -42,22 +42,22 @@ def _check_fold_settings(settings: DataSettings) -> None:
     if "test" in given_splits(settings):
         raise UserError(
             f"data.folds cuts its own test rows, and {settings.origin('test')} gives them. "
-            "Remove data.folds, or give all the rows as data.train."
+            "Give data.folds=null, or all the rows as data.train."
         )
     if settings.split_by == "time":
         raise UserError(
             "data.folds would train on rows later than its test rows, which a split by time "
-            "forbids. Remove data.folds, or give data.split=random."
+            "forbids. Give data.folds=null, or data.split=random."
         )
 
 
 def check_folds(dealt: Iterable[int | None], settings: DataSettings) -> None:
     if (filled := len(set(dealt) - {None})) < (settings.folds or 0):
         units = "groups" if settings.split_by == "group" else "texts"
-        fewer = f"data.folds={filled}" if filled > 1 else "no data.folds"
+        fewer = filled if filled > 1 else "null"
         raise UserError(
             f"{settings.origin('train')} has too few different {units} outside dev for "
-            f"{settings.folds} folds. Add {units}, or give {fewer}."
+            f"{settings.folds} folds. Add {units}, or give data.folds={fewer}."
         )
 
 

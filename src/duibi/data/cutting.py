@@ -3,12 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
+from duibi.data.clusters import join_copies
 from duibi.data.example import Example, digest_examples
 from duibi.data.folds import Folds, deal_folds
+from duibi.data.near_copies import NearCopies
 from duibi.data.settings import SPLITS, DataSettings
-from duibi.data.splits import place_rows, strata_of, subset, units_of
+from duibi.data.splits import is_starved, place_rows, strata_of, subset
 from duibi.digests import digest_data
+
+
+class _Units(NamedTuple):
+    names: list[str]  # equal for training rows that must stay together
+    barred: set[str]  # those that stay in train, since another given file has their text
 
 
 @dataclass(frozen=True)
@@ -16,10 +24,11 @@ class Cut:
     given: Mapping[str, list[Example]]
     by: str
     seed: int
+    near_copies: bool = False  # whether they stay together, as repeats always do
 
     def splits(self, count: int | None = None, index: int = 0) -> dict[str, list[Example]]:
         """With a `count` of folds, test is the one at `index`."""
-        places = self._places
+        places, _ = self._dealt
         if count:
             places = [
                 "dev" if place == "dev" else "test" if fold == index else "train"
@@ -33,8 +42,8 @@ class Cut:
     def folds(self, count: int) -> list[int | None]:
         """The fold of each row of the training file; None for one that is in no fold."""
         if count not in self._folds:
-            units, barred = self._units
-            rest = [row for row, place in enumerate(self._places) if place != "dev"]
+            places, (units, barred) = self._dealt
+            rest = [row for row, place in enumerate(places) if place != "dev"]
             strata = strata_of([self.given["train"][row] for row in rest])
             dealt = deal_folds([units[row] for row in rest], strata, count, self.seed, barred)
             fold_of = dict(zip(rest, dealt, strict=True))
@@ -56,15 +65,43 @@ class Cut:
         return {}
 
     @cached_property
-    def _units(self) -> tuple[list[str], set[str]]:
-        """Each training row's unit, and the units that reach into another given file."""
-        others = (rows for split, rows in self.given.items() if split != "train")
-        barred = {unit for rows in others for unit in units_of(rows, self.by)}
-        return units_of(self.given["train"], self.by), barred
+    def copies(self) -> NearCopies:
+        return NearCopies(self.given.values(), self._keys.values())
 
     @cached_property
-    def _places(self) -> list[str]:
-        rows = self.given["train"]
+    def _keys(self) -> dict[str, list[str]]:
+        return {split: [example.key for example in rows] for split, rows in self.given.items()}
+
+    @cached_property
+    def _dealt(self) -> tuple[list[str], _Units]:
+        """Each training row's split, and the units that they were dealt in."""
+        rows, plain = self.given["train"], self._units(with_copies=False)
         if not (missing := [split for split in ("test", "dev") if split not in self.given]):
-            return ["train"] * len(rows)
-        return place_rows(rows, missing, self.seed, self.by, *self._units)
+            return ["train"] * len(rows), plain
+        if (
+            self.near_copies
+            and self.by != "time"
+            and (units := self._units(with_copies=True)) != plain
+        ):
+            places = place_rows(rows, missing, self.seed, self.by, *units)
+            if is_starved(places, missing):  # no class alone has room for such clusters
+                places = place_rows(rows, missing, self.seed, "group", *units)
+            if {*places} >= {*missing}:
+                return places, units
+        return place_rows(rows, missing, self.seed, self.by, *plain), plain
+
+    def _units(self, with_copies: bool) -> _Units:
+        rows, keys = self.given["train"], self._keys["train"]
+        names = [
+            f"group {e.group}" if e.group and self.by == "group" else key
+            for e, key in zip(rows, keys, strict=True)
+        ]
+        elsewhere = {key for split in self._keys if split != "train" for key in self._keys[split]}
+        if with_copies:
+            names = join_copies(names, keys, strata_of(rows), self.copies.links)
+            elsewhere |= self.copies.among(keys, elsewhere).keys() if elsewhere else set()
+        if self.by == "group":  # one text in common must not take a whole group out of the cut
+            return _Units(names, set())
+        return _Units(
+            names, {name for name, key in zip(names, keys, strict=True) if key in elsewhere}
+        )

@@ -1,16 +1,29 @@
 """The three splits, and what hashes and audits ask of them."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle, islice
+from typing import Literal
 
 import numpy as np
 
+from duibi.data.clusters import join_copies
 from duibi.data.example import Annotations, Example, digest_examples, fingerprints
 from duibi.data.folds import Folds
+from duibi.data.near_copies import NearCopies
 from duibi.data.reading import Reading
+from duibi.data.splits import strata_of
 from duibi.digests import digest_data
+
+type Leak = Literal["repeat", "near", "dev", "group"]
+LEAKS: dict[Leak, str] = {  # each ends the phrase "so many test rows"
+    "repeat": "in train",
+    "near": "with a near copy in train",
+    "dev": "in dev",
+    "group": "of a group in train",
+}
 
 
 @dataclass(frozen=True)
@@ -23,10 +36,18 @@ class Dataset:
     documents: Sequence[str] = ()  # to look for answers in
     unlabelled: Sequence[Example] = ()
     folds: Folds | None = None
+    copies: NearCopies | None = None  # among all the given rows; by default among these
 
     @cached_property
     def digests(self) -> dict[str, str]:
         return {split: digest_examples(rows) for split, rows in self.splits.items()}
+
+    @property
+    def version(self) -> str | None:
+        """Equal for the same files' rows, however they are sorted, cut or capped."""
+        if self.annotations == "raw":  # a corpus is streamed, and too large to read again
+            return None
+        return digest_data({split: each.fingerprint for split, each in self.readings.items()})
 
     @cached_property
     def documents_digest(self) -> str | None:
@@ -51,10 +72,58 @@ class Dataset:
         return [replace(example, label=label) for example, label in pairs]
 
     @cached_property
+    def near(self) -> dict[str, str]:
+        """By repeat key: the dev and test texts that train lacks, and their near copy in train."""
+        trained = set(self.keys["train"])
+        return self._copies.among({*self.keys["dev"], *self.keys["test"]} - trained, trained)
+
+    @cached_property
+    def leaks(self) -> dict[str, list[Leak | None]]:
+        """For each dev and test row, the first reason that it is no fair test, if there is one."""
+        tuned_on = set(self.keys["dev"])
+        near_dev = self._copies.among(set(self.keys["test"]) - tuned_on, tuned_on)
+        trained, leaks = set(self.keys["train"]), dict[str, list[Leak | None]]()
+        for split, in_dev in (("dev", set()), ("test", tuned_on | near_dev.keys())):
+            # A cut at random or by time shares groups on purpose.
+            groups = {e.group for e in self.splits["train"] if e.group and split in self.readings}
+            causes: dict[Leak, Container[str]] = {
+                "repeat": trained,
+                "near": self.near,
+                "dev": in_dev,
+            }
+            leaks[split] = [
+                next(
+                    (c for c in causes if key in causes[c]), "group" if e.group in groups else None
+                )
+                for e, key in zip(self.splits[split], self.keys[split], strict=True)
+            ]
+        return leaks
+
+    @cached_property
     def leaked(self) -> dict[str, list[bool]]:
-        """For each dev and test row, whether training holds the same text."""
-        seen = set(self.keys["train"])
-        return {split: [key in seen for key in self.keys[split]] for split in ("dev", "test")}
+        """For each dev and test row, whether it counts as seen."""
+        return {split: [leak is not None for leak in each] for split, each in self.leaks.items()}
+
+    @property
+    def seen(self) -> dict[Leak, int]:
+        """The test rows that count as seen, by cause."""
+        counts = Counter(self.leaks["test"])
+        return {cause: counts[cause] for cause in LEAKS if counts[cause]}
+
+    @cached_property
+    def test_groups(self) -> list[str | None]:
+        """Each test row's group. Near copies are no more evidence than one, so they get one too."""
+        rows, keys = self.splits["test"], self.keys["test"]
+        names = join_copies(keys, keys, strata_of(rows), self._copies.links)
+        joined = {name for name, key in zip(names, keys, strict=True) if name != key}
+        return [
+            row.group or (f"copies {digest_data(name)[:12]}" if name in joined else None)
+            for row, name in zip(rows, names, strict=True)
+        ]
+
+    @cached_property
+    def _copies(self) -> NearCopies:
+        return self.copies or NearCopies(self.splits.values(), self.keys.values())
 
     @property
     def rows(self) -> dict[str, int]:

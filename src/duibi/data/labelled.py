@@ -18,7 +18,7 @@ from duibi.data.unlabelled import new_texts, read_unlabelled
 log = logging.getLogger(__name__)
 
 _AFTER_CUTTING = {"folds", "fold", "limit", "shots", "eval_limit", "unlabelled"}
-_AFTER_READING = {"split", "seed", *_AFTER_CUTTING}
+_AFTER_READING = {"split", "near_copies", "seed", *_AFTER_CUTTING}
 _ENOUGH_TEST_ROWS = 1000  # for one split to do without folds
 
 
@@ -52,6 +52,7 @@ def load_splits(settings: DataSettings, cache: Cache) -> Dataset:
         documents=sorted({*documents.values(), *passages}) if documents else [],
         unlabelled=new_texts(settings, read, uncapped, splits["train"]),
         folds=folds,
+        copies=cut.copies,
     )
     check_splits(dataset, settings)
     _report(dataset)
@@ -81,7 +82,7 @@ def _read_and_cut(
         labels = {label for reading in readings.values() for label in reading.labels}
         given = {split: merge_spellings(r.examples, labels) for split, r in readings.items()}
         check_rows(given, readings["train"], settings)
-        cache.cuts[key] = Cut(given, split_by, settings.seed)
+        cache.cuts[key] = Cut(given, split_by, settings.seed, bool(settings.near_copies))
     return documents, readings, cache.cuts[key]
 
 

@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 
 from duibi.data.columns import Columns
-from duibi.data.dataset import Dataset
+from duibi.data.dataset import Dataset, Leak
 from duibi.data.example import Example, fingerprints, repeat_key
 from duibi.data.formats import Expected
 from duibi.data.labelled import Cache, load_splits
@@ -33,8 +33,12 @@ class RawDataset(Dataset):
         return []
 
     @cached_property
-    def leaked(self) -> dict[str, list[bool]]:
-        return {split: [False] * self.rows[split] for split in ("dev", "test")}
+    def leaks(self) -> dict[str, list[Leak | None]]:
+        return {split: [None] * self.rows[split] for split in ("dev", "test")}
+
+    @cached_property
+    def test_groups(self) -> list[str | None]:
+        return [None] * self.rows["test"]
 
     @cached_property
     def trained_on(self) -> np.ndarray:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from duibi.data.columns import Column, Columns, Sheet
 from duibi.data.dates import read_dates
-from duibi.data.example import Example, each_of
+from duibi.data.example import Example, each_of, fingerprints
 from duibi.data.formats import Record, Table
 from duibi.data.formats.source import Source
-from duibi.data.giveaways import gives_away
+from duibi.data.giveaways import gives_away, groups_labels
 from duibi.data.labels import LabelForm, merge_rows, plainest
 from duibi.data.names import is_usual_name
 from duibi.data.other_tasks import refuse_other_task
@@ -37,6 +37,13 @@ class Reading:
     other_texts: list[Column] = field(default_factory=list)  # columns of text that were not read
     merged: int = 0  # rows that only added a label to an earlier one
     flaws: dict[str, list[int]] = field(default_factory=dict)  # the lines that have each
+    group_columns: list[str] = field(default_factory=list)  # giveaways that should be data.group
+
+    @cached_property
+    def fingerprint(self) -> int:
+        """Of its rows, in whatever order."""
+        rows = ((e.texts, e.options, e.annotation, e.group, e.time) for e in self.examples)
+        return int(fingerprints(map(repr, rows)).sum())
 
     @cached_property
     def labels(self) -> set[str]:
@@ -133,11 +140,13 @@ def read_examples(
     ]
     if settings.multi_label is True and distinct:
         examples = merge_rows(examples)
-    giveaways = [] if train else _giveaways(sheet, roles, rows)
+    grouping = [] if train else _group_columns(sheet, roles, rows)
+    giveaways = [] if train else list(dict.fromkeys(_giveaways(sheet, roles, rows) + grouping))
     others = (
         [] if train or settings.text is not None else sheet.prose([*roles.texts, roles.text_pair])
     )
-    return Reading(examples, columns, skipped, giveaways, form, others, len(rows) - len(examples))
+    merged = len(rows) - len(examples)
+    return Reading(examples, columns, skipped, giveaways, form, others, merged, {}, grouping)
 
 
 def _roles(sheet: Sheet, wanted: Columns, split: str, train: Reading | None) -> Roles:
@@ -218,3 +227,17 @@ def _giveaways(sheet: Sheet, roles: Roles, rows: list[Record]) -> list[str]:
         if index != roles.label
         and gives_away(_cells(sample, index), _cells(sample, roles.label), is_text(index))
     ]
+
+
+def _group_columns(sheet: Sheet, roles: Roles, rows: list[Record]) -> list[str]:
+    found = []
+    for index in sorted(
+        set(range(sheet.width)) - {*roles.texts, roles.text_pair, roles.label, roles.group}
+    ):
+        # All the rows of some values: among some rows of a large file, no value would recur.
+        values = {row.cells[index] for row in evenly(rows, _GIVEAWAY_ROWS)}
+        sample = [row for row in rows if row.cells[index] in values]
+        name = str(sheet.name(index))
+        if groups_labels(name, _cells(sample, index), _cells(sample, roles.label)):
+            found.append(name)
+    return found

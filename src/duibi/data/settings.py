@@ -19,6 +19,9 @@ ANNOTATIONS_OF: dict[str, Annotations | None] = {
 }
 REST = "rest"  # as data.unlabelled: the training rows that a cap leaves out
 FRAME = "dataframe"  # the name of the file that a DataFrame goes through
+MOST_FOLDS = 100
+
+type FoldCount = Annotated[int, Field(ge=2, le=MOST_FOLDS)]
 
 
 class DataSettings(BaseModel):
@@ -48,8 +51,9 @@ class DataSettings(BaseModel):
     group: Column | None = None
     time: Column | None = None
     day_first: bool | None = None
+    near_copies: bool | None = None
     seed: int = 0
-    folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    folds: FoldCount | None = None
     fold: NonNegativeInt | None = None
     limit: PositiveInt | None = None
     shots: NonNegativeInt | None = None

@@ -16,20 +16,24 @@ from duibi.data.example import Example, each_of
 SHARES = {"train": 7, "dev": 2, "test": 1}
 
 
-def units_of(rows: Sequence[Example], by: str) -> list[str]:
-    """Equal for rows that must stay together: the repeats of a text, or the rows of a group."""
-    return [f"group {e.group}" if e.group and by == "group" else e.key for e in rows]
-
-
 def place_rows(
     rows: list[Example], missing: list[str], seed: int, by: str, units: list[str], barred: Set[str]
 ) -> list[str]:
-    """Each row's split: train, or a `missing` one. At random, `barred` units stay in train."""
+    """Each row's split: train, or a `missing` one.
+
+    Unless the cut is by time, the rows of a unit stay together, and `barred` units in train.
+    """
     if by == "time":
         return _by_time(rows, missing)
     if by == "group":
-        return _by_group(rows, missing, seed, units)
+        return _by_group(rows, missing, seed, units, barred)
     return _at_random(rows, missing, seed, units, barred)
+
+
+def is_starved(places: list[str], missing: list[str]) -> bool:
+    """Whether a split got under half of its share."""
+    total, sizes = SHARES["train"] + sum(SHARES[split] for split in missing), Counter(places)
+    return any(2 * total * sizes[split] < len(places) * SHARES[split] for split in missing)
 
 
 def _at_random(
@@ -64,11 +68,14 @@ def _deal(classes: Mapping[str, list[tuple[str, int]]], missing: list[str]) -> d
     return split_of
 
 
-def _by_group(rows: list[Example], missing: list[str], seed: int, keys: list[str]) -> list[str]:
+def _by_group(
+    rows: list[Example], missing: list[str], seed: int, keys: list[str], barred: Set[str]
+) -> list[str]:
     """Each group in turn goes to the split that is shortest of its classes."""
     groups: dict[str, Counter[str]] = defaultdict(Counter)
     for key, stratum in zip(keys, strata_of(rows), strict=True):
-        groups[key][stratum] += 1
+        if key not in barred:
+            groups[key][stratum] += 1
     splits = ["train", *missing]
     shares = {split: SHARES[split] / sum(SHARES[each] for each in splits) for split in splits}
     dealt, held = Counter[str](), {split: Counter[str]() for split in splits}
@@ -85,7 +92,7 @@ def _by_group(rows: list[Example], missing: list[str], seed: int, keys: list[str
     for split in missing:  # among a few large groups, a small split may never be shortest
         if not held[split] and len(spare := [k for k in split_of if split_of[k] == "train"]) > 1:
             split_of[min(reversed(spare), key=lambda key: groups[key].total())] = split
-    return [split_of[key] for key in keys]
+    return [split_of.get(key, "train") for key in keys]
 
 
 def _by_time(rows: list[Example], missing: list[str]) -> list[str]:

@@ -7,7 +7,9 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
+from duibi.analysis.audit_text import seen_rows
 from duibi.data import Span
+from duibi.data.dataset import Leak
 from duibi.errors import UserError
 from duibi.metrics import scale_of
 from duibi.runs.config.checked import flatten
@@ -18,6 +20,7 @@ from duibi.runs.environment import Environment
 RECORD, AUDIT, REPORT = "run.json", "audit.json", "report.html"
 TRAINED_ON = "trained_on.npy"  # a fingerprint of each training text
 FORMAT = 1
+UNSEEN = "test_unseen/"  # scores on the test rows that are new to the model
 
 
 def predictions_file(split: str) -> str:
@@ -44,6 +47,7 @@ class Cost(BaseModel):
     latency_ms: float | None = None  # the same for one row alone
     model_mb: float | None = None  # its weights and vocabulary, on disk
     shared_device: bool | None = None  # true if other runs may have slowed it
+    busy_machine: bool | None = None  # true if other programs did
 
 
 class Split(BaseModel):
@@ -69,6 +73,15 @@ class Training(BaseModel):
     parameters: int
 
 
+def leak_note(run: Record | Result) -> str | None:
+    """What flatters its test scores, if anything does."""
+    if run.seen and any(name.startswith("test/") for name in run.metrics):
+        return seen_rows(run.seen, run.rows["test"])
+    if any(name.startswith(UNSEEN) for name in run.metrics):  # its record gives no causes
+        return "Some test texts are also in train. Go by test_unseen, which scores the others."
+    return None
+
+
 class Record(BaseModel):
     """What `duibi show --json` prints: enough to reproduce the run without its store."""
 
@@ -78,6 +91,7 @@ class Record(BaseModel):
     name: str
     config: Settings
     rows: dict[str, int]
+    seen: dict[Leak, int] = {}  # the test rows that test_unseen leaves out, by cause
     splits: dict[str, Split]
     pretrained: Pretrained | None
     teacher: Record | None = None
@@ -102,6 +116,11 @@ class Record(BaseModel):
                 "Make one with: duibi show HASH --json > run.json"
             ) from error
 
+    @property
+    def scores(self) -> dict[str, float]:
+        """The metrics, with those on unseen test rows first."""
+        return dict(sorted(self.metrics.items(), key=lambda each: not each[0].startswith(UNSEEN)))
+
     def differences(self, other: Record) -> dict[str, tuple[Any, Any]]:
         ours, theirs = (
             flatten(each.model_dump(exclude={"teacher", "folds_group"})) for each in (self, other)
@@ -121,6 +140,7 @@ class Result(BaseModel):
     experiment: str
     metric: str
     rows: dict[str, int]
+    seen: dict[Leak, int] = {}
     weights_sha256: str | None = None
     metrics: dict[str, float] = {}
     cost: Cost | None = None
@@ -132,7 +152,7 @@ class Result(BaseModel):
         if isinstance(outcome, str):
             details: dict[str, Any] = {"error": outcome}
         else:
-            details = outcome.model_dump(include={"weights_sha256", "metrics", "cost"})
+            details = outcome.model_dump(include={"weights_sha256", "seen", "metrics", "cost"})
         return cls(
             hash=job.hash,
             run_id=run_id,
@@ -144,6 +164,12 @@ class Result(BaseModel):
             rows=job.dataset.rows,
             **details,
         )
+
+    def score(self, name: str) -> float | None:
+        """Where no test row is seen, a score on the unseen ones is the test score."""
+        if name not in self.metrics and not self.seen:
+            name = name.replace(UNSEEN, "test/")
+        return self.metrics.get(name)
 
     @property
     def dev_score(self) -> float:

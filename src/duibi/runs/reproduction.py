@@ -27,7 +27,7 @@ from duibi.runs.environment import Software
 from duibi.runs.execution.progress import Progress, Watch
 from duibi.runs.execution.runner import failure_reason
 from duibi.runs.execution.worker import Worker
-from duibi.runs.record import Record, rows_file
+from duibi.runs.record import UNSEEN, Record, rows_file
 from duibi.runs.tracking.store import Store
 from duibi.runs.tracking.weights import has_weights, restore_weights
 from duibi.training import ENCODER, MODEL, WEIGHTS
@@ -40,7 +40,8 @@ _MOVABLE = (
     *FILE_KEYS,
     *("model.pretrained", "teacher", "runtime."),
 )
-_NO_DRIFT = ("environment.request", "environment.git_commit")
+# Which test rows count as seen is no result of the training, and a later duibi may find more.
+_NO_DRIFT = ("environment.request", "environment.git_commit", f"metrics.{UNSEEN}")
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,7 @@ def _with_cut_rows(record: Record) -> Record:
 
 
 def _judge(record: Record, again: Record, error: str | None) -> Reproduction:
-    changes = {k: v for k, v in record.differences(again).items() if k not in _NO_DRIFT}
+    changes = {k: v for k, v in record.differences(again).items() if not k.startswith(_NO_DRIFT)}
     drift, scores = _under("environment.", changes), _under("metrics.", changes)
     return Reproduction(
         hash=record.hash,

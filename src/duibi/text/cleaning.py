@@ -2,40 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
-from html import unescape
-from html.entities import html5
 
 import regex
 
+from duibi.data import markup
 from duibi.text.origins import Origins, Step, Substitution
 from duibi.text.segment import Segmenter, characters
 from duibi.text.stop_words import is_protected
 
-_BLOCKS = (
-    "br|p|div|li|ul|ol|dl|dt|dd|tr|td|th|table|tbody|thead|h[1-6]|hr|section|article|blockquote"
-)
-_INLINE = "a|b|i|u|s|em|strong|span|font|img|sub|sup|small|big|code|pre|center|html|head|body|title"
-_OTHER = (
-    "meta|link|label|input|button|form|iframe|video|audio|source|figure|figcaption|o:p|!doctype"
-)
-# Only HTML's own names, and attributes with values: "a<b and c>d" and "<三体>" are text.
-_FLAGS = "html|controls|autoplay|checked|disabled|selected|nowrap|hidden|allowfullscreen"
-_VALUE = r""""[^"<]*+"|'[^'<]*+'|[^\s<>]++"""
-_ATTRIBUTES = (
-    rf"(?:\s*+(?:(?<=[\s\"'])[\w:-]++\s*+=\s*+(?:{_VALUE})|(?<=\s)(?:{_FLAGS})\b))*+\s*+/?"
-)
-_BLOCK_TAG = re.compile(rf"</?(?:{_BLOCKS}){_ATTRIBUTES}>", re.IGNORECASE)
-_INLINE_TAG = re.compile(rf"</?(?:{_INLINE}|{_OTHER}){_ATTRIBUTES}>", re.IGNORECASE)
-_HIDDEN = re.compile(
-    r"<(script|style)\b[^<>]*>(?:(?!<\1).)*?</\1\s*>|<!--(?:(?!<!--).)*?-->",
-    re.IGNORECASE | re.DOTALL,
-)
-_ENTITY = re.compile(r"&(?:amp;)*(#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,31});")
-# A link ends where ASCII does: Chinese text follows one without a space.
-_URL = re.compile(
-    r"(?:https?://|(?<![a-z0-9])www\.)(?:[!#-+\--;=?-\[\]-_a-z~]|,(?=\d))*[a-z0-9/=#_-]",
-    re.IGNORECASE | re.ASCII,
-)
 _EMOJI = regex.compile(
     r"(?:[#*0-9]\uFE0F?\u20E3|[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}]"
     r"[\uFE0F\u200D\U000E0020-\U000E007F]*)+"
@@ -61,7 +35,7 @@ class Cleaner:
         """Each flag switches a step on. Stop words within a word of `dictionary` stay."""
         steps: list[tuple[object, Callable[[], list[Step]]]] = [
             (html, lambda: _WITHOUT_HTML),
-            (urls, lambda: [Substitution(_URL, " ")]),
+            (urls, lambda: [Substitution(*markup.LINK)]),
             (width, lambda: [_half_width]),
             (emoji, lambda: [Substitution(_EMOJI, " ")]),
             (simplified, lambda: [_simplifier()]),
@@ -81,23 +55,11 @@ class Cleaner:
         return text
 
 
-def _character(entity: re.Match[str]) -> str:
-    name = entity[1]
-    if name.startswith("#"):
-        return unescape(f"&{name};")
-    return html5.get(f"{name};", f"&{name};")
-
-
 def _half_width(text: str) -> str:
     return text.translate(_HALF_WIDTH)
 
 
-_WITHOUT_HTML: list[Step] = [
-    Substitution(_HIDDEN, ""),
-    Substitution(_BLOCK_TAG, "\n"),
-    Substitution(_INLINE_TAG, ""),
-    Substitution(_ENTITY, _character),
-]
+_WITHOUT_HTML: list[Step] = [Substitution(*each) for each in markup.HTML]
 _SINGLE_SPACED: list[Step] = [
     Substitution(_INVISIBLE, ""),
     Substitution(re.compile(r"\s{2,}|[^\S ]"), " "),

@@ -1,5 +1,6 @@
 """What a trained run leaves: its record, its model, its predictions and its picture."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,7 @@ def write_run(
         name=job.name,
         config=job.settings,
         rows=job.dataset.rows,
+        seen=job.dataset.seen,
         splits=_splits(job, fitted),
         pretrained=_pretrained(job),
         folds_group=job.group if job.dataset.folds else None,
@@ -69,6 +71,7 @@ def write_run(
             latency_ms=fitted.latency and round(1000 * fitted.latency, 3),
             model_mb=round(size / 1e6, 4),
             shared_device=True if job.settings.runtime.runs_per_device > 1 else None,
+            busy_machine=fitted.was_slowed or None,
         ),
         weights_sha256=digest_file(folder / MODEL / WEIGHTS),
         environment=environment,
@@ -141,7 +144,8 @@ def _metrics(job: Job, fitted: Fitted) -> dict[str, float]:
 def _write_rows(folder: Path, job: Job, fitted: Fitted) -> None:
     dataset = job.dataset
     for split, predictions in fitted.predictions.items():
-        rows = zip(dataset.splits[split], predictions, dataset.leaked[split], strict=True)
+        groups = dataset.test_groups if split == "test" else [row.group for row in predictions]
+        rows = zip(dataset.splits[split], predictions, groups, dataset.leaked[split], strict=True)
         write_lines(
             folder / predictions_file(split),
             (
@@ -149,9 +153,9 @@ def _write_rows(folder: Path, job: Job, fitted: Fitted) -> None:
                     "line": gold.line,
                     "gold": gold.annotation,
                     "in_train": seen,
-                    **predicted.content(),
+                    **replace(predicted, group=group).content(),
                 }
-                for gold, predicted, seen in rows
+                for gold, predicted, group, seen in rows
             ),
         )
     for split in job.settings.data.files if job.settings.data.keep_rows else ():
