@@ -6,7 +6,7 @@ models:
     model.featurizer.ngrams: [2, 3]
   lstm:
     lr: [1.0e-3, 3.0e-3, 6.0e-3]
-    model.featurizer.unit: [characters, words]
+    model.featurizer.unit: [mixed, words]
   bert:
     lr: [2.0e-5, 3.0e-5, 5.0e-5]
     batch_size: [16, 32]

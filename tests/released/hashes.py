@@ -23,14 +23,22 @@ _ROWS = {
 _TASK_OF = {"baseline": "tag", "bart": "generate", "bart_small": "generate", "vae": "generate"}
 _TASK_OF |= {"bidaf": "qa", "qanet": "qa"}
 _TASK_OF |= dict.fromkeys(["absolute", "huber", "squared"], "regress")
+_FROM_SCRATCH = ("lstm", "text_cnn", "bidaf", "qanet", "vae")
 
 
 def choices():
-    """Each run's task, model and loss, as overrides."""
+    """Each run's task, model and loss, as overrides: by default, and as first released."""
     runs = [f"task={_TASK_OF.get(m, 'classify')} model={m}" for m in shipped("model")]
     runs += [f"task={task} model=bert" for task in shipped("task")]
     runs += [f"task={_TASK_OF.get(s, 'classify')} model=lstm loss={s}" for s in shipped("loss")]
-    return list(dict.fromkeys([*runs, "task=regress model=tfidf_lr"]))
+    runs = list(dict.fromkeys([*runs, "task=regress model=tfidf_lr"]))
+    return [each for run in runs for each in (run, f"{run} {_as_released(run)}")]
+
+
+def _as_released(run):
+    """The overrides that undo the defaults that have changed since."""
+    has_unit = run.split()[1].removeprefix("model=") in _FROM_SCRATCH
+    return "data.near_copies=false" + " model.featurizer.unit=characters" * has_unit
 
 
 def hash_of(choice):
@@ -40,7 +48,7 @@ def hash_of(choice):
     Path("rows.jsonl").write_text("\n".join(map(json.dumps, rows)), "ascii")
     for name in ("config.json", "vocab.txt", "model.safetensors"):
         Path(name).write_bytes(name.encode())
-    start = [] if choice.endswith("_small") else ["model.pretrained=."]
+    start = [] if "_small" in choice else ["model.pretrained=."]
     return plan(*choice.split(), "data.train=rows.jsonl", "data.limit=30", *start).hash[:16]
 
 

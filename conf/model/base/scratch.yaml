@@ -11,7 +11,7 @@ model:
   vectors: null       # a word2vec file for the embeddings to start from
   featurizer:
     _target_: duibi.encoders.Tokens
-    unit: characters  # or words
+    unit: mixed       # Chinese by characters and other scripts by words; or characters, or words
     min_count: 2
     max_size: 100000
     segmenter: null   # jieba, or the faster rjieba

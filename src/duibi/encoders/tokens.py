@@ -15,6 +15,7 @@ from duibi.text import UNKNOWN, Ragged, Vocabulary
 class Tokens(Featurizer):
     """Characters or jieba words, numbered by a vocabulary of the training rows.
 
+    The unit `mixed` reads Chinese by characters and other scripts by words.
     One further token stands between the two texts of a pair, and ends a text that is written.
     """
 
@@ -22,7 +23,7 @@ class Tokens(Featurizer):
 
     def __init__(
         self,
-        unit: Literal["characters", "words"],
+        unit: Literal["mixed", "characters", "words"],
         min_count: PositiveInt,
         max_size: PositiveInt | None,
         segmenter: text.Library | None = None,
@@ -30,7 +31,7 @@ class Tokens(Featurizer):
         dictionary: Sequence[str] | None = None,
     ) -> None:
         self.segmenter = text.Segmenter(segmenter, mode, dictionary) if unit == "words" else None
-        self.min_count, self.max_size = min_count, max_size
+        self.is_mixed, self.min_count, self.max_size = unit == "mixed", min_count, max_size
         self.vocabulary = Vocabulary([])
 
     @property
@@ -63,20 +64,39 @@ class Tokens(Featurizer):
         texts = [each for example in examples for each in example.texts]
         # A row without tokens would be taken for filler, so it gets one unknown token.
         if not (self.locates or self.writes):
-            rows = self.segmenter.each(texts) if self.segmenter else map(text.characters, texts)
-            return (row or [""] for row in rows), None
+            return (row or [""] for row in self._folded(texts)), None
         if self.segmenter and self.segmenter.mode != "precise":
             raise UserError(
                 "This task needs words that do not overlap. Give model.featurizer.mode=precise."
             )
-        # Folded piece by piece, since folding may change a text's length.
-        pieces = [(self.segmenter.pieces(t) if self.segmenter else t) or [""] for t in texts]
         if self.writes:
-            return pieces, None
-        bounds = [np.cumsum([0, *map(len, row)]) for row in pieces]
-        offsets = np.concatenate([np.stack([each[:-1], each[1:]], axis=1) for each in bounds])
-        fold = cache(text.characters)
-        return (map(fold, row) for row in pieces), offsets
+            return [self._pieces(each) for each in texts], None
+        # Folded piece by piece, since folding may change a text's length.
+        fold, offsets = cache(text.characters), [self._offsets(each) for each in texts]
+        rows = (
+            [fold(each[start:end]) for start, end in own.tolist()]
+            for each, own in zip(texts, offsets, strict=True)
+        )
+        return rows, np.concatenate(offsets)
+
+    def _folded(self, texts: Sequence[str]) -> Iterable[Sequence[str]]:
+        if self.segmenter:
+            return self.segmenter.each(texts)
+        folded = map(text.characters, texts)
+        return map(text.mixed_tokens, folded) if self.is_mixed else folded
+
+    def _pieces(self, whole: str) -> Sequence[str]:
+        """Joined, they are the text again."""
+        if self.is_mixed:
+            return text.mixed_tokens(whole, keep_spaces=True) or [""]
+        return (self.segmenter.pieces(whole) if self.segmenter else whole) or [""]
+
+    def _offsets(self, whole: str) -> np.ndarray:
+        """(tokens, 2)"""
+        if self.is_mixed:
+            return np.array(text.mixed_offsets(whole) or [(0, 0)])
+        bounds = np.cumsum([0, *map(len, self._pieces(whole))])
+        return np.stack([bounds[:-1], bounds[1:]], axis=1)
 
     def _rows(self, texts: Ragged, offsets: np.ndarray | None) -> TokenRows:
         ends = stops(lambda mark: self.vocabulary.encode([[mark]]).ids.tolist(), UNKNOWN)

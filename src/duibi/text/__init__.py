@@ -12,6 +12,8 @@ from duibi.text.segment import (
     character_ngrams,
     characters,
     in_jieba,
+    mixed_offsets,
+    mixed_tokens,
 )
 from duibi.text.stop_words import STOP_WORDS
 from duibi.text.vocabulary import COVERED_PERCENT, UNKNOWN, Ragged, Vocabulary
@@ -33,4 +35,6 @@ __all__ = [
     "characters",
     "in_jieba",
     "label_words",
+    "mixed_offsets",
+    "mixed_tokens",
 ]

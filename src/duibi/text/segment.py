@@ -1,7 +1,6 @@
 """Characters, n-grams and jieba words, all with case and width folded."""
 
 import re
-import time
 import unicodedata
 import warnings
 from collections import defaultdict
@@ -14,6 +13,9 @@ from operator import add
 from typing import Any, Literal
 
 import loky
+import regex
+
+from duibi.clock import own_seconds
 
 type Library = Literal["jieba", "rjieba"]
 type Mode = Literal["precise", "full", "search"]
@@ -23,9 +25,30 @@ _CHARACTERS_REMEMBERED = 30_000_000
 _WORTH_A_PROCESS = 1_200_000  # characters: loading the dictionary takes as long as these
 _CHUNK = 500  # texts
 
+_UNSPACED = "Han Hiragana Katakana Bopomofo Yi Thai Lao Khmer Myanmar Tibetan"  # scripts
+_LETTER = rf"[\p{{L}}--[{''.join(rf'\p{{scx={name}}}' for name in _UNSPACED.split())}]]"
+# A word, a number that stands between spaces, or any other character.
+_MIXED = rf"{_LETTER}[{_LETTER}\p{{M}}\d]*|(?<!\S)\d+(?!\S)|\S"
+_WITH_SPACES = regex.compile(rf"{_MIXED}|\s", regex.VERSION1)
+_IN_A_WORD = rf"[{_LETTER}\p{{M}}\d]"
+_TO_READ = regex.compile(rf"{_MIXED}|(?<!{_IN_A_WORD})\s(?!{_IN_A_WORD})", regex.VERSION1)
+
 
 def characters(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).lower().split())
+
+
+def mixed_tokens(text: str, keep_spaces: bool = False) -> list[str]:
+    """Chinese by characters, and scripts that are written with spaces by words. Nothing is folded.
+
+    A space beside a word is dropped, unless the tokens must spell the text again.
+    """
+    return (_WITH_SPACES if keep_spaces else _TO_READ).findall(text)
+
+
+def mixed_offsets(text: str) -> list[tuple[int, int]]:
+    """The start and the end of each of its `mixed_tokens`."""
+    return [found.span() for found in _TO_READ.finditer(text)]
 
 
 def character_ngrams(text: str, longest: int) -> list[str]:
@@ -48,7 +71,7 @@ class Memory:
 
     def clock(self) -> float:
         """Runs as if nothing had been remembered."""
-        return time.perf_counter() + self.saved_seconds
+        return own_seconds() + self.saved_seconds
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -110,10 +133,10 @@ class Segmenter:
         chunks = [texts[start : start + _CHUNK] for start in range(0, len(texts), _CHUNK)]
         helpers = sum(map(len, texts)) // _WORTH_A_PROCESS if self.library == "jieba" else 0
         with _mapping(helpers) as mapped:
-            started = time.perf_counter()
+            started = own_seconds()
             for chunk in mapped(self._spaced, chunks):
-                yield from zip(chunk, repeat((time.perf_counter() - started) / len(chunk)))
-                started = time.perf_counter()
+                yield from zip(chunk, repeat((own_seconds() - started) / len(chunk)))
+                started = own_seconds()
 
 
 @contextmanager
