@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from samples import reviews, write_csv
+from samples import plan, reviews, write_csv
 from scipy.special import log_softmax, softmax
 
 import duibi
@@ -54,7 +54,19 @@ def test_predict_abstains_where_the_text_gives_nothing_away(project, cli):
 
     cli("predict", run, "rows.csv", "--accuracy", 0.97, "-o", "out.csv")
     assert 0 < pd.read_csv("out.csv")["prediction"].isna().mean() < 0.5
-    duibi.export(run, "out", accuracy=0.97)
+    said = cli("export", run, "out", "--accuracy", 0.97).out
+    dataset = plan("data.train=rows.csv").dataset
+    new = [
+        e
+        for e, seen in zip(dataset.splits["test"], dataset.leaked["test"], strict=True)
+        if not seen
+    ]
+    answers = zip(duibi.predict("out", [e.text for e in new]), new, strict=True)
+    right = [found.label == gold.label for found, gold in answers if found.label]
+    figures = f"{len(right) / len(new):.1%}, with {np.mean(right):.1%} right"
+    assert len(right) < len(new)
+    for text in (said, (project / "out/README.md").read_text("utf-8")):
+        assert f"Of the {len(new)} new test rows it answers {figures}" in text
     assert cli("predict", "out", *texts, "--json").lines == [sure, unsure]
     assert "dev rows can promise" in cli("predict", run, *texts, "--accuracy", 0.999, code=2).err
     assert "give 0.97" in cli("predict", run, *texts, "--accuracy", 97, code=2).err

@@ -2,6 +2,7 @@ import hashlib
 import json
 import os
 import shutil
+from pathlib import Path
 
 import yaml
 from samples import reviews, write_csv
@@ -44,6 +45,18 @@ def test_a_leak_is_counted_with_its_lines_and_scored_apart(project, cli):
     assert "1 of the 10 test texts are also in train (line 11)" in ran.err
     metrics = ran.json["metrics"]
     assert (metrics["test/accuracy"], metrics["test_unseen/accuracy"]) == (0.9, 1.0)
+
+    # The honest score leads wherever the run is shown, also once it is only reused.
+    again = cli("train", "data.train=train.csv", "data.test=test.csv")
+    assert again.out.partition("reused")[2].split()[:3] == ["100.0", "100.0", "89.9"]
+    shown = cli("show", ran.json["hash"])
+    assert shown.out.partition(" accuracy ")[2].split()[0] == "100.0"
+    card = Path(duibi.export(ran.json["hash"], "out").folder, "README.md").read_text("utf-8")
+    assert "| accuracy | 100.0 |" in card
+    [run] = Store.open().runs("")
+    assert run.data.metrics["rows/test_unseen"] == 9
+    for text in (again.err, shown.err, card, run.data.tags["mlflow.note.content"]):
+        assert "1 of the 10 test rows is not new (1 in train)" in text
 
 
 def test_a_reused_run_shows_in_the_new_experiment_once(project, small):

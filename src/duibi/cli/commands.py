@@ -9,6 +9,7 @@ import yaml
 
 from duibi import api
 from duibi.analysis import Comparison
+from duibi.analysis.verdict import NEXT_STEPS
 from duibi.cli import tables
 from duibi.cli.grid import grid
 from duibi.cli.terminal import Terminal
@@ -16,7 +17,7 @@ from duibi.errors import UserError
 from duibi.runs import comparing, launch
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import quote_override
-from duibi.runs.record import Result
+from duibi.runs.record import Record, Result, leak_note
 from duibi.runs.sweep import Forecast, Sweep
 from duibi.runs.ui import serve
 from duibi.wording import duration, printable
@@ -38,6 +39,7 @@ def train(arguments: Namespace, terminal: Terminal) -> int:
     terminal.hide_progress()
     if not arguments.json:
         terminal.out.print(tables.results_table(results))
+    _note_leaks(results, terminal)
     return _close(results, terminal)
 
 
@@ -45,7 +47,7 @@ def sweep(arguments: Namespace, terminal: Terminal) -> int:
     study = Sweep(arguments.study, arguments.overrides, arguments.config_dir)
     if arguments.dry_run:
         return _dry_run(study.forecast(), terminal)
-    outcome = study.run(_outputs(arguments), terminal)
+    outcome = study.run(_outputs(arguments), terminal, arguments.margin)
     terminal.hide_progress()
     if not arguments.json:
         terminal.out.print(tables.results_table(outcome.results))
@@ -57,7 +59,7 @@ def sweep(arguments: Namespace, terminal: Terminal) -> int:
 
 def compare(arguments: Namespace, terminal: Terminal) -> int:
     choices = arguments.experiment, arguments.metric, arguments.all, arguments.reference
-    _show_comparison(comparing.compare(*choices, _outputs(arguments)), terminal)
+    _show_comparison(comparing.compare(*choices, _outputs(arguments), arguments.margin), terminal)
     return 0
 
 
@@ -66,7 +68,8 @@ def show(arguments: Namespace, terminal: Terminal) -> int:
     if arguments.json:
         terminal.json(api.diff(*runs) if arguments.other else api.show(arguments.run))
     elif not arguments.other:
-        terminal.out.print(*tables.record_tables(api.show(arguments.run)))
+        terminal.out.print(*tables.record_tables(record := api.show(arguments.run)))
+        _note_leaks([record], terminal)
     elif differences := api.diff(*runs):
         sides = [run[: tables.SHORT_HASH] for run in runs]
         terminal.out.print(tables.differences_table(differences, sides))
@@ -106,6 +109,8 @@ def export(arguments: Namespace, terminal: Terminal) -> int:
         return 0
     if exported.checks:
         terminal.out.print(grid(exported.table()))
+    if exported.accuracy is not None:
+        terminal.write(exported.abstaining())
     terminal.write(f"Wrote {printable(exported.folder)}. Its README.md says how to use it.")
     return 0
 
@@ -133,7 +138,7 @@ def _show_comparison(comparison: Comparison, terminal: Terminal) -> None:
         return
     terminal.out.print(*tables.comparison_parts(comparison, terminal.out.is_terminal), sep="\n")
     if comparison.next_steps:  # not through rich, whose line breaks would be pasted too
-        terminal.write("\n  ".join(["To add seeds:", *map(printable, comparison.next_steps)]))
+        terminal.write("\n  ".join([NEXT_STEPS, *map(printable, comparison.next_steps)]))
 
 
 def _dry_run(forecast: Forecast, terminal: Terminal) -> int:
@@ -156,6 +161,11 @@ def _dry_run(forecast: Forecast, terminal: Terminal) -> int:
             "This sweep does not fit on the disk. Make room, or give runtime.keep_weights=best."
         )
     return 1 if any(run.error for run in forecast.runs) else 0
+
+
+def _note_leaks(runs: Sequence[Record | Result], terminal: Terminal) -> None:
+    for note in dict.fromkeys(filter(None, map(leak_note, runs))):
+        terminal.note(note, "yellow")
 
 
 def _close(results: Sequence[Result], terminal: Terminal) -> int:

@@ -10,7 +10,7 @@ from duibi.analysis import Comparison, tables as plain, verdict
 from duibi.cli.grid import grid
 from duibi.metrics import scale_of
 from duibi.runs.config.checked import flatten
-from duibi.runs.record import Record, Result
+from duibi.runs.record import UNSEEN, Record, Result
 from duibi.runs.sweep import Forecast, Planned
 from duibi.table import Table as PlainTable
 from duibi.wording import duration, percent, printable
@@ -26,6 +26,8 @@ def results_table(results: Sequence[Result]) -> Table:
     metric = results[-1].metric
     shown = list(dict.fromkeys([f"dev/{metric}", f"test/{metric}", *_BESIDE]))
     shown[2:] = [name for name in shown[2:] if any(name in result.metrics for result in results)]
+    if any(UNSEEN + metric in result.metrics for result in results):
+        shown = [*(name.replace("test/", UNSEEN) for name in shown[1:]), *shown[1::-1]]
     several = len({result.experiment for result in results}) > 1
     is_lm = any(_LIKELIHOOD in result.metrics for result in results)
     first_of_hash = {result.hash: result for result in reversed(results)}
@@ -34,7 +36,7 @@ def results_table(results: Sequence[Result]) -> Table:
             result.hash[:SHORT_HASH],
             f"{result.experiment}: {result.name}" if several else result.name,
             result.status,
-            *(scale_of(name).show(result.metrics.get(name)) for name in shown),
+            *(scale_of(name).show(result.score(name)) for name in shown),
             *[_perplexity(result)] * is_lm,
             duration(result.cost.train_seconds) if result.cost else "",
         ]
@@ -72,7 +74,7 @@ def record_tables(record: Record) -> list[Table]:
         _pairs(record.name, about | dict(record.training) | dict(record.cost)),
         _pairs("config", record.config.params()),
         _table(["split", "rows", "skipped", "truncated", "% of tokens cut"], counts, words=1),
-        grid(plain.scores_table("", record.metrics)),
+        grid(plain.scores_table("", record.scores)),
         _pairs("environment", flatten(record.environment.model_dump(exclude={"request"}))),
     ]
 

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 from duibi.analysis.formats import escape_markdown, markdown_table
 from duibi.analysis.tables import scores_table
 from duibi.runs.config.settings import FILE_KEYS
-from duibi.runs.record import Record
+from duibi.runs.record import Record, leak_note
 from duibi.table import table
-from duibi.wording import percent
 
 if TYPE_CHECKING:
     from duibi.runs.shipping.export import Export
@@ -27,6 +26,8 @@ def _blocks(record: Record, export: Export) -> Iterator[str]:
     yield f"Trained by duibi {record.environment.duibi}. The run's hash is `{record.hash}`."
     if record.teacher:
         yield f"Its teacher was `{record.teacher.hash}`."
+    if note := leak_note(record):
+        yield escape_markdown(note)
     rows = [[name, f"{record.rows[name]:,}", split.digest] for name, split in record.splits.items()]
     settings = [
         [key, PurePath(value).name if key == "model.pretrained" else value]
@@ -34,7 +35,7 @@ def _blocks(record: Record, export: Export) -> Iterator[str]:
         if not key.startswith(_PATHS)
     ]
     tables = [
-        scores_table("Scores; fractions are in per cent", record.metrics),
+        scores_table("Scores; fractions are in per cent", record.scores),
         table(f"Data: {config.data.name}", ["split", "rows", "SHA-256"], rows, "split", "SHA-256"),
         table("Settings", ["key", "value"], settings, "key", "value"),
     ]
@@ -50,10 +51,7 @@ def _usage(record: Record, export: Export) -> Iterator[str]:
     yield f"In this folder{', without torch' * bool(export.checks)}:"
     yield (f"```console\npip install -r requirements.txt\nduibi predict . FILE\n{serving}```")
     if export.coverage is not None:
-        yield (
-            f"It abstains where it is unsure, and on dev then answered {percent(export.coverage)}% "
-            f"with at least {percent(export.accuracy)}% right. The scores above are without that."
-        )
+        yield f"{export.abstaining()} The scores above are without abstaining."
     if export.transformers:
         yield '`transformers.pipeline("text-classification", ".", truncation=True)` loads it too.'
         if record.config.clean.steps or record.config.long_text or export.coverage is not None:

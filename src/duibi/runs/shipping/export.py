@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from duibi.analysis.calibration import Chances
 from duibi.analysis.saved import Row
 from duibi.data import Example, in_chunks, labels_of
 from duibi.errors import UserError
@@ -58,8 +59,28 @@ class Export:
     transformers: bool = False  # whether its pipeline loads the folder
     accuracy: float | None = None
     coverage: float | None = None  # of dev, at that accuracy
+    test_rows: int | None = None  # that are labelled and new to the model
+    test_coverage: float | None = None  # the share of them that it answers
+    test_accuracy: float | None = None  # of those answers
     checked_on: str | None = None
     checks: list[Check] = field(default_factory=list)
+
+    def abstaining(self) -> str:
+        """What was asked of it with `--accuracy`, and what it did on its test rows."""
+        asked = (
+            f"It abstains where it is unsure, aiming at {percent(self.accuracy)}% right, "
+            f"and so answers {percent(self.coverage)}% of dev."
+        )
+        if not self.test_rows:
+            return f"{asked} The run has no new labelled test rows to check that on."
+        if self.test_accuracy is None:
+            return f"{asked} It answers none of the {self.test_rows:,} new test rows."
+        is_short = self.test_accuracy < (self.accuracy or 0)
+        return (
+            f"{asked} Of the {self.test_rows:,} new test rows it answers "
+            f"{percent(self.test_coverage)}%, with {percent(self.test_accuracy)}% right"
+            f"{', which is short of that aim' * is_short}."
+        )
 
     def table(self) -> Table:
         show = scale_of(self.metric).show
@@ -95,6 +116,8 @@ def export(
         on_cpu = ["runtime.devices=cpu", "runtime.precision=fp32"]
         original = Predictor(record.run_id, on_cpu, trust, accuracy)
         result.coverage, model = original.coverage, original.torch_model
+        if accuracy is not None and f"test/{result.metric}" in record.metrics:
+            _check_abstaining(result, original, files.chances("test"))
         with files.model() as source:
             result.transformers = has_stock_form(model)
             spare = shutil.ignore_patterns(*[WEIGHTS] * result.transformers, "*.partial")
@@ -114,6 +137,18 @@ def export(
         (folder / "README.md").write_text(model_card(record, result), "utf-8")
         write_checksums(folder)
     return result
+
+
+def _check_abstaining(result: Export, model: Predictor, test: Chances) -> None:
+    """Dev set the threshold, so only the test rows can tell whether it holds."""
+    if model.calibration and (rows := int((~test.in_train).sum())):
+        confidences, shares, right = test.subset(~test.in_train).curve(
+            model.calibration.temperature
+        )
+        result.test_rows, result.test_coverage = rows, 0.0
+        if reached := int((confidences >= model.threshold).sum()):
+            result.test_coverage = float(shares[reached - 1])
+            result.test_accuracy = float(right[reached - 1])
 
 
 @contextmanager

@@ -13,10 +13,11 @@ from mlflow.entities import Metric, Param, Run, RunTag
 
 from duibi.digests import digest_data
 from duibi.runs.config.plan import Job
-from duibi.runs.record import REPORT, Record
+from duibi.runs.record import REPORT, Record, leak_note
 from duibi.runs.tracking import owners
 from duibi.runs.tracking.metric_names import escape_name
 from duibi.runs.tracking.store import (
+    DATA,
     ENVIRONMENT,
     ERROR,
     FAULTS,
@@ -48,6 +49,8 @@ class Tracker:
             OWNER: owners.this_process(),
             "mlflow.source.name": "duibi",
         }
+        if version := job.dataset.version:
+            labels[DATA] = version
         if source:
             labels[SOURCE] = source.info.run_id
         elif job.settings.runtime.keep_weights == "best":
@@ -85,6 +88,8 @@ class Tracker:
     def finish(self, record: Record) -> None:
         facts = {f"cost/{name}": float(value) for name, value in record.cost if value is not None}
         facts |= {f"rows/{split}": count for split, count in record.rows.items()}
+        if record.seen:
+            facts["rows/test_unseen"] = record.rows["test"] - sum(record.seen.values())
         self.record(record.metrics | facts | {"best_epoch": record.training.best_epoch}, step=0)
         environment = record.environment
         labels = {
@@ -93,6 +98,7 @@ class Tracker:
             "duibi.precision": environment.precision,
             "duibi.weights_sha256": record.weights_sha256,
             "mlflow.source.git.commit": environment.git_commit,
+            "mlflow.note.content": leak_note(record),  # shown above the run's scores
         }
         self._flush(RunTag(key, value) for key, value in labels.items() if value)
         self.client.set_terminated(self.run_id, "FINISHED")
