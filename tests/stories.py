@@ -16,12 +16,13 @@ GOLD = ["好", "差"] * 500
 class Files:
     rows: list[Row]
     model: str
-    test_digest: str
+    digest_of: dict[str, str]
 
     def facts(self):
-        return Facts(
-            1000, "CPU", self.test_digest, 64, 0, 0.0, 0.01, [f"model={self.model}"], False
-        )
+        return Facts(1000, "CPU", 64, 0, 0.0, 0.01, [f"model={self.model}"], False)
+
+    def digests(self):
+        return self.digest_of
 
     def predictions(self, split):
         return self.rows
@@ -50,7 +51,7 @@ def answers(accuracy, luck=0, gold=GOLD):
 
 
 def run(model, seed, given, *, gold=GOLD, dev=0.5, seconds=2, seen=(), groups=None, **options):
-    lr, size, rows_id = options.get("lr", "1"), options.get("size", 900), options.get("rows", "a a")
+    lr, size, rows_id = options.get("lr", "1"), options.get("size", 900), options.get("rows", "a b")
     texts = options.get("texts") or [f"文{number}" for number in range(len(gold))]
     rows = [
         Row(texts[i], gold[i], given[i], i in seen, i + 2, groups and groups[i])
@@ -61,11 +62,30 @@ def run(model, seed, given, *, gold=GOLD, dev=0.5, seconds=2, seen=(), groups=No
     metrics |= {f"dev/{name}": dev for name in scores}
     metrics |= {"cost/train_seconds": seconds, "cost/peak_memory_mb": seed or 1}
     metrics |= {"rows/train": size, "rows/test": len(gold)}
-    group = f"{model}-{lr}-{size}-{rows_id}"
-    files = Files(rows, model, rows_id.split()[1])
+    metrics |= options.get("metrics", {})
+    settings = {"lr": lr, **options.get("settings", {})}
+    settings |= {"data.limit": str(size)} if "size" in options and "trained" not in options else {}
+    trained, source = options.get("trained", str(size)), options.get("source")
+    own = [value for key, value in settings.items() if key != "data.fold"]
+    group = "-".join([model, *own, trained, rows_id, source or ""])
+    dev_rows, test_rows = rows_id.split()
+    files = Files(rows, model, {"train": trained, "dev": dev_rows, "test": test_rows})
+    own_hash = f"{group}-{seed}-{settings.get('data.fold')}"
     return ScoredRun(
-        f"{group}-{seed}", model, group, rows_id, "env", seed, {"lr": lr}, metrics, files
+        own_hash, model, group, rows_id, "env", seed, settings, metrics, files, source=source
     )
+
+
+def folded(model, given, *, gold=GOLD, folds=range(5), count=5, is_random=False, **options):
+    """A run for each of these folds, which tests on its own stretch of the rows."""
+    runs, size = [], len(gold) // count
+    for fold in folds:
+        rows = slice(fold * size, (fold + 1) * size)
+        own = {"gold": gold[rows], "texts": [f"文{number}" for number in range(len(gold))][rows]}
+        own["settings"] = {"data.folds": str(count), "data.fold": str(fold)}
+        own |= {"size": 800 + fold, "trained": "folds", "source": "file"}
+        runs.append(run(model, fold if is_random else None, given[rows], **own | options))
+    return runs
 
 
 def seeded(model, accuracies, luck=0, **options):

@@ -33,14 +33,6 @@ def test_a_hash_counts_once_by_its_newest_run():
     assert (group.scores, group.sd) == ([0.7], None)
 
 
-def test_runs_on_other_rows_stand_apart_with_the_reason():
-    others = seeded("lstm", [0.9], rows="a b") + seeded("cnn", [0.9], rows="b a")
-    comparison = compared(seeded("bert", [0.7]) + others)
-    assert ([g.model for g in comparison.models], comparison.pairs) == (["bert"], [])
-    reasons = [group.reason for group in comparison.apart]
-    assert reasons == ["scored on other test rows", "scored on other dev rows"]
-
-
 def test_the_first_sentence_gives_the_gap_its_interval_and_the_cost():
     bert = seeded("bert", [0.899, 0.9, 0.901], seconds=280, dev=0.4)
     comparison = compared([*bert, run("tfidf_lr", None, answers(0.85))])
@@ -62,9 +54,9 @@ def test_one_seed_is_cannot_tell_with_the_command_that_adds_seeds():
     assert comparison.next_steps == ["duibi train -m model=bert seed=0,1,2,3,4"]
 
 
-def test_the_cheapest_model_that_is_not_measurably_worse_is_named():
+def test_the_cheapest_model_within_the_margin_is_named():
     runs = seeded("bert", [0.9, 0.91], seconds=99) + seeded("lstm", [0.9, 0.9], luck=1, seconds=9)
-    comparison = compared([*runs, run("tfidf_lr", None, answers(0.6), seconds=1)])
+    comparison = compared([*runs, run("tfidf_lr", None, answers(0.6), seconds=1)], margin=10)
     pair = next(p for p in comparison.pairs if {p.a, p.b} == {"bert", "lstm"})
     bert_leads_by = pair.high if pair.a == "bert" else -pair.low
     assert (comparison.cheapest.model, comparison.cheapest.than) == ("lstm", "bert")
@@ -100,7 +92,7 @@ def test_when_every_test_row_is_in_train_there_is_no_verdict():
     runs = [run(name, None, answers(a), seen=range(1000)) for name, a in (("a", 1), ("b", 0.6))]
     comparison = compared(runs)
     assert comparison.pairs[0].verdict == "cannot tell"
-    assert "Every test text is also in train" in comparison.cautions[0]
+    assert "No test row is new to the models (in train)" in comparison.cautions[0]
 
 
 @pytest.mark.parametrize("by", ["groups", "texts"])
@@ -124,7 +116,7 @@ def test_a_collapsed_seed_is_flagged_and_never_recommended():
     assert "BERT with seed 2 is no better than always answering the majority class." in (
         comparison.cautions
     )
-    assert comparison.cheapest.model == "bert"
+    assert (comparison.cheapest, comparison.undecided.model) == (None, "bert")
 
 
 def test_it_says_when_accuracy_and_macro_f1_disagree_and_tiny_classes_make_the_gap():

@@ -1,5 +1,4 @@
 import runpy
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,8 @@ from hypothesis import given, strategies as st
 from scipy import stats
 from stories import GOLD, answers
 
-from duibi.analysis.significance import Estimate, Seeds, holm, resample
+from duibi.analysis.bootstrap import Seeds, resample
+from duibi.analysis.significance import Estimate, holm
 from duibi.metrics import LabelScorer
 
 SCORER = LabelScorer(GOLD)
@@ -24,7 +24,7 @@ def estimate(first, second, gold=GOLD):
         )
         for luck, side in enumerate([first, second])
     ]
-    return Estimate(*resample(models, partial(SCORER.score, "accuracy")))
+    return Estimate(*resample(models, SCORER, "accuracy"))
 
 
 def right(accuracies, luck):

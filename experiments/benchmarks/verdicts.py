@@ -8,13 +8,13 @@ random model's seed moves its skill and redraws a part of that luck.
 
 import argparse
 import time
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, special
 
-from duibi.analysis.significance import LEVEL, Estimate, Seeds, resample
+from duibi.analysis.bootstrap import Seeds, resample
+from duibi.analysis.significance import LEVEL, Estimate
 from duibi.metrics import LabelScorer
 
 ACCURACY = 0.85
@@ -58,7 +58,7 @@ def verdict_rate(world: World, rows: int, seeds: int, gap: float, trials: int) -
             test_set = draw.integers(2, size=rows), SHARED * draw.standard_normal(rows)
             models.append(runs(draw, *test_set, ACCURACY + gap, world.a, seeds))
             models.append(runs(draw, *test_set, ACCURACY, world.b, seeds))
-        samples = resample(models, partial(SCORER.score, "macro_f1"))
+        samples = resample(models, SCORER, "macro_f1")
         for estimate in map(Estimate, samples[::2], samples[1::2], strict=True):
             found += estimate.p <= LEVEL and (not gap or estimate.value > 0)
     return found / trials
@@ -74,7 +74,7 @@ def false_verdicts_with_groups(groups: int, trials: int) -> float:
             for luck in 0.5 * draw.standard_normal((2, groups)):
                 difficulty = luck[members] + SHARED * draw.standard_normal(len(members))
                 models.append(runs(draw, gold, difficulty, ACCURACY, None, 1))
-        samples = resample(models, partial(SCORER.score, "macro_f1"), members.tolist())
+        samples = resample(models, SCORER, "macro_f1", members.tolist())
         found += sum(
             Estimate(*pair).p <= LEVEL for pair in zip(samples[::2], samples[1::2], strict=True)
         )
@@ -91,7 +91,7 @@ def seconds_for_fifteen_runs(classes: int) -> float:
 
     models = [Seeds([counts() for _ in range(5)], is_random=True) for _ in range(3)]
     started = time.perf_counter()
-    a, b, c = resample(models, partial(scorer.score, "macro_f1"))
+    a, b, c = resample(models, scorer, "macro_f1")
     assert all(Estimate(*pair).p for pair in ((a, b), (a, c), (b, c)))
     return time.perf_counter() - started
 

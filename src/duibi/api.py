@@ -42,10 +42,15 @@ def multirun(*overrides: str, data: Frames | None = None) -> list[Result]:
         return launch.train(given, multirun=True)
 
 
-def sweep(study: str | PathLike[str], *overrides: str, data: Frames | None = None) -> Outcome:
+def sweep(
+    study: str | PathLike[str],
+    *overrides: str,
+    data: Frames | None = None,
+    margin: float | None = None,
+) -> Outcome:
     """Runs a shipped study, or the one in a file, and compares its models."""
     with as_overrides(overrides, data) as given:
-        return Sweep(str(study), given).run(Outputs())
+        return Sweep(str(study), given).run(Outputs(), margin=margin)
 
 
 def forecast(study: str | PathLike[str], *overrides: str, data: Frames | None = None) -> Forecast:
@@ -66,15 +71,19 @@ def compare(
     every_group: bool = False,
     *,
     reference: str | None = None,
+    margin: float | None = None,
     html: File = None,
     markdown: File = None,
     latex: File = None,
     csv: File = None,
     rows: bool = True,
 ) -> Comparison:
-    """By default for the experiment that was used last. `rows=False` keeps texts out of `html`."""
+    """By default for the experiment that was used last. `rows=False` keeps texts out of `html`.
+
+    The cheapest model may be `margin` points behind the best: 2 unless it is given.
+    """
     outputs = Outputs(html, markdown, latex, csv, rows)
-    return comparing.compare(experiment, metric, every_group, reference, outputs)
+    return comparing.compare(experiment, metric, every_group, reference, outputs, margin)
 
 
 def show(run: Run) -> Record:

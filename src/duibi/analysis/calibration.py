@@ -38,6 +38,17 @@ class Chances:
             logs, gold, in_train = zip(*rows, strict=True)
         except (OSError, ValueError, LookupError) as error:
             raise UserError(f"{path} is damaged. Delete its run, and train it again.") from error
+        return cls._padded(logs, gold, in_train)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        rows = (
+            row for part in parts for row in zip(part.logs, part.gold, part.in_train, strict=True)
+        )
+        return cls._padded(*zip(*rows, strict=True))
+
+    @classmethod
+    def _padded(cls, logs: Sequence[Any], gold: Sequence[int], in_train: Sequence[bool]) -> Self:
         padded = np.full((len(logs), max(map(len, logs))), _ABSENT)
         for row, own in zip(padded, logs, strict=True):
             row[: len(own)] = own

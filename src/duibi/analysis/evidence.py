@@ -1,17 +1,18 @@
-"""The saved predictions of several runs on the same rows, and the scores that follow from them."""
+"""The saved predictions of several runs, lined up by test row, and the scores that follow."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import cached_property, partial
-from itertools import chain, compress
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from duibi.analysis.bootstrap import Sample, Seeds, resample
 from duibi.analysis.comparison import Group
 from duibi.analysis.saved import Row, ScoredRun
-from duibi.analysis.significance import Sample, Seeds, resample
 from duibi.data import repeat_key
 from duibi.errors import UserError
 from duibi.metrics import scorer_of
@@ -19,30 +20,38 @@ from duibi.metrics import scorer_of
 _SOME_RECALL = 0.03  # over the classes, beyond a constant answer's
 
 
+class Answers(NamedTuple):
+    """A run's predictions, and the number of the row that each is for."""
+
+    rows: np.ndarray
+    predicted: list[Any]
+
+
 class Evidence:
-    def __init__(self, runs: Iterable[ScoredRun], metric: str, split: str) -> None:
+    """`rows` holds the test rows of every fold and split of `runs`, one after another.
+
+    `earlier` runs are of other versions of the data. They answer for the texts that they too were
+    tested on and had not seen, and are scored by the labels of `runs`.
+    """
+
+    def __init__(
+        self, runs: Iterable[ScoredRun], metric: str, split: str, earlier: Iterable[ScoredRun] = ()
+    ) -> None:
         self.metric, self.split = metric, split
         self.rows: list[Row] = []
-        self.predicted: dict[str, list[Any]] = {}  # by hash
-        self.lost: dict[str, str] = {}  # why, by hash
-        seen: set[int] = set()
-        for run in runs:
-            try:
-                rows = run.files.predictions(split)
-                if len(rows) != run.metrics[f"rows/{split}"]:
-                    raise UserError(f"The predictions of {run.hash[:12]} are cut short.")
-            except UserError as error:
-                self.lost[run.hash] = str(error)
-                continue
-            self.rows = self.rows or rows
-            self.predicted[run.hash] = [row.predicted for row in rows]
-            seen.update(number for number, row in enumerate(rows) if row.in_train)
+        self.answers: dict[str, Answers] = {}  # by hash, as are the next two
+        self.relabelled: dict[str, np.ndarray] = {}  # the rows that had another label then
+        self.lost: dict[str, str] = {}  # why
+        self.is_dev = False  # whether the test rows are the dev rows
+        seen = self._add_runs(runs)
         # Runs may have trained on different rows; one that any of them saw is fair to none.
         self.every = np.arange(len(self.rows))
-        self.unseen = np.setdiff1d(self.every, list(seen))
+        self.unseen = self.every[:0] if self.is_dev else np.setdiff1d(self.every, list(seen))
         self.gold: list[Any] = [row.gold for row in self.rows]
         self.annotations = self.rows[0].annotations if self.rows else None
-        labels = chain(self.gold, *self.predicted.values())
+        for run in earlier:
+            self._add_earlier(run)
+        labels = chain(self.gold, *(each.predicted for each in self.answers.values()))
         if self.annotations == "spans":
             labels = chain(span.label for spans in labels for span in spans)
         self.scorer = scorer_of(
@@ -52,11 +61,8 @@ class Evidence:
             raise UserError(
                 f"Models cannot be compared by {metric}. Give --metric {self.scorer.names[0]}."
             )
-        self._counts = {run: self.scorer.counts(self.gold, x) for run, x in self.predicted.items()}
-        # Copies of one text are no more evidence than one, so they count as a group too.
-        self._units = [
-            row.group or repeat_key(row.text, row.text_pair, row.options) for row in self.rows
-        ]
+        self._counts: dict[str, sparse.csr_array] = {}
+        self._places: dict[tuple[str, ...], np.ndarray] = {}
 
     @property
     def leaks(self) -> bool:
@@ -72,42 +78,161 @@ class Evidence:
         """The rows that a verdict rests on."""
         return self.unseen if self.leaks else self.every
 
+    def shared(self, *groups: Group, among: np.ndarray | None = None) -> np.ndarray:
+        """The rows that each of the groups has an answer for, of the judged ones by default."""
+        rows = self.judged if among is None else among
+        for group in groups:
+            rows = rows[self._places_of(group)[0, rows] >= 0]
+        return rows
+
+    def predicted(self, group: Group) -> list[Any]:
+        """By its first seed, for each row; None where it lacks the fold."""
+        answers = [*self._all_answers(group), None]
+        return [answers[place] for place in self._places_of(group)[0]]
+
     def samples(self, groups: Sequence[Group], rows: np.ndarray) -> list[Sample]:
-        models = [
-            Seeds(
-                [self._counts_of(h, rows) for h in group.hashes],
-                is_random=group.seeds != [None],
-            )
-            for group in groups
-        ]
-        score, relevant = partial(self.scorer.score, self.metric), self.scorer.columns(self.metric)
-        return resample(models, score, self.units(rows), relevant)
+        models = []
+        for group in groups:
+            counts = self._counts_by_seed(group, rows)
+            models.append(Seeds(counts, is_random=group.is_random or len(counts) > 1))
+        folds = [self.parts[row] for row in rows]
+        return resample(models, self.scorer, self.metric, self.units(rows), folds)
 
     def units(self, rows: np.ndarray) -> list[str]:
         return [self._units[row] for row in rows]
 
-    def totals(self, group: Group) -> np.ndarray:
-        """(seeds, columns), over the judged rows."""
-        return np.stack([self._counts_of(h, self.judged).sum(axis=0) for h in group.hashes])
+    def totals(self, group: Group, rows: np.ndarray) -> np.ndarray:
+        """(seeds, columns)."""
+        return np.stack([counts.sum(axis=0) for counts in self._counts_by_seed(group, rows)])
 
-    def collapsed(self, group: Group, sample: Sample) -> list[str]:
+    def run_scores(self, group: Group) -> list[float]:
+        """Each run's, on its own judged rows."""
+        return [float(self.scorer.score(self.metric, self._run_totals(h))) for h in group.hashes]
+
+    def collapsed(self, group: Group) -> list[str]:
         """The runs that are right no more often than a constant answer, nor in rare classes."""
-        if self.annotations:
-            return []
-        ours, constant = self.scorer.reduce(sample.totals), self._constant
-        if constant["accuracy"] == 1:
-            return []
-        recalls = (ours["recall"] - constant["recall"])[:, constant["rows"] > 0].mean(axis=1)
-        is_idle = (ours["accuracy"] <= constant["accuracy"]) & (recalls < _SOME_RECALL)
-        return list(compress(group.hashes, is_idle))
+        return [] if self.annotations else list(filter(self._is_idle, group.hashes))
 
-    def _counts_of(self, run: str, rows: np.ndarray) -> sparse.csr_array:
-        if not self.scorer.is_relative:
-            return self._counts[run][rows]
-        return self.scorer.counts(*([x[i] for i in rows] for x in (self.gold, self.predicted[run])))
+    def _add_runs(self, runs: Iterable[ScoredRun]) -> set[int]:
+        """Returns the rows that some run has seen."""
+        self.parts: list[Hashable] = []  # each row's fold or split
+        numbers: dict[Hashable, range] = {}
+        seen: set[int] = set()
+        for run in sorted(runs, key=lambda run: (run.data_seed, run.fold or 0)):
+            if not (rows := self._read(run)):
+                continue
+            if run.part not in numbers:
+                numbers[run.part] = range(len(self.rows), len(self.rows) + len(rows))
+                self.rows += rows
+                self.parts += [run.part] * len(rows)
+                with suppress(UserError):
+                    self.is_dev |= (digests := run.files.digests())["dev"] == digests["test"]
+            found = self._matched(rows, numbers[run.part])
+            self.answers[run.hash] = _answers(found)
+            seen.update(number for number, row in found.items() if row.in_train)
+        return seen
+
+    def _add_earlier(self, run: ScoredRun) -> None:
+        rows = self._read(run)
+        is_alike = rows and rows[0].annotations == self.annotations
+        found = self._matched(rows, range(len(self.rows))) if is_alike else {}
+        found = {number: row for number, row in found.items() if not row.in_train}
+        if not self.annotations and {row.gold for row in rows}.isdisjoint(self.gold):
+            found = {}  # other classes altogether
+        self.answers[run.hash] = _answers(found)
+        changed = [number for number, row in found.items() if row.gold != self.gold[number]]
+        self.relabelled[run.hash] = np.array(changed, int)
+
+    def _read(self, run: ScoredRun) -> list[Row]:
+        try:
+            rows = run.files.predictions(self.split)
+            if len(rows) != run.metrics.get(f"rows/{self.split}"):
+                raise UserError(f"The predictions of {run.hash[:12]} are cut short.")
+        except UserError as error:
+            self.lost[run.hash] = str(error)
+            return []
+        return rows
+
+    def _matched(self, rows: list[Row], numbers: range) -> dict[int, Row]:
+        """For each of these numbers, the one of `rows` that has its text."""
+        wanted = [self.rows[number].inputs for number in numbers]
+        if wanted == (given := [row.inputs for row in rows]):
+            return dict(zip(numbers, rows, strict=True))
+        by_text = dict(zip(given, rows, strict=True))
+        return {n: by_text[x] for n, x in zip(numbers, wanted, strict=True) if x in by_text}
+
+    def _places_of(self, group: Group) -> np.ndarray:
+        """(seeds, rows): where in the group's answers each row's is, or -1.
+
+        A row that fewer runs were tested on than another takes those runs in turn.
+        """
+        if (key := tuple(group.hashes)) not in self._places:
+            stacked = np.full((len(key), len(self.rows)), -1, np.int32)
+            depth, start = np.zeros(len(self.rows), int), 0
+            for rows, _ in (self.answers[run] for run in key):
+                stacked[depth[rows], rows] = np.arange(start, start := start + len(rows))
+                depth[rows] += 1
+            turns = np.arange(depth.max(initial=1))[:, None] % np.maximum(depth, 1)
+            self._places[key] = stacked[turns, self.every]
+        return self._places[key]
+
+    def _all_answers(self, group: Group) -> list[Any]:
+        return [answer for run in group.hashes for answer in self.answers[run].predicted]
+
+    def _counts_by_seed(self, group: Group, rows: np.ndarray) -> list[sparse.csr_array]:
+        places = self._places_of(group)[:, rows]
+        if self.scorer.is_relative:
+            gold, answers = [self.gold[row] for row in rows], self._all_answers(group)
+            return [self.scorer.counts(gold, [answers[i] for i in own]) for own in places]
+        answering = [run for run in group.hashes if self.answers[run].predicted]
+        counts = sparse.vstack(list(map(self._counts_of, answering)), format="csr")
+        return [counts[own] for own in places]
+
+    def _counts_of(self, run: str) -> sparse.csr_array:
+        if run not in self._counts:
+            rows, predicted = self.answers[run]
+            self._counts[run] = self.scorer.counts([self.gold[row] for row in rows], predicted)
+        return self._counts[run]
+
+    def _run_totals(self, run: str) -> np.ndarray:
+        rows, predicted = self.answers[run]
+        kept = np.flatnonzero(self._is_judged[rows])
+        if self.scorer.is_relative and len(kept):
+            gold = [self.gold[row] for row in rows[kept]]
+            return self.scorer.counts(gold, [predicted[i] for i in kept]).sum(axis=0)
+        return self._counts_of(run)[kept].sum(axis=0)
+
+    def _is_idle(self, run: str) -> bool:
+        rows = self.answers[run].rows
+        if not len(rows := rows[self._is_judged[rows]]):
+            return False
+        ours, constant = self.scorer.reduce(self._run_totals(run)), self._constant(rows)
+        recall = (ours["recall"] - constant["recall"])[constant["rows"] > 0]
+        is_no_better = ours["accuracy"] <= constant["accuracy"] < 1
+        return bool(is_no_better and recall.mean() < _SOME_RECALL)
+
+    def _constant(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The scores of always giving the commonest answer."""
+        if (key := rows.tobytes()) not in self._constants:
+            gold = [self.gold[row] for row in rows]
+            [(commonest, _)] = Counter(gold).most_common(1)
+            counts = self.scorer.counts(gold, [commonest] * len(gold))
+            self._constants[key] = self.scorer.reduce(counts.sum(axis=0))
+        return self._constants[key]
 
     @cached_property
-    def _constant(self) -> dict[str, np.ndarray]:
-        gold = [self.gold[i] for i in self.judged]
-        [(commonest, _)] = Counter(gold).most_common(1)
-        return self.scorer.reduce(self.scorer.counts(gold, [commonest] * len(gold)).sum(axis=0))
+    def _constants(self) -> dict[bytes, dict[str, np.ndarray]]:
+        return {}
+
+    @cached_property
+    def _is_judged(self) -> np.ndarray:
+        return np.isin(self.every, self.judged)
+
+    @cached_property
+    def _units(self) -> list[str]:
+        """Copies of one text are no more evidence than one, so they count as a group too."""
+        return [row.group or repeat_key(*row.inputs) for row in self.rows]
+
+
+def _answers(found: dict[int, Row]) -> Answers:
+    return Answers(np.fromiter(found, int), [row.predicted for row in found.values()])

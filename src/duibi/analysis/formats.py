@@ -9,8 +9,14 @@ from pathlib import Path
 
 from duibi.analysis.comparison import Comparison, Group, Pair
 from duibi.analysis.groups import described
-from duibi.analysis.tables import comparison_tables, groups_table, sizes_table
-from duibi.analysis.verdict import basis, main_pairs, metric_title
+from duibi.analysis.tables import (
+    comparison_tables,
+    groups_table,
+    score_columns,
+    scores_title,
+    sizes_table,
+)
+from duibi.analysis.verdict import NEXT_STEPS, basis, main_pairs
 from duibi.data import as_spreadsheet_text
 from duibi.table import Table
 from duibi.wording import printable
@@ -50,7 +56,7 @@ def markdown(comparison: Comparison) -> str:
     blocks.append("\n".join(f"- {escape_markdown(each)}" for each in comparison.cautions))
     blocks += ["\n".join(markdown_table(each)) for each in comparison_tables(comparison)]
     if comparison.next_steps:
-        blocks += ["To add seeds:", "\n".join(f"    {printable(c)}" for c in comparison.next_steps)]
+        blocks += [NEXT_STEPS, "\n".join(f"    {printable(c)}" for c in comparison.next_steps)]
     return "\n\n".join(filter(None, [*blocks, SIGNATURE])) + "\n"
 
 
@@ -69,11 +75,10 @@ def escape_markdown(text: str) -> str:
 
 
 def latex(comparison: Comparison) -> str:
-    title = f"{comparison.experiment}: {metric_title(comparison.metric)}, mean ± SD over seeds."
+    title = f"{scores_title(comparison)}."
     if comparison.reference:
         title += f" The reference is {comparison.reference}."
-    score = "dev ± SD" if comparison.split == "dev" else "test"
-    columns = ["seeds", score, "95% interval", "unseen", "vs reference", "training", "parameters"]
+    columns = [*score_columns(comparison), "training", "parameters"]
     caption = " ".join([title, comparison.verdict[0], basis(comparison)])
     tables = [groups_table(caption, comparison.models, columns), sizes_table(comparison)]
     lines = (line for table in tables if table.rows for line in _latex_table(table))
@@ -113,6 +118,12 @@ def csv_table(comparison: Comparison) -> str:
     for size in comparison.sizes:
         own = {size.pair.a_name: size.pair} if size.pair else {}
         rows += [_csv_row(comparison, g, "by size", own.get(g.name)) for g in size.models]
+    for version in comparison.earlier:
+        role = (
+            "another split" if version.number == comparison.version else f"version {version.number}"
+        )
+        gaps = {pair.b_name: pair.reversed() for pair in version.changes}
+        rows += [_csv_row(comparison, g, role, gaps.get(g.name)) for g in version.models]
     rows += [_csv_row(comparison, g, "apart", None) for g in comparison.apart]
     file = io.StringIO()
     writer = csv.DictWriter(file, list(rows[0]))
@@ -144,4 +155,6 @@ def _csv_row(
         "reason": group.reason,
         "latency_ms": group.latency_ms,
         "model_mb": group.model_mb,
+        "folds": len(set(group.folds) - {None}) or None,
+        "time_trusted": group.time_trusted,
     }

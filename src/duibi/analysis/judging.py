@@ -1,15 +1,14 @@
 """From finished runs to the comparison: intervals, verdicts, the cheapest model, data sizes."""
 
-import math
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import combinations
 from typing import NamedTuple
 
-from duibi.analysis import cautions, verdict
+from duibi.analysis import cautions, commands, verdict
 from duibi.analysis.audit import Audit
-from duibi.analysis.comparison import Cheapest, Comparison, Group, Pair, Size, Verdict
+from duibi.analysis.bench import Bench, matches_of
+from duibi.analysis.choice import choose
+from duibi.analysis.comparison import Comparison, Group, Size
 from duibi.analysis.evidence import Evidence
 from duibi.analysis.groups import (
     bundled,
@@ -19,13 +18,12 @@ from duibi.analysis.groups import (
     ranked_groups,
     shown_groups,
 )
-from duibi.analysis.saved import Facts, ScoredRun
-from duibi.analysis.significance import Estimate, Sample, holm
+from duibi.analysis.history import add_version, counterparts
+from duibi.analysis.saved import ScoredRun
+from duibi.analysis.versions import by_version, version_numbers
 from duibi.errors import UserError, suggest
-from duibi.metrics import Scale
 
-_MOST_FOR_ALL_PAIRS = 10
-_ENOUGH_SEEDS = 5
+_MOST_EARLIER = 4  # versions whose predictions are read
 
 
 class Findings(NamedTuple):
@@ -44,140 +42,85 @@ def judge(
     metric: str,
     every_group: bool = False,
     reference: str | None = None,
+    margin: float | None = None,
 ) -> Findings:
-    """`runs` come newest first. Those scored on the same rows as the newest are compared."""
+    """`runs` come newest first. The verdict is on the newest one's version of the data."""
     aliases = {reference, qualified(reference or "", runs[0].model)}
-    runs = distinct_runs(runs)
-    current, *others = bundled(runs, lambda run: run.scored_on)
-    if not (ranked := ranked_groups(current, metric)):
-        known = [name[4:] for name in current[0].metrics if name.startswith("dev/")]
-        known = [name for name in known if f"{current[0].split}/{name}" in current[0].metrics]
-        raise UserError(f"{experiment} has no metric {metric}. {suggest(metric, sorted(known))}")
+    current, *older = versions = by_version(distinct_runs(runs))
+    by_hash = {run.hash: run for version in reversed(versions) for run in version}
+    number, *numbers = version_numbers(versions)
+    ranked = _ranked(experiment, current, metric)
     models, by_size = shown_groups(ranked, every_group), _by_size(ranked)
-    apart = [g for rows in others for g in shown_groups(ranked_groups(rows, metric), every_group)]
-    by_hash = {run.hash: run for run in runs}
-    comparison = Comparison(experiment, metric, models, apart)
-    _add_facts(comparison, by_hash)
+    comparison = Comparison(experiment, metric, models, [], version=number, folds=current[0].folds)
+    comparison.splits = len({run.scored_on for run in current})
+    earlier = [counterparts(ranked_groups(each, metric), models, by_hash) for each in older]
 
     wanted = [*models, *(group for groups in by_size for group in groups)]
+    recent = [group for groups in earlier[:_MOST_EARLIER] for group in groups]
     evidence = Evidence(
-        {h: by_hash[h] for g in wanted for h in g.hashes}.values(), metric, current[0].split
+        _runs_of(wanted, by_hash), metric, current[0].split, _runs_of(recent, by_hash)
     )
-    for group in wanted:
-        group.reason = next((evidence.lost[h] for h in group.hashes if h in evidence.lost), None)
-    bench = _Bench(evidence, [group for group in wanted if not group.reason])
     comparison.split = "test_unseen" if evidence.leaks else evidence.split
     comparison.rows, comparison.is_fair = len(evidence.judged), evidence.is_fair
+    bench = _scored(wanted, evidence, can_split=comparison.splits > 1)
+    _add_pairs(comparison, bench, aliases)
+    choose(comparison, bench, margin)
+    comparison.sizes = _sizes([[g for g in groups if not g.reason] for groups in by_size], bench)
+    for own, groups in zip(numbers, earlier[:_MOST_EARLIER], strict=False):
+        add_version(comparison, own, groups, evidence)
+    _set_apart(comparison, earlier[_MOST_EARLIER:], evidence)
 
-    tested = [group for group in models if not group.reason]
+    for group in comparison.every_row:
+        _describe(group, by_hash[group.hashes[0]])
+    audit = _audit(models, by_hash)
+    comparison.verdict = verdict.sentences(comparison)
+    comparison.cautions = cautions.sentences(comparison, evidence, audit)
+    comparison.next_steps = commands.next_steps(comparison, by_hash)
+    return Findings(comparison, ranked, by_hash, evidence, audit)
+
+
+def _ranked(experiment: str, runs: Sequence[ScoredRun], metric: str) -> list[Group]:
+    if not (ranked := ranked_groups(runs, metric)):
+        known = [name[4:] for name in runs[0].metrics if name.startswith("dev/")]
+        known = [name for name in known if f"{runs[0].split}/{name}" in runs[0].metrics]
+        raise UserError(f"{experiment} has no metric {metric}. {suggest(metric, sorted(known))}")
+    return ranked
+
+
+def _runs_of(groups: Iterable[Group], runs: Mapping[str, ScoredRun]) -> Iterable[ScoredRun]:
+    return {run: runs[run] for group in groups for run in group.hashes}.values()
+
+
+def _scored(groups: Sequence[Group], evidence: Evidence, can_split: bool) -> Bench:
+    for group in groups:
+        group.reason = next((evidence.lost[h] for h in group.hashes if h in evidence.lost), None)
+    whole = [group for group in groups if not group.reason]
+    bench = Bench(evidence, whole, can_split)
+    for group in whole:
+        bench.score(group)
+    return bench
+
+
+def _add_pairs(comparison: Comparison, bench: Bench, reference_names: set[str | None]) -> None:
+    tested = [group for group in comparison.models if not group.reason]
     candidates = [*contenders(tested), *tested]
-    anchor = next(
-        (g for g in candidates if aliases & {g.name, g.model, verdict.title(g.name)}), None
-    )
+    anchors = [g for g in candidates if reference_names & {g.name, g.model, verdict.title(g.name)}]
+    anchor = anchors[0] if anchors else None
     comparison.reference = anchor.name if anchor else None
-    comparison.pairs = bench.pairs(_matches(tested, anchor))
+    comparison.pairs = bench.pairs(matches_of(tested, anchor))
     named = {group.name: group for group in tested}
     for pair in comparison.pairs:
         if pair.b_name == comparison.reference:
             named[pair.a_name].from_reference = pair
-    finalists = contenders(tested) if evidence.is_fair else []
-    # A student's time leaves out its teacher's.
-    comparison.cheapest = _cheapest([g for g in finalists if not g.teacher], comparison.pairs)
-    comparison.smallest = _smallest(finalists, comparison.pairs)
-    comparison.sizes = _sizes([[g for g in groups if not g.reason] for groups in by_size], bench)
-    audit = _audit(models, by_hash)
-    comparison.verdict = verdict.sentences(comparison)
-    comparison.cautions = cautions.sentences(comparison, evidence, audit)
-    comparison.next_steps = _next_steps(comparison, by_hash) if evidence.is_fair else []
-    return Findings(comparison, ranked, by_hash, evidence, audit)
 
 
-class _Bench:
-    """Resamples the groups once, gives each its intervals, and tests any pairs of them."""
-
-    def __init__(self, evidence: Evidence, groups: Sequence[Group]) -> None:
-        self.evidence = evidence
-        distinct = {group.hashes[0]: group for group in groups}
-        on_test = self.samples = self._resample(distinct, leaks=False)
-        if evidence.leaks:
-            self.samples = self._resample(distinct, leaks=True)
-        for group in groups:
-            sample = self.samples[group.hashes[0]]
-            group.low, group.high = _bounded(on_test[group.hashes[0]], group.scale)
-            group.collapsed = evidence.collapsed(group, sample)
-            if evidence.leaks:
-                group.unseen_scores, group.unseen = sample.scores.tolist(), Estimate(sample).value
-                group.unseen_low, group.unseen_high = _bounded(sample, group.scale)
-
-    def pairs(self, matches: Sequence[tuple[Group, Group]]) -> list[Pair]:
-        """One family of tests, for Holm's correction."""
-        estimates = [Estimate(*(self.samples[g.hashes[0]] for g in match)) for match in matches]
-        p_values = [estimate.p if self.evidence.is_fair else None for estimate in estimates]
-        tests = zip(matches, estimates, p_values, holm(p_values), strict=True)
-        return [self._pair(*match, estimate, p, level) for match, estimate, p, level in tests]
-
-    def _pair(self, a: Group, b: Group, gap: Estimate, p: float | None, level: float) -> Pair:
-        outcome: Verdict = "cannot tell"
-        seeds = rows = None
-        if p is not None and p <= level:
-            outcome = "better" if a.scale.sign * gap.value > 0 else "worse"
-        elif p is not None and (remedy := gap.remedy(level)):
-            seeds, factor = remedy
-            rows = math.ceil(factor * len(self.evidence.judged)) if factor else None
-        sides = a.model, b.model, a.name, b.name
-        return Pair(*sides, gap.value, *gap.interval(), p, outcome, seeds, rows, a.metric)
-
-    def _resample(self, groups: Mapping[str, Group], leaks: bool) -> dict[str, Sample]:
-        rows = self.evidence.unseen if leaks else self.evidence.every
-        samples = self.evidence.samples(list(groups.values()), rows) if groups else []
-        return dict(zip(groups, samples, strict=True))
-
-
-def _bounded(sample: Sample, scale: Scale) -> tuple[float, float]:
-    low, high = Estimate(sample).interval()
-    return max(low, scale.least), min(high, scale.most)
-
-
-def _matches(groups: Sequence[Group], reference: Group | None) -> list[tuple[Group, Group]]:
-    """`groups` come best on dev first. Among many, the tests are kept for those that matter."""
-    if len(groups) > _MOST_FOR_ALL_PAIRS:
-        finalists = {group.name for group in [*contenders(groups), reference] if group}
-        groups = [group for group in groups if group.name in finalists]
-    anchors = groups if len(groups) <= _MOST_FOR_ALL_PAIRS else [groups[0], reference]
-    kept = {group.name for group in anchors if group}
-    matches = [(a, b) for a, b in combinations(groups, 2) if a.name in kept or b.name in kept]
-    return [(b, a) if a is reference else (a, b) for a, b in matches]
-
-
-def _cheapest(groups: Sequence[Group], pairs: Sequence[Pair]) -> Cheapest | None:
-    if not (left := _unbeaten(groups, pairs)):
-        return None
-    quickest = min(left, key=lambda group: group.train_seconds)
-    best = next(group for group in left if verdict.cost_alike(group, quickest))  # the best on dev
-    return _at_worst(best, groups, pairs)
-
-
-def _smallest(groups: Sequence[Group], pairs: Sequence[Pair]) -> Cheapest | None:
-    if not (left := [group for group in _unbeaten(groups, pairs) if group.model_mb]):
-        return None
-    return _at_worst(min(left, key=lambda group: group.model_mb or 0), groups, pairs)
-
-
-def _unbeaten(groups: Sequence[Group], pairs: Sequence[Pair]) -> list[Group]:
-    names = {group.name for group in groups}
-    beaten = {p.b_name for p in pairs if p.verdict == "better" and p.a_name in names}
-    beaten |= {p.a_name for p in pairs if p.verdict == "worse" and p.b_name in names}
-    return [g for g in groups if g.name not in beaten and len(g.collapsed) < len(g.hashes)]
-
-
-def _at_worst(best: Group, groups: Sequence[Group], pairs: Sequence[Pair]) -> Cheapest | None:
-    rivals = {group.name for group in groups}
-    own = [pair for pair in verdict.pairs_of(best.name, pairs) if pair.b_name in rivals]
-    # Being behind in a pair that cannot be tested is not "not measurably worse".
-    if not own or any(pair.p is None and pair.lead[0] < 0 for pair in own):
-        return None
-    worst = min(own, key=lambda pair: pair.lead[1])
-    return Cheapest(best.model, best.name, max(-worst.lead[1], 0.0), worst.b_name)
+def _set_apart(comparison: Comparison, oldest: Iterable[list[Group]], evidence: Evidence) -> None:
+    for group in comparison.apart:
+        is_lost = not evidence.lost.keys().isdisjoint(group.hashes)
+        group.reason = "its predictions are lost" if is_lost else "scored on other test rows"
+    for group in (group for groups in oldest for group in groups):
+        group.reason = "trained on a much older version of the data"
+        comparison.apart.append(group)
 
 
 def _by_size(ranked: Sequence[Group]) -> list[list[Group]]:
@@ -188,14 +131,15 @@ def _by_size(ranked: Sequence[Group]) -> list[list[Group]]:
     return sorted(sizes, key=lambda groups: groups[0].train_rows)
 
 
-def _sizes(by_size: Sequence[list[Group]], bench: _Bench) -> list[Size]:
+def _sizes(by_size: Sequence[list[Group]], bench: Bench) -> list[Size]:
     if not (by_size := [groups for groups in by_size if groups]):
         return []
     costly = max((g for groups in by_size for g in groups), key=lambda g: g.train_seconds).model
     matches = {}
     for groups in by_size:
         if len(groups) > 1 and (own := next((g for g in groups if g.model == costly), None)):
-            matches[own.train_rows] = own, next(group for group in groups if group is not own)
+            match = own, next(group for group in groups if group is not own)
+            matches |= {own.train_rows: match} if len(bench.evidence.shared(*match)) else {}
     pairs = dict(zip(matches, bench.pairs(list(matches.values())), strict=True))
     return [
         Size(first.train_rows, [first, *rest], pairs.get(first.train_rows))
@@ -210,41 +154,10 @@ def _audit(groups: Sequence[Group], runs: Mapping[str, ScoredRun]) -> Audit | No
     return None
 
 
-def _add_facts(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> None:
-    test_digest = None
-    for group in comparison.models:
-        test_digest = _describe(group, runs[group.hashes[0]]) or test_digest
-    for group in comparison.apart:
-        own = _describe(group, runs[group.hashes[0]])
-        differing = "dev" if own == test_digest else "test"
-        group.reason = f"scored on other {differing if own and test_digest else 'dev or test'} rows"
-
-
-def _describe(group: Group, run: ScoredRun) -> str | None:
-    """Fills in what only the run's record knows, and returns the digest of its test rows."""
+def _describe(group: Group, run: ScoredRun) -> None:
+    """Fills in what only the run's record knows."""
     with suppress(UserError):  # the store's own scores are still worth showing
         facts = run.files.facts()
         group.parameters, group.hardware = facts.parameters, facts.hardware
         group.lost_share = facts.lost_share
-        group.command = _command(facts, group.seeds)
-        return facts.test_digest
-    return None
-
-
-def _next_steps(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> list[str]:
-    pairs, commands = verdict.main_pairs(comparison), []
-    for group in (g for g in comparison.models if g.command and None not in g.seeds):
-        own = [pair for pair in pairs if group.name in (pair.a_name, pair.b_name)]
-        if_alone = _ENOUGH_SEEDS if len(group.seeds) == 1 else 0
-        count = max((pair.seeds_needed or if_alone for pair in own), default=0)
-        if count > len(group.seeds):
-            seeds = [*group.seeds, *(seed for seed in range(count) if seed not in group.seeds)]
-            commands.append(_command(runs[group.hashes[0]].files.facts(), seeds[:count]))
-    return commands
-
-
-def _command(facts: Facts, seeds: Sequence[int | None]) -> str:
-    overrides = facts.overrides + ([] if None in seeds else [f"seed={','.join(map(str, seeds))}"])
-    if facts.is_from_frame:
-        return f"duibi.multirun({', '.join(map(repr, overrides))}, data=frame)"
-    return shlex.join(["duibi", "train", *["-m"] * (len(seeds) > 1), *overrides])
+        group.command = commands.command(facts, commands.Repeats.of(group, run.folds))

@@ -43,6 +43,10 @@ class Row:
         return None if self.spans is None else "spans"
 
     @property
+    def inputs(self) -> tuple[str, str | None, tuple[str, ...] | None]:
+        return self.text, self.text_pair, self.options
+
+    @property
     def predicted(self) -> Any:
         kinds = self.answers, self.outputs, self.tally, self.spans, self.label, self.value
         return next(each for each in kinds if each is not None)
@@ -65,7 +69,6 @@ class Facts:
 
     parameters: int
     hardware: str
-    test_digest: str
     max_len: int | None
     truncated: int  # training rows
     lost_share: float | None  # of their tokens
@@ -78,6 +81,9 @@ class RunFiles(Protocol):
     """Read on demand, since most runs of a sweep are never shown. Each may raise UserError."""
 
     def facts(self) -> Facts: ...
+
+    def digests(self) -> dict[str, str]:
+        """Of each split's rows."""
 
     def predictions(self, split: str) -> list[Row]: ...
 
@@ -95,7 +101,7 @@ class RunFiles(Protocol):
 class ScoredRun:
     hash: str
     model: str
-    group: str  # the hash without the seed
+    group: str  # the hash without the seed and the fold
     scored_on: str  # a digest of the dev and test rows
     environment: str
     seed: int | None
@@ -103,6 +109,24 @@ class ScoredRun:
     metrics: Mapping[str, float]
     files: RunFiles
     variants: tuple[str, ...] = ()  # the rows that a study named it for
+    source: str | None = None  # a digest of the rows that were read, whatever their order
+
+    @property
+    def folds(self) -> int | None:
+        return int(self.settings["data.folds"]) if "data.folds" in self.settings else None
+
+    @property
+    def fold(self) -> int | None:
+        return int(self.settings["data.fold"]) if "data.fold" in self.settings else None
+
+    @property
+    def data_seed(self) -> int:
+        return int(self.settings.get("data.seed", 0))
+
+    @property
+    def part(self) -> tuple[str, int | None]:
+        """Equal for runs with the same test rows."""
+        return self.scored_on, self.fold
 
     @property
     def split(self) -> str:

@@ -1,9 +1,12 @@
 """The comparison as rows of text."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
+from statistics import stdev
 
-from duibi.analysis.comparison import Comparison, Group, Pair
+from duibi.analysis.comparison import Comparison, Group, Pair, Version
 from duibi.analysis.groups import described
+from duibi.analysis.significance import LEVEL
 from duibi.analysis.verdict import advice, metric_title
 from duibi.metrics import scale_of
 from duibi.table import Table, table
@@ -13,32 +16,52 @@ SHORT_HASH = 8
 
 
 def comparison_tables(comparison: Comparison) -> list[Table]:
-    models, metric = comparison.models, metric_title(comparison.metric)
-    scores = ["hash", "seeds", "dev", "test", "95% interval", "unseen", "vs reference"]
-    if comparison.split == "dev":
-        scores[2:4] = ["dev ± SD"]
+    models = comparison.models
+    repeat, scores = comparison.repeat, score_columns(comparison)
+    scores[0:0] = ["hash"]
+    scores[2:2] = ["dev"] * (comparison.split != "dev")
     cost = ["training", "memory", "parameters", "size", "rows/s", "latency"]
     cost += ["text cut", "tuning budget"]
     machines = {group.hardware for group in models if group.hardware}
     cost += ["hardware"] * (len(machines) > 1)
     where = f", on {min(machines)}" if len(machines) == 1 else ""
     tables = [
-        groups_table(f"{comparison.experiment}: {metric}, mean ± SD over seeds", models, scores),
+        groups_table(scores_title(comparison), models, scores),
         groups_table(
-            f"Each seed, on {comparison.split}",
+            f"Each {repeat}, on {comparison.split.replace('test_unseen', 'the unseen test rows')}",
             [g for g in models if len(g.seeds) > 1],
-            ["each seed"],
+            ["each run"],
         ),
         pairs_table(comparison.pairs),
         groups_table(f"Cost of one run{where}", models, cost),
         sizes_table(comparison),
+        *(each for own in comparison.earlier for each in _version_tables(own, comparison)),
         groups_table(
             "Not comparable with those above",
             comparison.apart,
-            ["hash", "seeds", "dev", "test", "reason"],
+            ["hash", "runs", "dev", "test", "reason"],
         ),
     ]
     return [each for each in tables if each.rows]
+
+
+def scores_title(comparison: Comparison) -> str:
+    spread = "mean ± SD over seeds"
+    if comparison.repeat != "seed":
+        spread = f"over all {comparison.repeat}s together ± SD of a run"
+    version = f" (version {comparison.version} of the data)" * (comparison.version > 1)
+    return f"{comparison.experiment}{version}: {metric_title(comparison.metric)}, {spread}"
+
+
+def score_columns(comparison: Comparison) -> list[str]:
+    """Where some test rows are no fair test, the score on the others comes first."""
+    scores = {
+        "dev": ["dev ± SD", "95% interval"],
+        "test": ["test", "95% interval"],
+        "test_unseen": ["unseen test", "95% interval", "with seen rows"],
+    }
+    count = "seeds" if comparison.repeat == "seed" else "runs"
+    return [count, *scores[comparison.split], "vs reference"]
 
 
 def scores_table(title: str, metrics: Mapping[str, float]) -> Table:
@@ -50,25 +73,25 @@ def scores_table(title: str, metrics: Mapping[str, float]) -> Table:
 
 def groups_table(title: str, groups: Sequence[Group], columns: Sequence[str]) -> Table:
     rows = [[described(group), *(_CELLS[name](group) for name in columns)] for group in groups]
-    words = ("model", "hash", "each seed", "vs reference", "hardware", "reason")
+    words = ("model", "hash", "each run", "vs reference", "hardware", "reason")
     return table(title, ["model", *columns], rows, *words)
 
 
-def pairs_table(pairs: Sequence[Pair]) -> Table:
-    header = ["a", "b", "a - b", "95% interval", "p", "verdict on a", "would settle it"]
+def pairs_table(pairs: Sequence[Pair], title: str = "Differences") -> Table:
+    header = ["a", "b", "a - b", "interval", "p", "verdict on a", "would settle it"]
     rows = [
         [
             pair.a_name,
             pair.b_name,
             pair.scale.show(pair.difference, "+"),
-            pair.scale.span(pair.low, pair.high),
-            "" if pair.p is None else "<0.001" if pair.p < 0.001 else f"{pair.p:.3f}",
+            _interval(pair),
+            _corrected_p(pair),
             pair.verdict,
             advice(pair),
         ]
         for pair in pairs
     ]
-    title = "Differences; the verdicts allow for the number of pairs"
+    title += "; intervals, p and verdicts allow for the number of pairs" * (len(pairs) > 1)
     return table(title, header, rows, "a", "b", *header[-2:])
 
 
@@ -85,19 +108,53 @@ def sizes_table(comparison: Comparison) -> Table:
     return table("By size of the training set", ["rows", *models, versus], rows, versus)
 
 
+def _version_tables(version: Version, comparison: Comparison) -> list[Table]:
+    name = f"Version {version.number} of the data"
+    if version.number == comparison.version:
+        name = "Another split of the rows"
+    shared = f"{name}, on the {counted(version.rows, 'test text')} shared with the newest"
+    shared += f", by its labels ({version.relabelled:,} changed)" * bool(version.relabelled)
+    columns = ["hash", "runs", "training rows", "test", "95% interval"]
+    return [
+        groups_table(shared, version.models, columns),
+        pairs_table(version.pairs, f"{name}: differences on those texts"),
+        pairs_table(version.changes, f"The newest against {name[0].lower()}{name[1:]}"),
+    ]
+
+
+def _interval(pair: Pair) -> str:
+    return "" if pair.p is None else pair.scale.span(pair.low, pair.high)
+
+
+def _corrected_p(pair: Pair) -> str:
+    """At most 0.05 just when there is a verdict, so it is rounded up."""
+    if pair.p is None:
+        return ""
+    p = min(pair.p * LEVEL / pair.level, 1)
+    return "<0.001" if p < 0.001 else f"{math.ceil(round(1000 * p, 6)) / 1000:.3f}"
+
+
 def _against(pair: Pair | None) -> str:
     if pair is None:
         return ""
-    gap, interval = pair.scale.show(pair.difference, "+"), pair.scale.span(pair.low, pair.high)
-    return f"{gap} ({interval}) {pair.verdict}"
+    interval = f" ({_interval(pair)})" * (pair.p is not None)
+    return f"{pair.scale.show(pair.difference, '+')}{interval} {pair.verdict}"
 
 
-def _each_seed(group: Group) -> str:
-    seeds = zip(group.seeds, group.hashes, group.unseen_scores or group.scores, strict=True)
-    return ", ".join(
-        f"{seed}: {group.scale.show(score)}{' (collapsed)' * (run in group.collapsed)}"
-        for seed, run, score in seeds
+def _each_run(group: Group) -> str:
+    runs = zip(group.run_names, group.hashes, group.unseen_scores or group.scores, strict=True)
+    is_brief = not any("," in name for name in group.run_names)
+    return (", " if is_brief else "; ").join(
+        f"{name.rpartition(' ')[2] if is_brief else name}: {group.scale.show(score)}"
+        + " (collapsed)" * (run in group.collapsed)
+        for name, run, score in runs
     )
+
+
+def _unseen(group: Group) -> str:
+    scores = group.unseen_scores or []
+    sd = stdev(scores) if len(scores) > 1 else None
+    return " ± ".join(group.scale.show(x) for x in (group.unseen, sd) if x is not None)
 
 
 def _mean(group: Group) -> str:
@@ -118,15 +175,18 @@ def _amount(count: int) -> str:
 _CELLS: dict[str, Callable[[Group], object]] = {
     "hash": lambda g: g.hashes[0][:SHORT_HASH],
     "seeds": lambda g: "-" if g.seeds == [None] else len(g.seeds),
+    "runs": lambda g: len(g.hashes),
+    "training rows": lambda g: f"{g.train_rows:,}",
     "dev": lambda g: g.scale.show(g.dev),
     "test": lambda g: _mean(g) if g.split == "test" else None,
     "dev ± SD": _mean,
     "text cut": lambda g: f"{g.lost_share:.0%}" if g.lost_share else None,
-    "95% interval": lambda g: g.scale.span(g.low, g.high),
-    "unseen": lambda g: _with_interval(g, g.unseen, g.unseen_low, g.unseen_high),
+    "95% interval": lambda g: g.scale.span(*g.judged[1:]),
+    "unseen test": _unseen,
+    "with seen rows": lambda g: g.scale.show(g.mean),
     "vs reference": lambda g: _against(g.from_reference),
-    "each seed": _each_seed,
-    "training": lambda g: duration(g.train_seconds),
+    "each run": _each_run,
+    "training": lambda g: "up to " * (not g.time_trusted) + duration(g.train_seconds),
     "memory": lambda g: f"{g.peak_memory_mb:,.0f} MB",
     "parameters": lambda g: g.parameters and _amount(g.parameters),
     "rows/s": lambda g: g.rows_per_second and roughly(g.rows_per_second),

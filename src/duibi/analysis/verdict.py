@@ -1,9 +1,21 @@
 """The comparison in words. The first sentence is for someone who reads no further."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from duibi.analysis.comparison import Cheapest, Comparison, Group, Pair, Size
-from duibi.analysis.groups import contenders
+from duibi.analysis.comparison import (
+    Cheapest,
+    Comparison,
+    Group,
+    Pair,
+    Size,
+    Undecided,
+    Version,
+    pairs_of,
+)
+from duibi.analysis.cost import cost_in_words
+from duibi.analysis.groups import bundled, contenders
+from duibi.analysis.significance import LEVEL
 from duibi.wording import counted, duration, listed, megabytes, roughly
 
 _TITLES = {"tfidf_lr": "TF-IDF/LR", "lstm": "LSTM", "bert": "BERT", "bidaf": "BiDAF"}
@@ -12,6 +24,7 @@ _METRICS |= {"f1": "F1", "em": "exact match", "bleu": "BLEU", "mse": "MSE", "mae
 _METRICS |= {"pearson": "Pearson's r", "spearman": "Spearman's ρ"}
 _METRICS |= {f"rouge_{kind}": f"ROUGE-{kind.upper()}" for kind in "12l"}
 _MOST_PAIRS = 8
+NEXT_STEPS = "To train the runs that would tell more:"
 
 
 def title(name: str) -> str:
@@ -38,111 +51,157 @@ def main_pairs(comparison: Comparison) -> list[Pair]:
     return sorted(own, key=lambda pair: pair.lead[0])[:_MOST_PAIRS]
 
 
-def pairs_of(name: str, pairs: Sequence[Pair]) -> list[Pair]:
-    """Each with that model as `a`."""
-    own = (pair for pair in pairs if name in (pair.a_name, pair.b_name))
-    return [pair if pair.a_name == name else pair.reversed() for pair in own]
-
-
 def sentences(comparison: Comparison) -> list[str]:
     groups = {group.name: group for group in comparison.models}
-    said = [_pair(p, groups, comparison.is_fair) for p in main_pairs(comparison)]
-    said = said or [_alone(comparison)]
-    if any(group.teacher for group in comparison.models):
-        if smallest := comparison.smallest:
-            size = megabytes(groups[smallest.name].model_mb)
-            said.append(_adequate("smallest", smallest, size, groups[smallest.name]))
-    elif cheapest := comparison.cheapest:
-        time = f"{duration(groups[cheapest.name].train_seconds)} to train"
-        said.append(_adequate("cheapest", cheapest, time, groups[cheapest.name]))
-    return [*_sizes(comparison.sizes), *said]
-
-
-def _adequate(kind: str, choice: Cheapest, cost: str, group: Group) -> str:
-    gap = choice.worse_by_up_to
-    risk = f": it could be up to {group.scale.amount(gap)} behind {title(choice.than)}"
-    return (
-        f"The {kind} model that is not measurably worse is {title(choice.name)} "
-        f"({cost}){risk * bool(gap)}."
-    )
+    said = [_pair(pair, groups, comparison) for pair in main_pairs(comparison)]
+    changes = list(_changes(comparison))
+    said = [*said, *changes] if said else [*changes, _alone(comparison)]
+    return [*_sizes(comparison.sizes), *said, *_choice(comparison, groups)]
 
 
 def basis(comparison: Comparison) -> str:
-    seeds = {len(group.seeds) for group in comparison.models if None not in group.seeds}
-    chance = "rows and seeds" if seeds - {1} else "rows"
-    chance += ", or rows alone where there is one seed" * (1 in seeds and len(seeds) > 1)
     rows = f"{comparison.rows:,} {comparison.split.removesuffix('_unseen')} rows"
-    rows += " whose text is not in train" * (comparison.split == "test_unseen")
-    sizes = {group.train_rows for group in comparison.models}
-    trained = f", after training on {'up to ' * (len(sizes) > 1)}{max(sizes):,}"
+    rows += " that are new to the models" * (comparison.split == "test_unseen")
+    cuts = [f"{comparison.folds} folds"] if comparison.folds else []
+    cuts += [f"{comparison.splits} splits"] if comparison.splits > 1 else []
+    rows += f" in {' of '.join(cuts)}" if cuts else ""
+    rows += f" of version {comparison.version} of the data" * (comparison.version > 1)
+    sizes = bundled(comparison.models, lambda group: group.train_rows)
+    names = (listed(dict.fromkeys(title(group.model) for group in own)) for own in sizes)
+    trained = [f"{own[0].train_rows:,} ({who})" for own, who in zip(sizes, names, strict=True)]
+    after = " or ".join(trained) if len(sizes) > 1 else f"{sizes[0][0].train_rows:,}"
     is_error = comparison.models[0].scale.sign < 0
     unit, lower = ("Scores are", ", of which less is better") if is_error else ("Points are of", "")
+    levels = {pair.level for pair in comparison.pairs}
+    wider = "; those of differences are widened for their number" * (min(levels, default=1) < LEVEL)
     return (
-        f"{unit} {metric_title(comparison.metric)}{lower}, on {rows}{trained}. "
-        f"Ranges are 95% intervals over {chance}."
+        f"{unit} {metric_title(comparison.metric)}{lower}, on {rows}, after training on {after}. "
+        f"Ranges are 95% intervals over {_chance(comparison)}{wider}."
     )
 
 
-def advice(pair: Pair) -> str:
-    """What would turn "cannot tell" into a verdict, in a few words."""
-    more = [f"{pair.seeds_needed} seeds"] if pair.seeds_needed else []
-    more += [f"{roughly(pair.rows_needed)} test rows"] if pair.rows_needed else []
+def advice(doubt: Pair | Undecided) -> str:
+    """What would settle it, in a few words."""
+    more = [f"{doubt.seeds_needed} seeds"] if doubt.seeds_needed else []
+    more += [f"{doubt.splits_needed} splits"] if doubt.splits_needed else []
+    more += [f"{roughly(doubt.rows_needed)} test rows"] if doubt.rows_needed else []
     return f"about {' and '.join(more)}" if more else ""
+
+
+def _chance(comparison: Comparison) -> str:
+    if comparison.repeat != "seed":
+        return f"rows and {comparison.repeat}s"
+    seeds = {len(group.seeds) for group in comparison.models if group.is_random}
+    chance = "rows and seeds" if seeds - {1} else "rows"
+    return chance + ", or rows alone where there is one seed" * (1 in seeds and len(seeds) > 1)
 
 
 def _alone(comparison: Comparison) -> str:
     group = next((g for g in comparison.models if not g.reason), comparison.models[0])
     mean, low, high = group.judged
     interval = f" ({group.scale.span(low, high)})" if low is not None else ""
-    is_lost = any(each.reason for each in comparison.models)
-    lack = "saved predictions are missing" if is_lost else "there is no other model on these rows"
-    score = group.scale.show(mean)
-    return f"{title(group.name)} scores {score}{interval}. Nothing is tested, since {lack}."
+    opening = f"{title(group.name)} scores {group.scale.show(mean)}{interval}"
+    if any(each.reason for each in comparison.models):
+        return f"{opening}. Nothing is tested, since saved predictions are missing."
+    if comparison.earlier and len(comparison.models) == 1:
+        return f"{opening} on all of its own test rows."
+    return f"{opening}. Nothing is tested, since there is no other model on these rows."
 
 
-def _pair(pair: Pair, groups: Mapping[str, Group], is_fair: bool) -> str:
-    a, b = groups[pair.a_name], groups[pair.b_name]
-    first, second, cost = title(a.name), title(b.name), _cost(a, b)
+def _gap(pair: Pair) -> str:
+    """Such as "2.0 points better than {} (0.5 to 3.5)". An untested gap has no interval."""
     is_behind = pair.lead[0] < 0
     gap, low, high = (pair.reversed() if is_behind else pair).lead
-    points, interval = pair.scale.amount(gap), pair.scale.span(low, high)
-    if pair.verdict != "cannot tell":
-        return f"{first} is {points} {pair.verdict} than {second} ({interval}) and {cost}."
-    if pair.low == pair.high == 0:
-        return f"We cannot tell {first} from {second}: it scores the same on every row, and {cost}."
+    place = f"{pair.verdict} than"
+    if pair.verdict == "cannot tell":
+        place = "behind" if is_behind else "ahead of"
     is_level = not pair.scale.show(gap).strip("0.")
-    place = "level with it" if is_level else f"{points} {'behind' if is_behind else 'ahead'}"
-    opening = f"We cannot tell {first} from {second}: {first} is {place} ({interval}) and {cost}"
-    if not is_fair:
+    place = "level with" if is_level else f"{pair.scale.amount(gap)} {place}"
+    return f"{place} {{}}" + f" ({pair.scale.span(low, high)})" * (pair.p is not None)
+
+
+def _pair(pair: Pair, groups: Mapping[str, Group], comparison: Comparison) -> str:
+    a, b = groups[pair.a_name], groups[pair.b_name]
+    first, second = title(a.name), title(b.name)
+    terms = f"and {cost_in_words(a, b)}"
+    if a.train_rows != b.train_rows:
+        terms += f", with {a.train_rows:,} training rows against {b.train_rows:,}"
+    if pair.rows < comparison.rows:
+        terms += f", on the {counted(pair.rows, 'test row')} that both have"
+    if pair.verdict != "cannot tell":
+        return f"{first} is {_gap(pair).format(second)} {terms}."
+    opening = f"We cannot tell {first} from {second}: {first} is {_gap(pair).format('it')} {terms}"
+    if not comparison.is_fair:
         return f"{opening}, but on rows that are no fair test."
     if pair.p is None:
-        lone = [title(g.name) for g in (a, b) if len(g.seeds) == 1 and None not in g.seeds]
-        return f"{opening}, but with one seed of {' and of '.join(lone)} that may be luck."
-    if pair.low > 0 or pair.high < 0:
-        opening += ", which is within chance for so many comparisons or so few rows"
-    if not advice(pair):
-        return f"{opening}. No practical number of seeds or test rows would settle so small a gap."
-    alone = "" if pair.seeds_needed else "; more seeds alone would not"
-    return f"{opening}. If the gap holds, {advice(pair)} would settle it{alone}."
+        lone = [title(g.name) for g in (a, b) if g.is_random and len(g.seeds) == 1]
+        whose = f" of {' and of '.join(lone)}" * bool(lone)
+        return f"{opening}, but with one seed{whose} that may be luck."
+    return f"{opening}. {_remedy(pair, comparison)}"
 
 
-def cost_alike(a: Group, b: Group) -> bool:
-    """Within what timing varies by."""
-    quicker, slower = sorted([a.train_seconds, b.train_seconds])
-    return slower < max(1.25 * quicker, quicker + 0.2)
+def _remedy(doubt: Pair | Undecided, comparison: Comparison) -> str:
+    if not advice(doubt):
+        return "No practical number of runs or test rows would settle so close a call."
+    if doubt.rows_needed and comparison.repeat != "seed":
+        factor = doubt.rows_needed / (doubt.rows if isinstance(doubt, Pair) else comparison.rows)
+        return (
+            f"If the gap holds, about {roughly(max(factor, 1.1))} times as many labelled rows "
+            f"would settle it; more {comparison.repeat}s alone would not."
+        )
+    alone = "; more seeds alone would not" * bool(doubt.rows_needed and not doubt.seeds_needed)
+    return f"If the gap holds, {advice(doubt)} would settle it{alone}."
 
 
-def _cost(a: Group, b: Group) -> str:
-    """A student is for what it costs to use, and any other model for what it costs to train."""
-    verb, ratio = "trains", max(a.train_seconds, 0.001) / max(b.train_seconds, 0.001)
-    is_alike = cost_alike(a, b)
-    if (a.teacher or b.teacher) and a.rows_per_second and b.rows_per_second:
-        verb, ratio = "predicts", b.rows_per_second / a.rows_per_second
-        is_alike = 0.8 < ratio < 1.25
-    if is_alike:
-        return f"{verb} about as {'long' if verb == 'trains' else 'fast'}"
-    slower = f"{roughly(ratio)} times {'longer' if verb == 'trains' else 'slower'}"
-    return f"{verb} {slower if ratio > 1 else f'{roughly(1 / ratio)} times faster'}"
+def _choice(comparison: Comparison, groups: Mapping[str, Group]) -> Iterator[str]:
+    scale, by_size = comparison.models[0].scale, any(g.teacher for g in comparison.models)
+    within = f"within {scale.amount(comparison.margin)} of the best"
+
+    def cost(choice: Cheapest) -> str:
+        group = groups[choice.name]
+        spent = megabytes(group.model_mb) if by_size else duration(group.train_seconds)
+        return f"{title(choice.name)} ({spent}{' to train' * (not by_size)})"
+
+    def risk(choice: Cheapest) -> str:
+        gap = choice.worse_by_up_to
+        return f": it could be up to {scale.amount(gap)} behind {title(choice.than)}" * bool(gap)
+
+    if chosen := comparison.smallest if by_size else comparison.cheapest:
+        kind = "smallest" if by_size else "cheapest"
+        yield f"The {kind} model that is shown to be {within} is {cost(chosen)}{risk(chosen)}."
+    if doubt := comparison.undecided:
+        opening = f"It is open whether {cost(doubt)} is {within}{risk(doubt)}."
+        yield f"{opening} {_remedy(doubt, comparison)}"
+
+
+def _changes(comparison: Comparison) -> Iterator[str]:
+    """Each model against its latest run on other data. Another split of the same is no news."""
+    told = set[str]()
+    for version in comparison.earlier:
+        is_recut = version.number == comparison.version
+        for pair in version.changes:
+            if pair.b not in told and not (is_recut and pair.a == pair.b):
+                told.add(pair.b)
+                yield _change(pair, version, comparison.version)
+
+
+def _change(pair: Pair, version: Version, newest: int) -> str:
+    first, second = title(pair.a), title(pair.b)
+    shared = f"on the {counted(pair.rows, 'test text')} that they share"
+    doubt = ", which may be chance" * (pair.verdict == "cannot tell" and bool(pair.difference))
+    if version.number == newest:
+        opening = f"{second} was trained on another split of the rows"
+        return f"{opening}: {shared}, {first} is {_gap(pair).format('it')}{doubt}."
+    shared += ", by the newest labels" * bool(version.relabelled)
+    if pair.a == pair.b:
+        gap = _gap(pair).format(f"itself on version {version.number}")
+        return f"On version {newest} of the data {first} is {gap}, {shared}{doubt}."
+    gap = _gap(replace(pair, verdict="cannot tell")).format("it")
+    return (
+        f"{second} was trained on version {version.number} of the data and {first} on version "
+        f"{newest}, so a gap may be the data's doing and not the model's: {shared}, {first} is "
+        f"{gap}. To compare the models, train both on version {newest}."
+    )
 
 
 def _sizes(sizes: Sequence[Size]) -> Iterator[str]:

@@ -103,6 +103,12 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     ui.add_argument("--port", type=int, help="by default 5000, or any free one")
 
     for each in (sweep, compare):
+        each.add_argument(
+            "--margin",
+            type=float,
+            metavar="POINTS",
+            help="how far behind the best the cheapest model may be; by default 2",
+        )
         each.add_argument("--html", metavar="FILE", help="write the report")
         each.add_argument("--no-rows", action="store_true", help="keep texts out of the report")
         for kind in ("Markdown", "LaTeX", "CSV"):

@@ -29,6 +29,9 @@ class AnswerScorer(MeansScorer):
         rows = [[*self._measure(*row), 1] for row in zip(gold, predicted, strict=True)]
         return sparse.csr_array(np.array(rows, dtype=float))
 
+    def swing(self, name: str, totals: np.ndarray) -> float:
+        return float(1 / (totals[-1] + 1))
+
     def _measure(self, wanted: Answers, given: Answers) -> list[float]:
         if not (wanted and given):  # to give none is right only where there is none
             return [float(not wanted and not given)] * len(self.measures)

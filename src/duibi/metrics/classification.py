@@ -10,6 +10,7 @@ from duibi.metrics.scorer import Scorer, ratio
 
 _OVERALL = ("accuracy", "macro_f1", "weighted_f1")
 _PER_CLASS = ("precision", "recall", "f1")
+_MOST_SWUNG = 200  # classes
 
 
 class LabelScorer(Scorer):
@@ -38,13 +39,10 @@ class LabelScorer(Scorer):
         return sparse.hstack(parts, format="csr")
 
     def reduce(self, totals: np.ndarray) -> dict[str, np.ndarray]:
-        hits, predicted, gold = np.split(totals[..., : 3 * len(self.index)], 3, axis=-1)
+        hits, predicted, gold = self._thirds(totals)
         f1 = ratio(2 * hits, predicted + gold)
-        right, rows = (
-            (totals[..., -2], totals[..., -1]) if self.is_multi else (hits.sum(-1), gold.sum(-1))
-        )
         return {
-            "accuracy": ratio(right, rows),
+            "accuracy": self._accuracy(totals),
             # As in scikit-learn, a class that is neither present nor predicted does not count.
             "macro_f1": ratio(f1.sum(-1), (predicted + gold > 0).sum(-1)),
             "micro_f1": ratio(2 * hits.sum(-1), predicted.sum(-1) + gold.sum(-1)),
@@ -56,12 +54,66 @@ class LabelScorer(Scorer):
         }
 
     def columns(self, name: str) -> np.ndarray:
-        kind, _, label = name.partition("/")
-        classes = np.array([self.index[label]] if label else list(self.index.values()))
-        size = len(self.index)
+        kind, classes, size = name.partition("/")[0], self._classes(name), len(self.index)
         if kind == "accuracy" and self.is_multi:
             return np.array([3 * size])
         return classes if kind in ("accuracy", "recall") else np.append(classes, size + classes)
+
+    def score(self, name: str, totals: np.ndarray) -> np.ndarray:
+        return self._accuracy(totals) if name == "accuracy" else super().score(name, totals)
+
+    def resampled_score(self, name: str, totals: np.ndarray) -> np.ndarray:
+        """Macro-F1 stays a mean over all the classes, also those that a resample has no row of."""
+        if name != "macro_f1":
+            return self.score(name, totals)
+        return self._smoothed_f1(totals).mean(-1)
+
+    def bias(self, name: str, totals: np.ndarray) -> float:
+        """F1 is a ratio, and on n labels and predictions is up to F1 (1 - F1) / (n + 1) too low."""
+        if name != "macro_f1" or not (sizes := self._sizes(totals)).any():
+            return 0.0
+        f1 = self._smoothed_f1(totals, weight=2)
+        return float((f1 * (1 - f1) / (sizes + 1))[sizes > 0].mean())
+
+    def swing(self, name: str, totals: np.ndarray) -> float:
+        """The root mean square over the classes that the row could be of."""
+        if not self.index:
+            return 0.0
+        classes, size = self._classes(name), len(self.index)
+        classes = classes[:: -(-len(classes) // _MOST_SWUNG)]
+        wrong, rows = np.tile(totals, (len(classes), 1)), np.arange(len(classes))
+        wrong[rows, size + classes] += 1
+        wrong[rows, 2 * size + classes] += 1
+        wrong[:, 3 * size + 1 :] += 1
+        right = wrong.copy()
+        right[rows, classes] += 1
+        right[:, 3 * size : 3 * size + 1] += 1
+        return float(np.sqrt(np.mean((self.score(name, right) - self.score(name, wrong)) ** 2)))
+
+    def _accuracy(self, totals: np.ndarray) -> np.ndarray:
+        if self.is_multi:
+            return ratio(totals[..., -2], totals[..., -1])
+        hits, _, gold = self._thirds(totals)
+        return ratio(hits.sum(-1), gold.sum(-1))
+
+    def _smoothed_f1(self, totals: np.ndarray, weight: float = 0.5) -> np.ndarray:
+        """Each class's F1, as if it had `weight` more labels that score the mean of the classes."""
+        share = 1 / (self._sizes(totals) + weight)
+        own, lent = 2 * self._thirds(totals)[0] * share, weight * share
+        mean = ratio(own.sum(-1), (1 - lent).sum(-1))
+        return own + lent * mean[..., None]
+
+    def _thirds(self, totals: np.ndarray) -> list[np.ndarray]:
+        """Each class's hits, predictions and gold labels."""
+        return np.split(totals[..., : 3 * len(self.index)], 3, axis=-1)
+
+    def _sizes(self, totals: np.ndarray) -> np.ndarray:
+        _, predicted, gold = self._thirds(totals)
+        return predicted + gold
+
+    def _classes(self, name: str) -> np.ndarray:
+        label = name.partition("/")[2]
+        return np.array([self.index[label]] if label else list(self.index.values()))
 
     def _marks(self, labels: Sequence[Label]) -> sparse.csr_array:
         rows = list(map(each_of, labels))

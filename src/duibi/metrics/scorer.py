@@ -36,6 +36,18 @@ class Scorer(ABC):
     def score(self, name: str, totals: np.ndarray) -> np.ndarray:
         return self.pick(name, self.reduce(totals))
 
+    def resampled_score(self, name: str, totals: np.ndarray) -> np.ndarray:
+        """The score of resampled rows. Only its spread over the resamples is used."""
+        return self.score(name, totals)
+
+    def bias(self, name: str, totals: np.ndarray) -> float:
+        """How much higher the score may be on many rows, just because these are few."""
+        return 0.0
+
+    def swing(self, name: str, totals: np.ndarray) -> float:
+        """What one more row adds by being right and not wrong; 0 where no row is just either."""
+        return 0.0
+
     def scores(self, gold: Sequence[Any], predicted: Sequence[Any]) -> dict[str, float]:
         reduced = self.reduce(self.counts(gold, predicted).sum(axis=0))
         return {name: float(self.pick(name, reduced)) for name in self.names}

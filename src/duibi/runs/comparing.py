@@ -10,6 +10,7 @@ from pathlib import Path
 from mlflow.entities import Run
 
 from duibi.analysis import Comparison, Findings, formats, judge
+from duibi.analysis.choice import check_margin
 from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
 from duibi.runs.config.compose import Composer
@@ -72,9 +73,15 @@ class Outputs:
 
 
 def compare(
-    name: str | None, metric: str | None, every_group: bool, reference: str | None, outputs: Outputs
+    name: str | None,
+    metric: str | None,
+    every_group: bool,
+    reference: str | None,
+    outputs: Outputs,
+    margin: float | None = None,
 ) -> Comparison:
     outputs.check()
+    check_margin(margin)
     store = Store.open()
     experiment = store.experiment(name)
     runs = store.runs(f"tags.`{HASH}` != '' AND status = 'FINISHED'", experiment.experiment_id)
@@ -87,6 +94,7 @@ def compare(
         metric or runs[0].data.params["metric"],
         every_group,
         reference or experiment.tags.get(REFERENCE),
+        margin,
     )
     if reference and not findings.comparison.reference:
         names = [group.name for group in findings.comparison.models]

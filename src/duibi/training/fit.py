@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import signal
-import time
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
+from duibi.clock import own_seconds, waited_seconds, was_busy
 from duibi.data import Example
 from duibi.layers import Cut
 from duibi.training.callbacks import BestEpoch, Curves, Observer
@@ -42,6 +42,7 @@ class Fitted:
     test_seconds: float
     peak_memory_mb: float
     latency: float | None  # seconds
+    was_slowed: bool  # by other load, in a way that `seconds` does not leave out
 
 
 def fit(
@@ -53,7 +54,7 @@ def fit(
     checkpointing: Checkpointing | None = None,
 ) -> Fitted:
     with hardware.session(recipe.seed or 0), PeakMemory(hardware.device) as memory:
-        started = time.perf_counter()
+        started, waited = own_seconds(), waited_seconds()
         model = build(blueprint, corpus, recipe, hardware)
         data = TextDataModule(
             corpus,
@@ -70,9 +71,9 @@ def fit(
         _report_cuts(recipe.name, model.max_len, data, corpus)
         ahead = dict.fromkeys(data.rows, 0.0)  # seconds, as if it had run alone
         if model.network.encoder.is_frozen:
-            paused = time.perf_counter()
+            paused = own_seconds()
             ahead = freeze(model, data.rows, corpus.vectors)
-            started += time.perf_counter() - paused - ahead["train"] - ahead["dev"]
+            started += own_seconds() - paused - ahead["train"] - ahead["dev"]
         curves = Curves(observer, hardware.device)
         best = BestEpoch(model, data, recipe.metric, curves)
         resume = [Resume(checkpointing, data, [curves, best])] if checkpointing else []
@@ -82,9 +83,12 @@ def fit(
             _run(_trainer(hardware, [curves, best, *resume]), module, data)
         model.network.to(hardware.device)  # Lightning has moved it to the CPU
         best.settle()
-        trained, model.is_final = time.perf_counter(), True
+        trained, model.is_final = own_seconds(), True
+        # Threads spin while they wait for one that has no core, and a GPU works on meanwhile.
+        is_alone = hardware.threads == hardware.processes == 1 and hardware.device.type == "cpu"
+        was_slowed = not is_alone and was_busy(trained - started, waited_seconds() - waited)
         test = model.predict(corpus.examples["test"], data.rows["test"])
-        test_seconds = time.perf_counter() - trained + ahead["test"]
+        test_seconds = own_seconds() - trained + ahead["test"]
         if hardware.processes > 1 and len(set(hardware.gather(_fingerprint(model)))) > 1:
             raise RuntimeError("the processes ended with different weights")
         latency = _latency(model, corpus.examples["test"])
@@ -99,6 +103,7 @@ def fit(
         test_seconds=test_seconds,
         peak_memory_mb=memory.megabytes,
         latency=latency,
+        was_slowed=was_slowed,
     )
 
 
@@ -111,9 +116,9 @@ def _latency(model: Model, examples: Sequence[Example]) -> float | None:
     alone = copy(model)
     alone.hardware = replace(model.hardware, processes=1, rank=0)
     for example in ranked[len(ranked) // 2 :][:_LATENCY_ROWS]:
-        started = time.perf_counter()
+        started = own_seconds()
         alone.predict([example])
-        times.append(time.perf_counter() - started)
+        times.append(own_seconds() - started)
         if sum(times) > _LATENCY_SECONDS:
             break
     return median(times)

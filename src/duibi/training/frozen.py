@@ -1,11 +1,11 @@
 """A frozen encoder's vectors, which the runs of a sweep share."""
 
-import time
 from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 
+from duibi.clock import own_seconds
 from duibi.layers import DenseRows
 from duibi.tasks import Rows
 from duibi.training.model import Model
@@ -23,8 +23,8 @@ def freeze(model: Model, rows: dict[str, Rows], known: dict[object, Computed]) -
         tokens = own.features
         key = split, hardware.device, hardware.precision, hash(tokens.rows.ids.tobytes())
         if key not in known:
-            started, vectors = time.perf_counter(), torch.from_numpy(model.vectors(tokens))
-            known[key] = Computed(DenseRows(vectors, tokens.lengths), time.perf_counter() - started)
+            started, vectors = own_seconds(), torch.from_numpy(model.vectors(tokens))
+            known[key] = Computed(DenseRows(vectors, tokens.lengths), own_seconds() - started)
         rows[split] = replace(own, cut=own.cut._replace(features=known[key].rows))
         seconds[split] = known[key].seconds
     return seconds

@@ -3,7 +3,6 @@
 import logging
 import os
 import pickle
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 import pytorch_lightning as pl
 import torch
 
+from duibi.clock import own_seconds
 from duibi.training.datamodule import Step, TextDataModule
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Resume(pl.Callback):
         self.saved = self._read()
         data.steps_done = self.saved.get("step", 0)
         self.earlier_seconds: float = self.saved.get("seconds", 0.0)
-        self.started = self.last_written = time.perf_counter()
+        self.started = self.last_written = own_seconds()
         self.writing_seconds = 0.0
 
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
@@ -50,7 +50,7 @@ class Resume(pl.Callback):
     def on_train_batch_end(
         self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, step: Step, index: int
     ) -> None:
-        now = time.perf_counter()
+        now = own_seconds()
         due = now - self.last_written >= self.settings.seconds or trainer.received_sigterm
         if due and step.number < step.total and trainer.is_global_zero:
             self._write(
@@ -59,7 +59,7 @@ class Resume(pl.Callback):
                 seconds=self.earlier_seconds + now - self.started - self.writing_seconds,
                 states=[part.state_dict() for part in self._parts(trainer)],
             )
-            self.last_written = time.perf_counter()
+            self.last_written = own_seconds()
             self.writing_seconds += self.last_written - now
 
     def _parts(self, trainer: pl.Trainer) -> list[Any]:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from duibi.analysis.comparison import Group
 from duibi.analysis.evidence import Evidence
 from duibi.analysis.saved import Row
 from duibi.data import Span, label_text
@@ -31,19 +30,20 @@ class Disagreement(NamedTuple):
     cells: list[Cell]  # the gold one, then each model's
 
 
-def differing_rows(groups: Sequence[Group], evidence: Evidence) -> list[int]:
+def differing_rows(answers: Sequence[list[Any]], evidence: Evidence) -> list[int]:
+    """`answers` has each model's for every row. Only the rows that all have answered count."""
     if evidence.annotations == "raw":
         return []
-    answers = zip(*(evidence.predicted[group.hashes[0]] for group in groups), strict=True)
-    rows = {number: given for number, given in enumerate(answers) if len(set(given)) > 1}
+    by_row = enumerate(zip(*answers, strict=True))
+    rows = {number: given for number, given in by_row if len(set(given)) > 1 and None not in given}
     if evidence.annotations == "values":  # they all differ, so the widest gaps come first
         return sorted(rows, key=lambda number: min(rows[number]) - max(rows[number]))
     return list(rows)
 
 
-def disagreement(number: int, groups: Sequence[Group], evidence: Evidence) -> Disagreement:
+def disagreement(number: int, answers: Sequence[list[Any]], evidence: Evidence) -> Disagreement:
     row, gold = evidence.rows[number], evidence.gold[number]
-    given = [gold, *(evidence.predicted[group.hashes[0]][number] for group in groups)]
+    given = [gold, *(own[number] for own in answers)]
     texts = [shorten(text, _LONGEST) for text in (row.text, row.text_pair) if text]
     if evidence.annotations == "spans":
         disputed = set[Span]().union(*given) - set(gold).intersection(*given)
@@ -54,7 +54,7 @@ def disagreement(number: int, groups: Sequence[Group], evidence: Evidence) -> Di
         ]
         return Disagreement(row, [], cells)
     if evidence.annotations == "answers":
-        return Disagreement(row, texts[1:], [_answer(row.text, answers, gold) for answers in given])
+        return Disagreement(row, texts[1:], [_answer(row.text, each, gold) for each in given])
     if evidence.annotations == "outputs":
         said = (shorten(" / ".join(outputs), _LONGEST) for outputs in given)
         return Disagreement(row, texts, [Cell([Piece(each)]) for each in said])

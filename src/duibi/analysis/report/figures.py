@@ -7,6 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
+from duibi.analysis.calibration import Chances
 from duibi.analysis.comparison import Comparison, Group
 from duibi.analysis.groups import bundled
 from duibi.analysis.judging import Findings
@@ -81,7 +82,7 @@ def axis_charts(findings: Findings, colours: Mapping[str, int]) -> Iterator[Char
 
 
 def learning_charts(groups: Sequence[Group], findings: Findings) -> Iterator[Chart]:
-    """A line for each seed."""
+    """A line for each run."""
     metric = findings.comparison.metric
     for colour, group in enumerate(groups):
         runs, name = [findings.runs[run] for run in group.hashes], title(group.name)
@@ -100,13 +101,20 @@ def coverage_chart(groups: Sequence[Group], findings: Findings) -> Chart | None:
     evidence, series = findings.evidence, []
     for colour, group in enumerate(groups if evidence.annotations in (None, "options") else ()):
         with suppress(UserError):
-            chances = findings.runs[group.hashes[0]].files.chances(evidence.split)
-            _, covered, accuracies = chances.subset(evidence.judged).curve()
+            _, covered, accuracies = _chances(group, findings).curve()
             kept = np.unique(covered.searchsorted(np.linspace(0.1, 1, 46)))
             points = [Point(100 * covered[i], 100 * accuracies[i]) for i in kept]
             series.append(Series(title(group.name), colour, points, dotted=False))
     x_title = "% of the rows answered, surest first"
     return Chart("Accuracy and coverage", x_title, series, has_legend=True) if series else None
+
+
+def _chances(group: Group, findings: Findings) -> Chances:
+    """Of one run for each fold, without the rows that it had seen, unless those are all."""
+    runs = (findings.runs[run] for run in group.hashes)
+    each = [own[0].files.chances(own[0].split) for own in bundled(runs, lambda run: run.part)]
+    chances = Chances.joined(each)
+    return chances if chances.in_train.all() else chances.subset(~chances.in_train)
 
 
 def _scored(x: float, group: Group) -> Point:

@@ -32,7 +32,8 @@ def html_report(findings: Findings, with_rows: bool = True) -> str:
     tested = [group for group in comparison.models if not group.reason]
     groups = tested[:_MOST_MODELS]
     colours = {group.model: colour for colour, group in reversed(list(enumerate(groups)))}
-    differing = differing_rows(groups, evidence) if with_rows else []
+    answers = [evidence.predicted(group) for group in groups]
+    differing = differing_rows(answers, evidence) if with_rows else []
     audit = findings.audit
     return _template().render(
         comparison=comparison,
@@ -49,7 +50,7 @@ def html_report(findings: Findings, with_rows: bool = True) -> str:
         coverage_chart=figures.coverage_chart(groups, findings),
         classes=_classes(groups, evidence),
         confusions=[_confusion(group, evidence) for group in groups if not evidence.annotations],
-        disagreements=[disagreement(n, groups, evidence) for n in differing[:_MOST_ROWS]],
+        disagreements=[disagreement(n, answers, evidence) for n in differing[:_MOST_ROWS]],
         annotations=evidence.annotations,
         has_spans=evidence.annotations in ("spans", "answers"),
         disagreement_count=len(differing),
@@ -69,6 +70,7 @@ def _template() -> Any:
         finalize=lambda v: wording.printable(v) if type(v) is str else v,
     )
     environment.globals |= {"frame": charts, "basis": verdict.basis, "described": described}
+    environment.globals["next_steps_heading"] = verdict.NEXT_STEPS
     environment.filters |= {
         "shorten": wording.shorten,
         "title": verdict.title,
@@ -89,8 +91,9 @@ def _scale(groups: Sequence[Group]) -> charts.Axis | None:
 
 
 def _classes(groups: Sequence[Group], evidence: Evidence) -> Table:
-    scores = [evidence.scorer.reduce(evidence.totals(group)) for group in groups]
-    sizes = scores[0]["rows"][0] if scores and evidence.scorer.index else np.zeros(0)
+    scores = [evidence.scorer.reduce(evidence.totals(g, evidence.shared(g))) for g in groups]
+    has_classes = scores and evidence.scorer.index
+    sizes = np.max([each["rows"][0] for each in scores], axis=0) if has_classes else np.zeros(0)
     labels, rows = list(evidence.scorer.index), []
     for i in np.argsort(-sizes, kind="stable")[:_MOST_CLASSES]:
         means = [[each[n][:, i].mean() for n in ("f1", "precision", "recall")] for each in scores]
@@ -102,13 +105,15 @@ def _classes(groups: Sequence[Group], evidence: Evidence) -> Table:
         *(verdict.title(group.name) for group in groups),
     ]
     largest = f", for the {len(rows)} largest classes" * (len(rows) < len(labels))
-    return table(f"F1 (precision/recall), mean over seeds{largest}", header, rows, "label")
+    return table(
+        f"F1 (precision/recall), over all of a model's runs{largest}", header, rows, "label"
+    )
 
 
 def _confusion(group: Group, evidence: Evidence) -> Markup:
     gold, predicted = (
-        [side[i] for i in evidence.judged]
-        for side in (evidence.gold, evidence.predicted[group.hashes[0]])
+        [side[i] for i in evidence.shared(group)]
+        for side in (evidence.gold, evidence.predicted(group))
     )
     return Markup(confusion_svg(confusion(gold, predicted), verdict.title(group.name)))
 

@@ -13,7 +13,7 @@ from duibi.errors import UserError
 from duibi.runs.config.plan import Job
 from duibi.runs.environment import Environment, Software
 from duibi.runs.record import Record, Result, rows_file, write_lines
-from duibi.runs.tracking.store import SOURCE, Store
+from duibi.runs.tracking.store import DATA, SOURCE, Store
 from duibi.runs.tracking.tracker import Tracker
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,9 @@ class Reusable(NamedTuple):
         if (experiment := store.use_experiment(job.experiment)) not in self.shown_in:
             Tracker(store, job, source=self.run).copy(self.run, self.record)
             self.shown_in.add(experiment)
+        # The file may have changed only in rows that a cap leaves out.
+        if (version := job.dataset.version) and self.run.data.tags.get(DATA) != version:
+            store.client.set_tag(store.shown(job.hash, job.experiment).info.run_id, DATA, version)
         return Result.of(job, "reused", self.record.run_id, self.record)
 
     def _keep_rows(self, store: Store, job: Job) -> None:

@@ -16,15 +16,15 @@ from duibi.analysis.saved import Facts, Row, read_rows
 from duibi.errors import UserError
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.restate import restate
-from duibi.runs.record import AUDIT, Record, predictions_file
+from duibi.runs.record import AUDIT, RECORD, Record, predictions_file
 from duibi.runs.tracking.metric_names import escape_name, unescape_name
-from duibi.runs.tracking.store import ENVIRONMENT, GROUP, HASH, SCORED_ON, VARIANTS, Store
+from duibi.runs.tracking.store import DATA, ENVIRONMENT, GROUP, HASH, SCORED_ON, VARIANTS, Store
 from duibi.runs.tracking.weights import has_weights
 from duibi.training import MODEL, STATE, WEIGHTS
 from duibi.wording import counted
 
 _NOT_SETTINGS = re.compile(
-    r"metric$|data\.(dev|test|sheet|text|text_pair|label|target|options|header|keep_rows|split|multi_label)$"
+    r"metric$|data\.(dev|test|sheet|text|text_pair|label|target|options|header|keep_rows|multi_label)$"
 )
 
 
@@ -61,6 +61,7 @@ class StoredFiles:
             metrics={unescape_name(name): value for name, value in self.run.data.metrics.items()},
             files=self,
             variants=tuple(json.loads(tags.get(VARIANTS, "[]"))),
+            source=tags.get(DATA),
         )
 
     @cached_property
@@ -79,7 +80,6 @@ class StoredFiles:
         return Facts(
             parameters=record.training.parameters,
             hardware=hardware,
-            test_digest=record.splits["test"].digest,
             max_len=record.training.max_len,
             truncated=record.splits["train"].truncated,
             lost_share=record.splits["train"].lost_share,
@@ -87,6 +87,15 @@ class StoredFiles:
             overrides=restate(record.config.model_copy(update={"name": name}), self.composer),
             is_from_frame=record.config.data.is_from_frame,
         )
+
+    def digests(self) -> dict[str, str]:
+        """Without checking the whole record, since this may be asked of every setting."""
+        with self.store.artifact(self.run, RECORD) as path:
+            try:
+                splits = json.loads(path.read_bytes())["splits"]
+                return {name: split["digest"] for name, split in splits.items()}
+            except (OSError, ValueError, LookupError, TypeError) as error:
+                raise UserError(f"{path} is damaged.") from error
 
     def predictions(self, split: str) -> list[Row]:
         with self.store.artifact(self.run, predictions_file(split)) as path:

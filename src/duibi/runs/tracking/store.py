@@ -30,6 +30,7 @@ ENVIRONMENT, ERROR = "duibi.environment", "duibi.error"
 OWNER, HEARTBEAT = "duibi.owner", "duibi.heartbeat"
 PRUNABLE = "duibi.keep_weights_if_best"
 SOURCE = "duibi.source_run"  # marks a copy that shows another experiment's run
+DATA = "duibi.data"  # a digest of the rows that were read, in whatever order
 VARIANTS = "duibi.variants"
 REFERENCE = "duibi.reference"  # an experiment's tag
 _KNOCK_SECONDS = 15
