@@ -76,7 +76,7 @@ def test_the_linear_model_is_ridge_regression(prices):
 
 
 def test_a_smaller_error_wins_everywhere(prices, cli):
-    study = "models: {tfidf_lr: {model.module.c: [0.001, 1]}}\n"
+    study = "folds: null\nmodels: {tfidf_lr: {model.module.c: [0.001, 1]}}\n"
     Path("s.yaml").write_text(study + "variants: {weak: {model.module.c: 0.003}}", "utf-8")
     outcome = cli("sweep", "s.yaml", *DATA, "metric=mse", "--json", "--html", "r.html").lines[-1]
     best, [pair] = outcome["models"][0], outcome["pairs"]

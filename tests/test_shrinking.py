@@ -140,6 +140,7 @@ def test_a_study_trains_its_teacher_first_and_names_the_smallest(project, tiny_b
     study = {
         "settings": {"data.train": "reviews.csv", "model.pretrained": str(tiny_bert), "lr": 6e-3},
         "seeds": [0, 1],
+        "folds": None,
         "teachers": {"big": None},
         "models": {"bert": None},
         "variants": {"small": {"teacher": "big", "prune.layers": 1}},

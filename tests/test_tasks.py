@@ -96,7 +96,7 @@ def test_every_command_serves_it(project, cli, task):
     assert cli("train", "--json", *data).json["model"] == "baseline"
 
     small = {"epochs": 1, "model.encoder.embedding": 8, "model.encoder.hidden": 8}
-    study = {"seeds": [0, 1], "models": {"baseline": None, "lstm": small}}
+    study = {"seeds": [0, 1], "folds": None, "models": {"baseline": None, "lstm": small}}
     (project / "study.yaml").write_text(json.dumps(study), "utf-8")
     *runs, comparison = cli("sweep", "study.yaml", "--json", "--html", "r.html", *data).lines
     assert [run["status"] for run in runs] == ["reused", "trained", "trained"]

@@ -68,6 +68,7 @@ def slurm():
 
 def test_slurm_runs_a_study_with_a_users_model(slurm, own_project):
     sweep = ["sweep", "study.yaml", "--json", "data.train=reviews.csv", "seed=0,1", *SLURM]
+    sweep.append("data.folds=null")
     *runs, comparison = finish(start(*sweep))
     assert [run["status"] for run in runs] == ["trained"] * 4
     assert sorted(len(group["hashes"]) for group in comparison["models"]) == [1, 2]
