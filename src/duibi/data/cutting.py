@@ -1,7 +1,7 @@
 """Where each row of the given files goes, before any cap. It is the same for every fold."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,6 +25,8 @@ class Cut:
     by: str
     seed: int
     near_copies: bool = False  # whether they stay together, as repeats always do
+    _folds: dict[int, list[int | None]] = field(default_factory=dict, init=False)
+    _digests: dict[Hashable, tuple[str, str]] = field(default_factory=dict, init=False)
 
     def splits(self, count: int | None = None, index: int = 0) -> dict[str, list[Example]]:
         """With a `count` of folds, test is the one at `index`."""
@@ -51,18 +53,22 @@ class Cut:
         return self._folds[count]
 
     def describe_folds(self, settings: DataSettings, count: int, unlabelled: str | None) -> Folds:
+        caps = count, settings.limit, settings.shots, settings.eval_limit
+        if caps not in self._digests:
+            self._digests[caps] = self._digest_folds(*caps)
+        return Folds(count, settings.fold or 0, *self._digests[caps], unlabelled)
+
+    def _digest_folds(
+        self, count: int, limit: int | None, shots: int | None, eval_limit: int | None
+    ) -> tuple[str, str]:
+        """Of what the folds are scored on, and of what they train on."""
         splits = [self.splits(count, index) for index in range(count)]
         scored = [splits[0]["dev"], *(each["test"] for each in splits)]
-        capped = [digest_examples(subset(rows, self.seed, settings.eval_limit)) for rows in scored]
-        most = max(len(each["train"]) for each in splits)
-        limit = settings.limit if settings.limit and settings.limit < most else None
+        capped = [digest_examples(subset(rows, self.seed, eval_limit)) for rows in scored]
+        if limit and limit >= max(len(each["train"]) for each in splits):
+            limit = None
         source = digest_examples(self.given["train"]), self.folds(count)
-        trained_on = digest_data([source, self.seed, limit, settings.shots])
-        return Folds(count, settings.fold or 0, digest_data(capped), trained_on, unlabelled)
-
-    @cached_property
-    def _folds(self) -> dict[int, list[int | None]]:
-        return {}
+        return digest_data(capped), digest_data([source, self.seed, limit, shots])
 
     @cached_property
     def copies(self) -> NearCopies:

@@ -234,9 +234,10 @@ def _group_columns(sheet: Sheet, roles: Roles, rows: list[Record]) -> list[str]:
     for index in sorted(
         set(range(sheet.width)) - {*roles.texts, roles.text_pair, roles.label, roles.group}
     ):
-        # All the rows of some values: among some rows of a large file, no value would recur.
-        values = {row.cells[index] for row in evenly(rows, _GIVEAWAY_ROWS)}
-        sample = [row for row in rows if row.cells[index] in values]
+        sample = evenly(rows, _GIVEAWAY_ROWS)
+        # In a sample of a large file few ids recur, so take all the rows that have those ids.
+        if len(values := {row.cells[index] for row in sample}) > len(sample) / 3:
+            sample = [row for row in rows if row.cells[index] in values]
         name = str(sheet.name(index))
         if groups_labels(name, _cells(sample, index), _cells(sample, roles.label)):
             found.append(name)
