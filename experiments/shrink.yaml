@@ -1,4 +1,4 @@
-# From BERT to the smallest model that is not measurably worse. For a GPU.
+# From BERT to the smallest model within 2 points of the best. For a GPU.
 #   duibi sweep shrink data.train=FILE [data.unlabelled=FILE]
 reference: bert
 seeds: [0, 1, 2]

@@ -22,6 +22,7 @@ SHOWN = NASTY.replace("\x1b", " ")
 ABLATION = """
 settings: {data.train: reviews.csv, runtime.keep_weights: best}
 reference: tfidf_lr
+folds: null
 models:
   tfidf_lr: {model.module.c: [0.01, 10]}
 variants:
@@ -158,8 +159,8 @@ def test_a_study_of_sizes_tunes_and_repeats_each_size(project, cli):
     (project / "study.yaml").write_text(study, encoding="utf-8")
     ran = cli("sweep", "study.yaml", "data.train=reviews.csv", "data.limit=10,40,null", "--json")
     sizes = ran.lines[-1]["sizes"]
-    assert [size["train_rows"] for size in sizes] == [10, 40, 84]
-    assert all(sorted(len(g["seeds"]) for g in size["models"]) == [1, 2] for size in sizes)
+    assert [size["train_rows"] for size in sizes] == [10, 40, 48]  # two folds of 96 rows
+    assert all(sorted(len(g["seeds"]) for g in size["models"]) == [2, 2] for size in sizes)
 
 
 def test_an_output_replaces_an_earlier_one_and_nothing_else(project, cli):

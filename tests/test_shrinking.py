@@ -146,12 +146,12 @@ def test_a_study_trains_its_teacher_first_and_names_the_smallest(project, tiny_b
         "variants": {"small": {"teacher": "big", "prune.layers": 1}},
     }
     Path("s.yaml").write_text(json.dumps(study), "utf-8")
-    given = "sweep", "s.yaml", "batch_size=8", "epochs=4", "--json"
+    given = "sweep", "s.yaml", "batch_size=8", "epochs=4", "--margin=100", "--json"
     assert [bool(run["hash"]) for run in cli(*given, "--dry-run").lines[:-1]] == [1, 1, 1, 0, 0]
     *runs, comparison = cli(*given).lines
     assert [run["status"] for run in runs].count("trained") == 4
     assert comparison["smallest"]["name"] == "small"
-    assert "The smallest model that is not measurably worse is small" in comparison["verdict"][-1]
+    assert "within 100.0 points of the best is small" in comparison["verdict"][-1]
     small = next(group for group in comparison["models"] if group["name"] == "small")
     assert small["latency_ms"] > 0
     again = cli(*small["command"].split()[1:], "--json").lines

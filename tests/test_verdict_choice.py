@@ -1,5 +1,6 @@
 """What the verdict names and warns of: the margin, costs, unequal footing and unfair tests."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -9,6 +10,7 @@ from stories import GOLD, Files, answers, compared, run, seeded
 from duibi import clock
 from duibi.analysis import Audit, formats
 from duibi.analysis.tables import comparison_tables, pairs_table
+from duibi.runs.sweep import Sweep
 
 FEW = GOLD[:300]
 
@@ -144,3 +146,9 @@ def test_another_pretrained_model_is_shown_by_its_own_name():
     assert verdict.startswith("bert-base-chinese is 10.0 points better than rbt3")
     named = [replace(each, variants=("mine",)) for each in small]
     assert [group.model for group in compared(base + named).models] == ["bert", "mine"]
+
+
+def test_a_study_repeats_each_pretrained_model(project, tiny_bert, tiny_lm):
+    grid = {"bert": {"model.pretrained": [str(tiny_bert), str(tiny_lm)]}}
+    (project / "s.yaml").write_text(json.dumps({"models": grid, "seeds": [0, 1]}), "utf-8")
+    assert [len(each) for each in Sweep("s.yaml", ["data.train=reviews.csv"]).contests] == [1, 1]

@@ -61,6 +61,8 @@ def test_folds_meet_a_single_split_of_the_same_rows():
     comparison = compared([*folded("a", GOLD), replace(one, source="file")])
     assert (comparison.version, comparison.earlier[0].changes[0].rows) == (1, 100)
     assert comparison.verdict[0].startswith("b was trained on another split of the rows")
+    lone = replace(one, source="file", seed=0)
+    assert compared([*folded("a", GOLD), lone]).earlier[0].changes[0].p is None
 
 
 @EITHER_RECORD

@@ -25,10 +25,8 @@ class Needs(NamedTuple):
 
 
 class Bench:
-    """`can_split` says that the test rows are of several splits, of which there can be more."""
-
-    def __init__(self, evidence: Evidence, groups: Sequence[Group], can_split: bool) -> None:
-        self.evidence, self.can_split = evidence, can_split
+    def __init__(self, evidence: Evidence, groups: Sequence[Group]) -> None:
+        self.evidence = evidence
         self._groups = list({group.hashes[0]: group for group in groups}.values())
         self._samples: dict[bytes, dict[str, Sample]] = {}  # by rows, then by first hash
 
@@ -54,7 +52,10 @@ class Bench:
         """One family of tests, for Holm's correction. Two that share no row make no pair."""
         matches = [match for match in matches if len(self.evidence.shared(*match))]
         gaps = [self._gap(*match) for match in matches]
-        p_values = [gap.p if self.evidence.is_fair else None for gap in gaps]
+        p_values = [
+            gap.p if self.evidence.is_fair and not (a.lacks_seeds or b.lacks_seeds) else None
+            for (a, b), gap in zip(matches, gaps, strict=True)
+        ]
         tests = zip(matches, gaps, p_values, holm(p_values), strict=True)
         return [self._pair(*match, gap, p, level) for match, gap, p, level in tests]
 
@@ -73,7 +74,11 @@ class Bench:
             needs = needs if p is None else self._needs(gap, rows, level)
         return Pair(
             *(a.model, b.model, a.name, b.name),
-            *(gap.value, max(low, -widest), min(high, widest), p, outcome),
+            difference=gap.value,
+            low=max(low, -widest),
+            high=min(high, widest),
+            p=p,
+            verdict=outcome,
             **needs._asdict(),
             metric=a.metric,
             level=level,
@@ -81,7 +86,7 @@ class Bench:
         )
 
     def _needs(self, gap: Estimate, rows: int, level: float, bound: float = 0) -> Needs:
-        if not (remedy := gap.remedy(level, bound, self.can_split)):
+        if not (remedy := gap.remedy(level, bound, self.evidence.splits > 1)):
             return Needs()
         more_rows = math.ceil(remedy.rows_factor * rows) if remedy.rows_factor else None
         return Needs(remedy.seeds, more_rows, remedy.splits)

@@ -59,7 +59,7 @@ def _more_runs(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> Iterato
             lacking = set(range(count)) - {seed % count for seed in now.seeds}
             wanted = wanted._replace(seeds=sorted({*now.seeds, *lacking}))
         elif group.is_random:
-            if_alone = _ENOUGH_SEEDS if len(group.seeds) == 1 and not group.missing else 0
+            if_alone = _ENOUGH_SEEDS if group.lacks_seeds and not group.missing else 0
             seeds = max((pair.seeds_needed or if_alone for pair in own), default=0)
             wanted = wanted._replace(seeds=_at_least(seeds, now.seeds))
         splits = max((pair.splits_needed or 0 for pair in own), default=0)

@@ -123,6 +123,10 @@ class Group:
         return None not in self.seeds
 
     @property
+    def lacks_seeds(self) -> bool:
+        return self.is_random and len(self.seeds) == 1
+
+    @property
     def is_idle(self) -> bool:
         return len(self.collapsed) == len(self.hashes)
 

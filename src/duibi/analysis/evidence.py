@@ -62,6 +62,7 @@ class Evidence:
                 f"Models cannot be compared by {metric}. Give --metric {self.scorer.names[0]}."
             )
         self._counts: dict[str, sparse.csr_array] = {}
+        self._constants: dict[bytes, dict[str, np.ndarray]] = {}  # by rows
         self._places: dict[tuple[str, ...], np.ndarray] = {}
 
     @property
@@ -72,6 +73,10 @@ class Evidence:
     def is_fair(self) -> bool:
         """Not where the rows were learnt, or chose the epochs and the settings."""
         return self.split == "test" and len(self.unseen) > 0
+
+    @cached_property
+    def splits(self) -> int:
+        return len({split for split, _ in self.parts})
 
     @property
     def judged(self) -> np.ndarray:
@@ -95,7 +100,9 @@ class Evidence:
         for group in groups:
             counts = self._counts_by_seed(group, rows)
             models.append(Seeds(counts, is_random=group.is_random or len(counts) > 1))
-        folds = [self.parts[row] for row in rows]
+        # Earlier runs on one split have no folds, though their texts lie in several now.
+        has_folds = any(len(set(zip(g.data_seeds, g.folds, strict=True))) > 1 for g in groups)
+        folds = [self.parts[row] for row in rows] if has_folds else None
         return resample(models, self.scorer, self.metric, self.units(rows), folds)
 
     def units(self, rows: np.ndarray) -> list[str]:
@@ -115,7 +122,7 @@ class Evidence:
 
     def _add_runs(self, runs: Iterable[ScoredRun]) -> set[int]:
         """Returns the rows that some run has seen."""
-        self.parts: list[Hashable] = []  # each row's fold or split
+        self.parts: list[tuple[str, int | None]] = []  # each row's split and fold
         numbers: dict[Hashable, range] = {}
         seen: set[int] = set()
         for run in sorted(runs, key=lambda run: (run.data_seed, run.fold or 0)):
@@ -219,10 +226,6 @@ class Evidence:
             counts = self.scorer.counts(gold, [commonest] * len(gold))
             self._constants[key] = self.scorer.reduce(counts.sum(axis=0))
         return self._constants[key]
-
-    @cached_property
-    def _constants(self) -> dict[bytes, dict[str, np.ndarray]]:
-        return {}
 
     @cached_property
     def _is_judged(self) -> np.ndarray:

@@ -44,7 +44,7 @@ def add_version(
         (next((now for now in newest if now.model == then.model), newest[0]), then)
         for then in (usable if newest else ())
     ]
-    bench = Bench(evidence, [*usable, *(now for now, _ in across)], can_split=False)
+    bench = Bench(evidence, usable)
     for group in usable:
         group.mean, group.low, group.high = bench.estimate(group, evidence.shared(group))
         group.unseen = group.sd = None
@@ -57,6 +57,6 @@ def add_version(
             relabelled=int(np.isin(rows, changed).sum()),
             models=usable,
             pairs=bench.pairs(matches_of(usable)),
-            changes=bench.pairs(across),
+            changes=Bench(evidence, [group for match in across for group in match]).pairs(across),
         )
     )

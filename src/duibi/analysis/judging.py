@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from duibi.analysis import cautions, commands, verdict
 from duibi.analysis.audit import Audit
-from duibi.analysis.bench import Bench, matches_of
+from duibi.analysis.bench import Bench, Match, matches_of
 from duibi.analysis.choice import choose
 from duibi.analysis.comparison import Comparison, Group, Size
 from duibi.analysis.evidence import Evidence
@@ -62,7 +62,7 @@ def judge(
     )
     comparison.split = "test_unseen" if evidence.leaks else evidence.split
     comparison.rows, comparison.is_fair = len(evidence.judged), evidence.is_fair
-    bench = _scored(wanted, evidence, can_split=comparison.splits > 1)
+    bench = _scored(wanted, evidence)
     _add_pairs(comparison, bench, aliases)
     choose(comparison, bench, margin)
     comparison.sizes = _sizes([[g for g in groups if not g.reason] for groups in by_size], bench)
@@ -91,11 +91,11 @@ def _runs_of(groups: Iterable[Group], runs: Mapping[str, ScoredRun]) -> Iterable
     return {run: runs[run] for group in groups for run in group.hashes}.values()
 
 
-def _scored(groups: Sequence[Group], evidence: Evidence, can_split: bool) -> Bench:
+def _scored(groups: Sequence[Group], evidence: Evidence) -> Bench:
     for group in groups:
         group.reason = next((evidence.lost[h] for h in group.hashes if h in evidence.lost), None)
     whole = [group for group in groups if not group.reason]
-    bench = Bench(evidence, whole, can_split)
+    bench = Bench(evidence, whole)
     for group in whole:
         bench.score(group)
     return bench
@@ -135,7 +135,7 @@ def _sizes(by_size: Sequence[list[Group]], bench: Bench) -> list[Size]:
     if not (by_size := [groups for groups in by_size if groups]):
         return []
     costly = max((g for groups in by_size for g in groups), key=lambda g: g.train_seconds).model
-    matches = {}
+    matches: dict[int, Match] = {}
     for groups in by_size:
         if len(groups) > 1 and (own := next((g for g in groups if g.model == costly), None)):
             match = own, next(group for group in groups if group is not own)

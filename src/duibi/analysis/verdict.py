@@ -134,7 +134,7 @@ def _pair(pair: Pair, groups: Mapping[str, Group], comparison: Comparison) -> st
     if not comparison.is_fair:
         return f"{opening}, but on rows that are no fair test."
     if pair.p is None:
-        lone = [title(g.name) for g in (a, b) if g.is_random and len(g.seeds) == 1]
+        lone = [title(g.name) for g in (a, b) if g.lacks_seeds]
         whose = f" of {' and of '.join(lone)}" * bool(lone)
         return f"{opening}, but with one seed{whose} that may be luck."
     return f"{opening}. {_remedy(pair, comparison)}"
@@ -143,14 +143,15 @@ def _pair(pair: Pair, groups: Mapping[str, Group], comparison: Comparison) -> st
 def _remedy(doubt: Pair | Undecided, comparison: Comparison) -> str:
     if not advice(doubt):
         return "No practical number of runs or test rows would settle so close a call."
-    if doubt.rows_needed and comparison.repeat != "seed":
+    if doubt.rows_needed and comparison.folds:
         factor = doubt.rows_needed / (doubt.rows if isinstance(doubt, Pair) else comparison.rows)
         return (
             f"If the gap holds, about {roughly(max(factor, 1.1))} times as many labelled rows "
-            f"would settle it; more {comparison.repeat}s alone would not."
+            "would settle it; more folds alone would not."
         )
-    alone = "; more seeds alone would not" * bool(doubt.rows_needed and not doubt.seeds_needed)
-    return f"If the gap holds, {advice(doubt)} would settle it{alone}."
+    hint = "; data.folds tests on more" if comparison.splits > 1 else "; more seeds alone would not"
+    hint *= bool(doubt.rows_needed and not doubt.seeds_needed)
+    return f"If the gap holds, {advice(doubt)} would settle it{hint}."
 
 
 def _choice(comparison: Comparison, groups: Mapping[str, Group]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from rich.table import Table
 
 from duibi import table as plain
 
-_MAY_WRAP = ("unseen", "tuning budget")
+_MAY_WRAP = ("with seen rows", "tuning budget")
 
 
 def grid(source: plain.Table) -> Table:

@@ -35,14 +35,14 @@ def contests_of(names: list[str], points: list[Point], has_variants: bool) -> li
             log.warning("%s and %s are the same runs: no setting tells them apart", first, second)
     if (count := len(set().union(*scored_on.values()))) > 1:
         log.warning(
-            "The study scores on %d sets of rows, and compares only runs on the same one. "
+            "The study scores on %d sets of rows, and compares runs only on the rows they share. "
             "A list is an axis, so to join columns nest it: data.text: [[A, B]]",
             count,
         )
-    contests: dict[tuple[str, str, Hashable], dict[str, Point]] = defaultdict(dict)
+    contests: dict[Hashable, dict[str, Point]] = defaultdict(dict)
     for name, point in zip(names, points, strict=True):
         rows = tuple(n for n in groups if has_variants and point[0].group in groups[n])
         seeds = list({job.hash: replace(job, variants=rows) for job in point}.values())
-        rivals = contests[name, point[0].scored_on, point[0].size]
+        rivals = contests[name, point[0].start, point[0].scored_on, point[0].size]
         rivals.setdefault(seeds[0].hash, seeds)
     return [list(contest.values()) for contest in contests.values()]

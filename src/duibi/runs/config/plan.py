@@ -118,7 +118,14 @@ class Job:
     @property
     def contest(self) -> Hashable:
         """Equal for settings of which only the best is worth keeping."""
-        return self.variants or self.settings.model.name, self.scored_on, self.size
+        return self.variants or self.settings.model.name, self.start, self.scored_on, self.size
+
+    @property
+    def start(self) -> str | None:
+        """Its pretrained model. Another is no setting to tune, but another model."""
+        if self.parent:
+            return self.parent.record["folds_group"] or self.parent.record["hash"]
+        return self.checkpoint.digest if self.checkpoint else None
 
     @property
     def size(self) -> Hashable:
