@@ -141,5 +141,6 @@ def test_a_bad_study_is_refused(project, cli, text, message):
 
 def test_a_baseline_is_forecast_though_it_takes_no_step(project):
     rows = write_lines(project / "rows.jsonl", MAKERS["tag"](40))
-    [run] = duibi.forecast("resume_ner", f"data.train={rows}", "model=baseline").runs
-    assert (run.error, run.seconds > 0) == (None, True)
+    runs = duibi.forecast("resume_ner", f"data.train={rows}", "model=baseline").runs
+    assert [run.name for run in runs] == [f"baseline data.fold={fold}" for fold in range(3)]
+    assert all(run.error is None and run.seconds > 0 for run in runs)

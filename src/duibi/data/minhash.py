@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 _HASHES = 32
-_LEAST_SHARED = 7  # values of two signatures; near copies share about 18 or more
-_NEIGHBOURS, _FARTHEST = 200_000, 8  # fewer texts can each afford to look further in a tree
+_FEW = 200_000  # texts, up to which a wider search is affordable
+_FARTHEST = 8  # places apart in a tree
+_LEAST_SHARED, _LEAST_AMONG_FEW = 13, 7  # values of two signatures; near copies share about 18
 _PATH = np.array([0, 1, 3, 7])  # the values that a tree sorts by, counted from its own
 _MULTIPLIERS = np.frombuffer(hashlib.shake_128(b"duibi").digest(4 * _HASHES), "<u4") | 1
 _FIRST_CJK = 0x2E80
@@ -25,16 +26,15 @@ def candidates(*sides: Sequence[str]) -> np.ndarray:
     for number, texts in enumerate(sides):  # a long passage must not drown its question
         own = slice(number, None, len(sides))
         signatures[:, own] = _signatures(texts, _MULTIPLIERS[own])
-    found, reach = [], min(1 + _NEIGHBOURS // count, _FARTHEST)
+    found, reach = [], min(1 + _FEW // count, _FARTHEST)
+    least = _LEAST_AMONG_FEW if count <= _FEW else _LEAST_SHARED
     for tree in range(_HASHES):
         values = np.ascontiguousarray(signatures[:, (tree + _PATH) % _HASHES], ">u2")
         order = np.argsort(values.view(">u8")[:, 0].astype(np.uint64), kind="stable")
-        ranked = signatures[order]
+        ranked = signatures.take(order, axis=0)
         for step in range(1, reach + 1):
             shared = (ranked[step:] == ranked[:-step]).sum(axis=1, dtype=np.int8)
-            first, second = (
-                ends[shared >= _LEAST_SHARED] for ends in (order[:-step], order[step:])
-            )
+            first, second = (ends[shared >= least] for ends in (order[:-step], order[step:]))
             found.append(np.minimum(first, second) * count + np.maximum(first, second))
     return np.stack(np.divmod(np.unique(np.concatenate(found)), count), axis=1)
 

@@ -58,7 +58,8 @@ class NearCopies:
     @cached_property
     def _graph(self) -> _Graph:
         rows = (each for file in self._files for each in zip(*file, strict=True))
-        nodes = sorted({(key, _bare_key(row) or key) for row, key in rows})
+        nodes = list(dict.fromkeys((key, _bare_key(row) or key) for row, key in rows))
+        nodes.sort(key="\n".join)
         self._files.clear()  # or they would go to every worker with the result
         width = 1 + min(max(bare.count("\t") for _, bare in nodes), 2)
         sides = [[_part(bare, number) for _, bare in nodes] for number in range(width)]
@@ -92,14 +93,20 @@ def _part(key: str, number: int) -> str:
 
 
 def _similarities(texts: list[str], pairs: np.ndarray) -> np.ndarray:
-    array, found = np.array(texts, dtype=object), [np.empty(0)]
-    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-        first, second = array[pairs[start : start + _PAIRS_AT_ONCE].T]
+    """0 for a pair whose lengths are too unequal for it to be near."""
+    array, lengths = np.array(texts, dtype=object), np.fromiter(map(len, texts), np.int32)[pairs]
+    totals = lengths.sum(axis=1)
+    found = (totals == 0).astype(float)
+    possible = np.flatnonzero(
+        (totals > 0) & (2 * lengths.min(axis=1) / totals.clip(1) >= SIMILARITY)
+    )
+    for start in range(0, len(possible), _PAIRS_AT_ONCE):
+        some = possible[start : start + _PAIRS_AT_ONCE]
+        first, second = array[pairs[some].T]
         # Whole numbers from the library, so that its rounding cannot move a split.
         shared = process.cpdist(first, second, scorer=distance.Indel.similarity, dtype=np.int32)
-        total = np.fromiter(map(len, first), int) + np.fromiter(map(len, second), int)
-        found.append(np.divide(shared, total, out=np.ones(len(total)), where=total > 0))
-    return np.concatenate(found)
+        found[some] = shared / totals[some]
+    return found
 
 
 def _are_near(first: str, second: str) -> bool:
