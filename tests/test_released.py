@@ -16,7 +16,7 @@ PINNED = json.loads((RELEASED / "hashes.json").read_bytes())
 
 
 def test_every_shipped_model_task_and_loss_keeps_its_hash(project):
-    assert {choice: hashes.hash_of(choice) for choice in hashes.choices()} == PINNED
+    assert {choice: hashes.hash_of(choice) for choice in hashes.pinned()} == PINNED
 
 
 @pytest.fixture(params=sorted(RELEASED.glob("format_*.tar.xz")), ids=lambda file: file.name)

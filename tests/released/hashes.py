@@ -27,12 +27,16 @@ _FROM_SCRATCH = ("lstm", "text_cnn", "bidaf", "qanet", "vae")
 
 
 def choices():
-    """Each run's task, model and loss, as overrides: by default, and as first released."""
+    """Each run's task, model and loss, as overrides."""
     runs = [f"task={_TASK_OF.get(m, 'classify')} model={m}" for m in shipped("model")]
     runs += [f"task={task} model=bert" for task in shipped("task")]
     runs += [f"task={_TASK_OF.get(s, 'classify')} model=lstm loss={s}" for s in shipped("loss")]
-    runs = list(dict.fromkeys([*runs, "task=regress model=tfidf_lr"]))
-    return [each for run in runs for each in (run, f"{run} {_as_released(run)}")]
+    return list(dict.fromkeys([*runs, "task=regress model=tfidf_lr"]))
+
+
+def pinned():
+    """Each of `choices`, by default and as first released."""
+    return [each for run in choices() for each in (run, f"{run} {_as_released(run)}")]
 
 
 def _as_released(run):
@@ -54,4 +58,4 @@ def hash_of(choice):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        print(json.dumps({choice: hash_of(choice) for choice in choices()}, indent=2))
+        print(json.dumps({choice: hash_of(choice) for choice in pinned()}, indent=2))
