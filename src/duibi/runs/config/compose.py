@@ -23,11 +23,14 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from duibi.errors import UserError, suggest
+from duibi.runs.config.brackets import split_items
 from duibi.runs.config.checked import flatten
+from duibi.runs.config.loader import Loader
 from duibi.runs.config.overrides import (
     is_for_hydra,
     parse_overrides,
     quote_override,
+    quote_text,
     split_override,
 )
 from duibi.runs.config.settings import AXES, Settings
@@ -64,7 +67,8 @@ class Composer:
                     log.warning("%s is not read, since duibi has one of that name. Rename it", file)
             last = SearchPathQuery(provider="schema")
             search_path.prepend("project", f"file://{own.resolve()}", anchor=last)
-        self.hydra = Hydra("duibi", ConfigLoaderImpl(search_path))
+        self._loader = Loader(search_path)
+        self.hydra = Hydra("duibi", self._loader)
         self._own = _Known()  # a user's files may change, so this lasts one launch
         self._known = self._own if own.is_dir() else _SHIPPED
 
@@ -130,7 +134,7 @@ class Composer:
         try:
             self.hydra.multirun("config", job, list(overrides), with_log_configuration=False)
         except HydraException as error:
-            raise UserError(self._explain(error, overrides)) from error
+            raise UserError(self._explain(error, self._loader.refused or overrides)) from error
 
     def show(self, overrides: Sequence[str], what: str, package: str | None, resolve: bool) -> Any:
         """The config as `--cfg` shows it."""
@@ -183,7 +187,11 @@ class Composer:
         if several := re.match(r"Ambiguous value for argument '(.*)'", message):
             is_text = several[1].startswith("data.text=")
             join = ", or put them in [brackets] to join the columns" * is_text
-            return f"{several[1]} has several values. Add -m to sweep over them{join}."
+            key, value = several[1].split("=", 1)
+            whole = f"{key}={quote_text(','.join(v.strip("'") for v in split_items(value)))}"
+            quotes = f' One name with a comma in it needs quotes: "{whole}".'
+            quotes *= key.startswith("data.")
+            return f"{several[1]} has several values. Add -m to sweep over them{join}.{quotes}"
         return message.partition("\n\nConfig search path")[0]
 
     def _unknown_key(self, key: str, overrides: Sequence[str]) -> str:
@@ -192,7 +200,7 @@ class Composer:
         if key.startswith("hydra."):
             return self._unknown_hydra_key(key, overrides)
         group = next((name for name in ("loss", "task") if key.startswith(f"{name}.")), "model")
-        models = [o.partition(",")[0] for o in overrides if split_override(o)[0] == group][-1:]
+        models = [o for o in overrides if split_override(o)[0] == group][-1:]
         config = flatten(self.show(models, "job", None, False))
         keys = ["data", "model", "task", "loss", "clean"]
         keys += [name for name in config if not name.endswith("_target_")]

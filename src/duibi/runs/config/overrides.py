@@ -8,21 +8,24 @@ from functools import cache, reduce
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import ChoiceSweep, Override, Quote, QuotedString, Transformer
 from hydra.errors import HydraException
 
 from duibi.errors import UserError
+from duibi.runs.config.brackets import enclosed, split_items
 
 # Their values are text even when they look like something else: name=1e5, data.train=1234e567.
 _TEXT_KEYS = {"name", "metric", "data.train", "data.dev", "data.test", "model.pretrained"}
 _TEXT_KEYS |= {"clean", "model.featurizer.dictionary", "task.phrases", "task.template"}
 _TEXT_KEYS |= {"teacher", "data.unlabelled", "model.method.template", "model.vectors"}
+_TEXT_KEYS |= {"model.revision"}
+_WITH_COMMAS = ("data.label_separator", "data.no_label")  # a comma or a space is the value itself
 _BY_LABEL = ("loss.weights", "model.method.words")
 _TYPED_WORDS = ("true", "false", "null", "inf", "nan")
 _PLAIN = re.compile(r"[A-Za-z0-9_.+\-/]*")
-_HYDRA_SYNTAX = re.compile(
-    r"""['"\[{]|.*\$\{|(range|choice|glob|interval|sort|shuffle|tag|int|float|str|bool)\("""
-)
+_CALL = re.compile(r"(range|choice|glob|interval|sort|shuffle|tag|int|float|str|bool)\(")
+_HYDRA_SYNTAX = re.compile(rf"""['"\[{{]|.*\$\{{|{_CALL.pattern}""")
+_ARGUMENT = re.compile(r"((?:list|sweep|reverse|value|include|exclude)=|)(.*)", re.DOTALL)
 
 
 def split_override(override: str) -> tuple[str, str]:
@@ -42,20 +45,17 @@ def quote_override(override: str, multirun: bool) -> str:
             f"{override} is not an override. Write KEY=VALUE, as in data.train=reviews.csv."
             + " Its ＝ is full-width." * ("＝" in override)
         )
-    if prefix in _BY_LABEL and value.startswith("{") and value.endswith("}"):
-        return quote_override(f"{prefix}=[{value[1:-1]}]", multirun)  # Hydra's keys must be ASCII
-    if not equals or (_HYDRA_SYNTAX.match(value) and _parses(override)):
+    if not equals:
         return override
-    if prefix in ("data.label_separator", "data.no_label") and value != "null" and value[:1] != "[":
-        return f"{prefix}={quote_text(value)}"  # a comma or a space is the value itself
-    if value.startswith("[") and value.endswith("]") and prefix not in _TEXT_KEYS:
-        items = re.split("[,，]", value[1:-1])
-        return f"{prefix}=[{','.join(_quote(item.strip(), False) for item in items)}]"
-    if prefix == "runtime.devices" and value[:1].isdigit():
+    key = split_override(override)[0]
+    if key in _WITH_COMMAS and value != "null" and value[:1] != "[":
+        kept = _is_hydras(value)
+        return f"{prefix}={_spelt_out(value) if kept else quote_text(value)}"
+    if key == "runtime.devices" and value[:1].isdigit():
         return f"{prefix}=[{value}]"  # one list of GPUs, never a sweep over them
-    is_text = split_override(override)[0] in _TEXT_KEYS
-    values = [value] if is_text and not multirun else value.split(",")
-    return f"{prefix}={','.join(_quote(item.strip(), is_text) for item in values)}"
+    is_whole = key in _TEXT_KEYS and not multirun and not _is_hydras(value)
+    items = [value.strip()] if is_whole else split_items(value)
+    return f"{prefix}={','.join(_spelt_out(_quote(item, key)) for item in items)}"
 
 
 def quote_text(text: str) -> str:
@@ -103,18 +103,50 @@ def amend(
     return config
 
 
-def _quote(value: str, is_text: bool) -> str:
-    if value == "null" or (_PLAIN.fullmatch(value) and not is_text):
-        return value
-    return quote_text(value)
+def _quote(item: str, key: str = "") -> str:
+    """One value: a word, or a list, a mapping or a call of Hydra's with words in it."""
+    is_text = key in _TEXT_KEYS
+    if item == "null" or (_PLAIN.fullmatch(item) and not is_text):
+        return item
+    if key in _BY_LABEL and (entries := enclosed(item, "{", "}")) is not None:
+        item = f"[{entries}]"  # Hydra's keys must be ASCII
+    if (call := _CALL.match(item)) and (inner := enclosed(item, call[0], ")")):
+        arguments = (_argument(each, key) for each in split_items(inner, "," if is_text else ",，"))
+        forms = [item, f"{call[0]}{','.join(arguments)})"]
+        if is_text and call[1] in ("choice", "sort", "shuffle", "tag"):
+            forms.reverse()
+    elif not is_text and (inner := enclosed(item, "[", "]")):
+        forms = [item, f"[{','.join(map(_quote, split_items(inner, ',，')))}]"]
+    elif not is_text and (inner := enclosed(item, "{", "}")):
+        pairs = (each.partition(":") for each in split_items(inner, ",，"))
+        forms = [item, f"{{{','.join(k + colon + _quote(v.strip()) for k, colon, v in pairs)}}}"]
+    else:
+        forms = [item]
+    return next(filter(_is_hydras, forms), quote_text(item))
 
 
-def _parses(override: str) -> bool:
+def _argument(typed: str, key: str) -> str:
+    name, value = _ARGUMENT.findall(typed)[0]
+    return name + _quote(value, "" if name else key)
+
+
+def _spelt_out(item: str) -> str:
+    """Hydra's functions drop their arguments' quotes, so one that gives texts becomes those."""
+    if not _CALL.match(item):
+        return item
+    result = parse_overrides([f"key={item}"])[0].value()
+    values = result.list if isinstance(result, ChoiceSweep) else [result]
+    if all(spell(each) == each for each in values if isinstance(each, str)):
+        return item
+    return ",".join(spell(v) if isinstance(v, str) else Transformer.str(v) for v in values)
+
+
+def _is_hydras(value: str) -> bool:
+    """Whether it uses Hydra's grammar, and rightly."""
     try:
-        parse_overrides([override])
+        return bool(_HYDRA_SYNTAX.match(value) and parse_overrides([f"key={value}"]))
     except UserError:
         return False
-    return True
 
 
 @cache
