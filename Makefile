@@ -5,7 +5,7 @@ SAY_PATH := -c 'import sys; sys.version_info >= (3, 14) and print(sys.executable
 PYTHON ?= $(shell { python$(WANTED) $(SAY_PATH); cd /; python3 $(SAY_PATH); python3.15 $(SAY_PATH); } | head -n 1)
 BIN := .venv/bin
 
-.PHONY: demo test lint test-install test-cluster test-gpu bench
+.PHONY: demo test lint test-install test-cluster test-encoders test-gpu bench
 
 demo: .venv/demo.installed
 	@$(BIN)/duibi sweep demo
@@ -26,6 +26,9 @@ test-install: .venv/dev.installed
 # Needs root, and Debian's slurmctld, slurmd, slurm-client, munge and postgresql.
 test-cluster: .venv/dev.installed
 	$(BIN)/pytest tests/cluster
+
+test-encoders: .venv/dev.installed
+	$(BIN)/pytest --numprocesses 2 tests/encoders
 
 # Uses the active environment if it has duibi and pytest, as that may hold the torch for your card.
 IS_ACTIVE := $(shell command -v duibi >/dev/null && command -v pytest)

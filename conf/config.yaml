@@ -37,6 +37,7 @@ prune:           # start from the teacher's weights, and keep so many; below 1 a
 model:
   name: null      # by default the name of the model's config file
   pretrained: null
+  revision: null  # of a model on the Hub: a commit, tag or branch
 
 hydra:
   output_subdir: null

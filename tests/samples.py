@@ -95,6 +95,11 @@ def untrained(overrides, rows):
     return build(blueprint, corpus, Recipe(None, "macro_f1"), machine), corpus
 
 
+def reloaded(folder, overrides):
+    settings = plan(*overrides, "runtime.precision=fp32", "runtime.devices=cpu").settings
+    return assemble.trained(folder, settings, {}, assemble.hardware(settings))
+
+
 def history(result, key):
     points = Store.open().client.get_metric_history(result.run_id, key)
     return dict(sorted((point.step, point.value) for point in points))

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -8,10 +9,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+import transformers
+from huggingface_hub import constants
 from samples import plan, reviews, write_csv
 
 from duibi.data import DataSettings, fetch_checkpoint, load_dataset, repeat_key
+from duibi.digests import digest_data, digest_file
 from duibi.errors import UserError
+from duibi.runs.config.compose import Composer
+from duibi.runs.config.plan import Planner
 
 COMMIT = "1" * 40
 
@@ -27,7 +33,7 @@ def mirror():
             self.send_response(404 if content is None else 200)
             self.send_header("Content-Length", str(len(content or b"")))
             self.send_header("ETag", hashlib.sha256(content or b"").hexdigest())
-            self.send_header("X-Repo-Commit", COMMIT)
+            self.send_header("X-Repo-Commit", server.commits.get(self.path, COMMIT))
             self.end_headers()
             return content or b""
 
@@ -38,11 +44,31 @@ def mirror():
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.requests = {}, []
+        server.files, server.commits, server.requests = {}, {}, []
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def hub(mirror, tmp_path, monkeypatch):
+    """The mirror, as the Hub of this process."""
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, mirror.url)
+    own = {"ENDPOINT": mirror.url, "HUGGINGFACE_CO_URL_TEMPLATE": template}
+    for name, value in (own | {"HF_HUB_CACHE": tmp_path / "hub", "HF_HUB_OFFLINE": False}).items():
+        monkeypatch.setattr(constants, name, value)
+    return mirror
+
+
+def publish(mirror, folder, revision="main", commit=COMMIT, unwanted=()):
+    files = {f"/our/bert/resolve/{revision}/{f.name}": f.read_bytes() for f in folder.iterdir()}
+    listing = [{"rfilename": Path(name).name} for name in [*files, *unwanted]]
+    about = json.dumps({"id": "our/bert", "sha": commit, "siblings": listing}).encode()
+    mirror.files |= files | {
+        f"/api/models/our/bert/revision/{revision}".removesuffix("/revision/main"): about
+    }
+    mirror.commits |= dict.fromkeys(files, commit)
 
 
 @pytest.fixture
@@ -80,11 +106,7 @@ def test_an_edited_copy_is_refused(named, tmp_path):
 
 
 def test_a_model_comes_from_hf_endpoint_once(mirror, tiny_bert, tmp_path):
-    names = [file.name for file in tiny_bert.iterdir()]
-    listing = [{"rfilename": name} for name in [*names, "pytorch_model.bin", "tf_model.h5"]]
-    about = {"id": "our/bert", "sha": COMMIT, "siblings": listing}
-    mirror.files["/api/models/our/bert"] = json.dumps(about).encode()
-    mirror.files |= {f"/our/bert/resolve/main/{n}": (tiny_bert / n).read_bytes() for n in names}
+    publish(mirror, tiny_bert, unwanted=["pytorch_model.bin", "tf_model.h5"])
 
     def fetch(name):  # the Hub client reads its settings on import
         code = f"from duibi.data import fetch_checkpoint as f; print(f('{name}').digest)"
@@ -92,14 +114,57 @@ def test_a_model_comes_from_hf_endpoint_once(mirror, tiny_bert, tmp_path):
         options = {"env": os.environ | hub, "capture_output": True, "text": True}
         return subprocess.run([sys.executable, "-c", code], **options)
 
-    digest = fetch_checkpoint(str(tiny_bert)).digest
-    assert fetch("our/bert").stdout.strip() == digest
-    mirror.requests.clear()
-    assert fetch("our/bert").stdout.strip() == digest
-    assert mirror.requests == []
-    refusal = fetch("our/absent").stderr
-    assert f"{mirror.url}/our/absent" in refusal
-    assert "model.pretrained=FOLDER" in refusal
+    assert fetch("our/bert").stdout.strip() == fetch_checkpoint(str(tiny_bert)).digest
+
+
+def test_a_cached_model_needs_no_request_and_an_absent_one_is_named(hub, tiny_bert):
+    publish(hub, tiny_bert)
+    digest = fetch_checkpoint("our/bert").digest
+    hub.requests.clear()
+    assert (fetch_checkpoint("our/bert").digest, hub.requests) == (digest, [])
+    with pytest.raises(UserError, match=f"{hub.url}/our/absent.*model.pretrained=FOLDER"):
+        fetch_checkpoint("our/absent")
+
+
+@pytest.mark.parametrize("lost", ["*00002-of-*", "*.index.json"])
+def test_an_interrupted_download_of_shards_is_finished_later(hub, tiny_bert, tmp_path, lost):
+    folder = shutil.copytree(
+        tiny_bert, tmp_path / "shards", ignore=lambda *_: ["model.safetensors"]
+    )
+    transformers.BertModel.from_pretrained(tiny_bert).save_pretrained(folder, max_shard_size="40KB")
+    whole = digest_data({file.name: digest_file(file) for file in folder.iterdir()})
+    [file] = folder.glob(lost)
+    publish(hub, folder)
+    fetch_checkpoint("our/bert").folder.joinpath(file.name).unlink()  # as another client leaves it
+    served = hub.files.pop(address := f"/our/bert/resolve/main/{file.name}")
+    with pytest.raises(UserError, match="could not be downloaded"):
+        fetch_checkpoint("our/bert")
+    hub.files[address] = served
+    assert fetch_checkpoint("our/bert").digest == whole
+    file.unlink()
+    with pytest.raises(UserError, match=r"has no (model-00002|index of its shards)"):
+        fetch_checkpoint(str(folder))
+
+
+def test_a_revision_is_pinned_and_only_its_files_enter_the_hash(project, hub, tiny_bert, tiny_lm):
+    def job(*more):
+        return plan("data.train=reviews.csv", "model=bert", "model.pretrained=our/bert", *more)
+
+    publish(hub, tiny_bert)
+    publish(hub, tiny_lm, "v1", old := "2" * 40)
+    pins = ["model.revision=v1", f"model.revision='{old}'", "model.revision=null"]
+    planner, composer = Planner(), Composer()
+    given = ["data.train=reviews.csv", "model=bert", "model.pretrained=our/bert"]
+    swept = [planner.plan(composer.settings([*given, pin])) for pin in pins]
+    assert [each.checkpoint.revision for each in swept] == [old, old, COMMIT]
+    local = job(f"model.pretrained={tiny_lm}", pins[0])
+    assert swept[0].hash == swept[1].hash == local.hash != swept[2].hash
+    assert local.ignored == ["model.revision"]
+    with pytest.raises(UserError, match=r"at model\.revision=v2"):
+        job("model.revision=v2")
+    publish(hub, tiny_bert, absent := "3" * 40)  # as a mirror that has only the newest
+    with pytest.raises(UserError, match=f"it serves the revision {COMMIT}"):
+        job(f"model.revision='{absent}'")
 
 
 def test_reviews_has_no_repeats():

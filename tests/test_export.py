@@ -105,7 +105,7 @@ def test_a_bert_classifier_loads_in_transformers_pipeline(project, small, prunin
 def test_nothing_is_overwritten_and_damage_is_named(project, small, cli):
     run = duibi.train(*small["tfidf_lr"]).hash
     for taken in (".", "reviews.csv"):
-        assert "is not an empty folder" in cli("export", run, taken, code=2).err
+        assert "Name another" in cli("export", run, taken, code=2).err
     cli("export", run, "failed", "--accuracy", 0.9999, code=2)
     assert not Path("failed").exists()
     Path("out").mkdir()

@@ -127,4 +127,5 @@ def test_frozen_vectors_are_made_once_and_are_the_stock_means(project, tiny_bert
     cli("predict", results[0].hash, "reviews.csv", "--vectors", "-o", "v.npy")
     lines = cli("predict", results[0].hash, "reviews.csv", "--vectors", "--json").lines
     np.testing.assert_allclose(np.load("v.npy"), [line["vector"] for line in lines], atol=1e-6)
+    np.save("v.npy", found)
     cli("predict", results[0].hash, "reviews.csv", "--vectors", "-o", "v.npy", code=2)

@@ -58,9 +58,9 @@ def test_a_failure_leaves_the_earlier_output_and_the_input_is_never_replaced(run
     before = (project / "a.xlsx").read_bytes()
     (project / "long.txt").write_text("好\n" + "长" * 40_000, encoding="utf-8")
     assert "Excel holds 32,767" in cli("predict", run, "long.txt", "-o", "a.xlsx", code=2).err
-    assert "is the file to predict on" in cli("predict", run, "a.xlsx", "-o", "a.xlsx", code=2).err
+    assert "write over an input" in cli("predict", run, "a.xlsx", "-o", "a.xlsx", code=2).err
     assert (project / "a.xlsx").read_bytes() == before
-    assert "no earlier output" in cli("predict", run, "new.csv", "-o", "reviews.csv", code=2).err
+    assert "write over an input" in cli("predict", run, "new.csv", "-o", "reviews.csv", code=2).err
 
 
 @pytest.mark.parametrize("arguments", [[], ["-"]])

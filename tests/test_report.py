@@ -3,7 +3,6 @@ import shlex
 import shutil
 import subprocess
 from html.parser import HTMLParser
-from itertools import chain
 from pathlib import Path
 
 import pandas
@@ -161,22 +160,6 @@ def test_a_study_of_sizes_tunes_and_repeats_each_size(project, cli):
     sizes = ran.lines[-1]["sizes"]
     assert [size["train_rows"] for size in sizes] == [10, 40, 48]  # two folds of 96 rows
     assert all(sorted(len(g["seeds"]) for g in size["models"]) == [2, 2] for size in sizes)
-
-
-def test_an_output_replaces_an_earlier_one_and_nothing_else(project, cli):
-    cli("train", "data.train=reviews.csv")
-    files = {"--html": "r.html", "--markdown": "r.md", "--latex": "r.tex", "--csv": "r.csv"}
-    for _ in range(2):
-        cli("compare", *chain(*files.items()))
-    shutil.copy("reviews.csv", "other.csv")
-    for name in ("r.md", "r.tex"):
-        (project / name).write_text(read(name) + "My own notes.\n", "utf-8")
-    for name in ("reviews.csv", "other.csv", "r.md", "r.tex"):
-        before = read(name)
-        assert "no earlier comparison" in cli("compare", "--csv", name, code=2).err
-        assert read(name) == before
-    cli("sweep", "quick", "data.train=reviews.csv", "model=tfidf_lr", "--csv=reviews.csv", code=2)
-    cli("compare", "--csv", "mlflow.db", code=2)
 
 
 def test_lost_predictions_leave_the_scores_and_no_verdict(project, cli):

@@ -92,7 +92,6 @@ def test_a_saved_ngram_model_scores_and_suggests(project, cli):
     )
     assert "☃ is not in" in cli("words", "suggest", "lm", "今☃", code=2).err
     assert "no n-gram model" in cli("words", "suggest", "reviews.csv", "今", code=2).err
-    assert "lm exists" in cli(*fit, "-o", "lm", code=2).err
 
 
 def test_texts_are_ranked_by_each_measure(project, cli):

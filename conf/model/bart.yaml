@@ -5,6 +5,6 @@ defaults: [bert, _self_]
 lr: 5.0e-5
 
 model:
-  pretrained: fnlp/bart-base-chinese
+  pretrained: OpenMOSS-Team/bart-base-chinese
   encoder:
     _target_: duibi.encoders.Seq2Seq

@@ -13,6 +13,7 @@ from duibi.imports import importing
 from duibi.runs import comparing, inspection, launch
 from duibi.runs.comparing import File, Outputs
 from duibi.runs.frames import as_overrides
+from duibi.runs.outputs import prediction_file
 from duibi.runs.prediction import Predictor
 from duibi.runs.record import Record, Result
 from duibi.runs.sweep import Forecast, Outcome, Sweep
@@ -77,12 +78,13 @@ def compare(
     latex: File = None,
     csv: File = None,
     rows: bool = True,
+    overwrite: bool = False,
 ) -> Comparison:
     """By default for the experiment that was used last. `rows=False` keeps texts out of `html`.
 
     The cheapest model may be `margin` points behind the best: 2 unless it is given.
     """
-    outputs = Outputs(html, markdown, latex, csv, rows)
+    outputs = Outputs(html, markdown, latex, csv, rows, overwrite)
     return comparing.compare(experiment, metric, every_group, reference, outputs, margin)
 
 
@@ -136,11 +138,12 @@ def predict_file(
     file: str | PathLike[str],
     output: str | PathLike[str],
     *overrides: str,
+    overwrite: bool = False,
     **options: Any,
 ) -> int:
     """Writes the file's own columns with the prediction added, and returns the number of rows."""
-    loaded = predictor(run, *overrides, **options)
-    return loaded.write(Path(file).expanduser(), str(file), Path(output).expanduser())
+    target = prediction_file(output, overwrite, _reference(run), [file, options.get("support")])
+    return predictor(run, *overrides, **options).write(Path(file).expanduser(), str(file), target)
 
 
 def export(
@@ -151,12 +154,15 @@ def export(
     int8: bool = False,
     accuracy: float | None = None,
     trust: bool = False,
+    overwrite: bool = False,
 ) -> "Export":
     """Writes a folder that predicts on its own, and is an MLflow model."""
     with importing():
         from duibi.runs.shipping.export import export  # loads torch
 
-    return export(_reference(run), Path(folder).expanduser(), onnx, int8, accuracy, trust)
+    return export(
+        _reference(run), Path(folder).expanduser(), onnx, int8, accuracy, trust, overwrite
+    )
 
 
 def _reference(run: Run) -> str:

@@ -4,8 +4,6 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from pathlib import Path
 
 from duibi.analysis.comparison import Comparison, Group, Pair
 from duibi.analysis.groups import described
@@ -30,25 +28,10 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
 )
 _LATEX_NEEDS = r"% Needs \usepackage{booktabs,graphicx}, and for Chinese names ctex with xelatex."
-SIGNATURE = "<!-- Written by duibi, which may write over it. -->"  # ends Markdown and HTML
-_LOOKED_AT = 200  # bytes
-_CSV_OPENING = "model,settings,role,metric,"
 _CSV_FIELDS = (
     *("dev", "mean", "sd", "low", "high", "unseen", "unseen_low", "unseen_high"),
     *("train_rows", "train_seconds", "peak_memory_mb", "parameters", "rows_per_second", "hardware"),
 )
-
-
-def is_earlier_output(path: Path) -> bool:
-    """Whether it begins, and ends, as a table or a report of duibi's does."""
-    with suppress(OSError), path.open("rb") as file:
-        opening = file.read(_LOOKED_AT).decode(errors="ignore").lstrip("\ufeff")
-        file.seek(max(path.stat().st_size - _LOOKED_AT, 0))
-        closing = file.read().decode(errors="ignore").rstrip()
-        if opening.startswith(_LATEX_NEEDS):
-            return closing.endswith(r"\end{table}")
-        return opening.startswith(_CSV_OPENING) or closing.endswith(SIGNATURE)
-    return False
 
 
 def markdown(comparison: Comparison) -> str:
@@ -57,7 +40,7 @@ def markdown(comparison: Comparison) -> str:
     blocks += ["\n".join(markdown_table(each)) for each in comparison_tables(comparison)]
     if comparison.next_steps:
         blocks += [NEXT_STEPS, "\n".join(f"    {printable(c)}" for c in comparison.next_steps)]
-    return "\n\n".join(filter(None, [*blocks, SIGNATURE])) + "\n"
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def markdown_table(table: Table) -> Iterator[str]:

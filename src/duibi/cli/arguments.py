@@ -91,7 +91,7 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
 
     export = command("export", "write a folder that predicts on its own, and is an MLflow model")
     export.add_argument("run", metavar="HASH", help=_RUN)
-    export.add_argument("folder", metavar="DIR", help="a new or empty folder")
+    export.add_argument("folder", metavar="DIR", help="a new or empty folder, or an earlier export")
     export.add_argument("--onnx", action="store_true", help="add ONNX, which needs no torch")
     export.add_argument("--int8", action="store_true", help="the same, with 8-bit weights")
 
@@ -123,6 +123,11 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
             type=float,
             metavar="SHARE",
             help="abstain so as to reach it, such as 0.97",
+        )
+    writers = (tools[name] for name in ("discover", "embed", "neighbors", "ngram"))
+    for each in (sweep, compare, predict, export, *writers):
+        each.add_argument(
+            "--overwrite", action="store_true", help="also replace what is not duibi's own output"
         )
     for each in (reproduce, predict, export):
         each.add_argument("--trust", action="store_true", help="allow classes from outside duibi")

@@ -102,7 +102,8 @@ def reproduce(arguments: Namespace, terminal: Terminal) -> int:
 
 
 def export(arguments: Namespace, terminal: Terminal) -> int:
-    options = {name: getattr(arguments, name) for name in ("onnx", "int8", "accuracy", "trust")}
+    names = "onnx", "int8", "accuracy", "trust", "overwrite"
+    options = {name: getattr(arguments, name) for name in names}
     exported = api.export(arguments.run, arguments.folder, **options)
     if arguments.json:
         terminal.json(exported)
@@ -129,7 +130,7 @@ def ui(arguments: Namespace, terminal: Terminal) -> int:
 
 def _outputs(arguments: Namespace) -> comparing.Outputs:
     files = arguments.html, arguments.markdown, arguments.latex, arguments.csv
-    return comparing.Outputs(*files, rows=not arguments.no_rows)
+    return comparing.Outputs(*files, rows=not arguments.no_rows, overwrite=arguments.overwrite)
 
 
 def _show_comparison(comparison: Comparison, terminal: Terminal) -> None:

@@ -15,7 +15,7 @@ from duibi.cli.terminal import Terminal
 from duibi.data import Example, label_text
 from duibi.data.formats import HUB
 from duibi.errors import UserError
-from duibi.runs.outputs import as_json
+from duibi.runs.outputs import as_json, prediction_file
 from duibi.runs.prediction import Predictor
 from duibi.wording import counted, printable
 
@@ -32,6 +32,10 @@ def predict(arguments: Namespace, terminal: Terminal) -> int:
     if not (file or texts or sys.stdin is None or sys.stdin.isatty()):
         file = "-"
     _check(file, arguments)
+    read = "/dev/stdin" if file == "-" else file, arguments.support
+    output = arguments.output and prediction_file(
+        arguments.output, arguments.overwrite, arguments.run, read, arguments.vectors
+    )
     choices = arguments.accuracy, arguments.calibrated, arguments.onnx and not arguments.vectors
     predictor = Predictor(arguments.run, overrides, arguments.trust, *choices, arguments.support)
     if texts:
@@ -40,10 +44,10 @@ def predict(arguments: Namespace, terminal: Terminal) -> int:
         examples = (Example(a, text_pair=b, options=options) for a, b in pairs)
         return _show(predictor, examples, arguments.vectors, terminal)
     with _opened(file) as (path, origin):
-        if arguments.output is None:
+        if output is None:
             return _show(predictor, predictor.read(path, origin), arguments.vectors, terminal)
         write = predictor.write_vectors if arguments.vectors else predictor.write
-        count = write(path, origin, arguments.output.expanduser())
+        count = write(path, origin, output)
     if terminal.as_json:
         terminal.json({"output": str(arguments.output), "rows": count})
     terminal.note(f"Wrote {counted(count, 'row')} to {arguments.output}")

@@ -88,7 +88,7 @@ class Terminal(logging.Handler, Progress):
             value = value.model_dump()
         elif dataclasses.is_dataclass(value) and not isinstance(value, type):
             value = dataclasses.asdict(value)
-        self.write(json.dumps(value, ensure_ascii=False))
+        self.write(json.dumps(value))  # in ASCII, which no shell's redirection garbles
 
     def write(self, line: str) -> None:
         print(line, file=self.out.file)

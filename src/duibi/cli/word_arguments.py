@@ -26,9 +26,7 @@ def add_word_tools(words: ArgumentParser) -> dict[str, ArgumentParser]:
     number(discover, "--min-cohesion", "in nats; by default 1", float)
     number(discover, "--min-entropy", "on either side, in nats; by default 0.5", float)
 
-    embed.add_argument(
-        "-o", "--output", metavar="FILE", required=True, help="the vectors' new file"
-    )
+    embed.add_argument("-o", "--output", metavar="FILE", required=True, help="the vectors' file")
     embed.add_argument("--method", choices=["skipgram", "cbow"], help="by default skipgram")
     embed.add_argument("--dictionary", metavar="FILE", help="a jieba user dictionary")
     defaults = {"size": 128, "window": 5, "negative": 5, "min-count": 3, "epochs": 10, "seed": 0}

@@ -11,7 +11,7 @@ from duibi.cli.grid import grid
 from duibi.cli.terminal import Terminal
 from duibi.errors import UserError
 from duibi.table import table
-from duibi.words.corpus import check_new, read_lines
+from duibi.words.corpus import output_file, read_lines
 from duibi.words.language_model import held_out_score
 
 type Line = dict[str, Any]
@@ -22,7 +22,8 @@ def words(arguments: Namespace, terminal: Terminal) -> int:
         k: v for k, v in vars(arguments).items() if k not in ("command", "tool", "json", "debug")
     }
     if output := options.get("output"):
-        check_new(output)
+        read = map(options.get, ("texts", "test", "dictionary"))
+        output_file(output, options.get("overwrite", False), *read)  # before the work
     own: dict[str, Any] = {
         "discover": _discover,
         "embed": _embed,
@@ -45,10 +46,10 @@ def words(arguments: Namespace, terminal: Terminal) -> int:
     return 0
 
 
-def _discover(output: str | None = None, **options: Any) -> Iterable[Any]:
+def _discover(output: str | None = None, overwrite: bool = False, **options: Any) -> Iterable[Any]:
     found = tools.discover(**options)
     if output:
-        tools.write_dictionary(found, output)
+        tools.write_dictionary(found, output, overwrite=overwrite)
     return found
 
 
@@ -62,6 +63,7 @@ def _ngram(
     output: str | None = None,
     test: str | None = None,
     text: Iterable[str] = (),
+    overwrite: bool = False,
     **options: Any,
 ) -> Iterable[Any]:
     model = tools.ngram(lines := read_lines(texts, column), **options)
@@ -73,7 +75,7 @@ def _ngram(
         scores = [("(its own corpus)", model.score(lines))]
     scores += [(each, model.score([each])) for each in text]
     if output:
-        model.save(output)
+        model.save(output, overwrite=overwrite)
     return [{"text": name, **asdict(score)} for name, score in scores]
 
 

@@ -1,6 +1,8 @@
 """Pretrained models: found in a folder or the Hub's cache, and downloaded only when absent."""
 
+import json
 import logging
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -13,14 +15,15 @@ from duibi.errors import UserError, first_line
 log = logging.getLogger(__name__)
 
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
-_SETTINGS = ("config.json", "tokenizer_config.json", "special_tokens_map.json")
-_EXTRAS = ("added_tokens.json", "merges.txt")
-_WEIGHT_FORMATS = (  # in transformers' order of preference
-    ("model.safetensors",),
-    ("model-*.safetensors", "model.safetensors.index.json"),
-    ("pytorch_model.bin",),
-    ("pytorch_model-*.bin", "pytorch_model.bin.index.json"),
+_OTHERS = (
+    *("config.json", "tokenizer_config.json", "special_tokens_map.json"),
+    *("added_tokens.json", "merges.txt"),
 )
+_WEIGHTS = (  # in transformers' order of preference
+    *("model.safetensors", "model.safetensors.index.json"),
+    *("pytorch_model.bin", "pytorch_model.bin.index.json"),
+)
+_COMMIT = re.compile(r"[0-9a-f]{40}")
 _TIMEOUT_SECONDS = 20
 
 
@@ -34,13 +37,12 @@ class Checkpoint:
 
     @property
     def weight_files(self) -> list[Path]:
-        names = _weights([path.name for path in self.folder.iterdir()])
-        return [self.folder / name for name in names if not name.endswith(".json")]
+        return [self.folder / name for name in _weights(self.folder) if not name.endswith(".json")]
 
     @cached_property
     def digest(self) -> str:
         """Covers what training reads, wherever the folder lies and whatever else it holds."""
-        names = _needed(path.name for path in self.folder.iterdir())
+        names = _small_files(_names(self.folder)) + _weights(self.folder)
         return digest_data({name: digest_file(self.folder / name) for name in names})
 
 
@@ -66,25 +68,43 @@ def is_at_hand(hub_name: str) -> bool:
     return _cached(hub_name, None) is not None
 
 
+def _names(folder: Path) -> list[str]:
+    return [path.name for path in folder.iterdir() if path.is_file()]
+
+
 def _matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
     return sorted(name for name in names if any(fnmatch(name, pattern) for pattern in patterns))
 
 
-def _weights(names: list[str]) -> list[str]:
-    return next(filter(None, (_matching(names, patterns) for patterns in _WEIGHT_FORMATS)), [])
+def _small_files(names: Iterable[str]) -> list[str]:
+    return _matching((name for name in names if "/" not in name), _VOCABULARIES + _OTHERS)
 
 
-def _needed(names: Iterable[str]) -> list[str]:
-    top_level = [name for name in names if "/" not in name]
-    return _matching(top_level, _VOCABULARIES + _SETTINGS + _EXTRAS) + _weights(top_level)
+def _weights(folder: Path) -> list[str]:
+    """One file, or an index and the shards that it lists, whether or not those are there."""
+    for name in (name for name in _WEIGHTS if (folder / name).is_file()):
+        return [name, *_shards(folder / name)]
+    return []
+
+
+def _shards(index: Path) -> list[str]:
+    try:
+        listed = json.loads(index.read_bytes())["weight_map"] if index.suffix == ".json" else {}
+        if all(Path(name).name == name for name in listed.values()):
+            return sorted(set(listed.values()))
+    except OSError, ValueError, LookupError, TypeError, AttributeError:
+        pass
+    raise UserError(f"model.pretrained: {index} is damaged. Delete it, and fetch the model again.")
 
 
 def _lacking(folder: Path) -> str | None:
-    names = [path.name for path in folder.iterdir() if path.is_file()]
+    names, weights = _names(folder), _weights(folder)
+    has_shards = _matching(names, ["*-of-*.safetensors", "*-of-*.bin"])
     present = {
         "config.json": "config.json" in names,
         "tokenizer.json or vocab.txt": _matching(names, _VOCABULARIES),
-        "model.safetensors or pytorch_model.bin": _weights(names),
+        "index of its shards" if has_shards else "model.safetensors or pytorch_model.bin": weights,
+        **{name: name in names for name in weights},
     }
     return next((what for what, found in present.items() if not found), None)
 
@@ -104,18 +124,27 @@ def _cached(name: str, revision: str | None) -> Path | None:
 def _download(name: str, revision: str | None) -> Path:
     from huggingface_hub import HfApi, hf_hub_download
 
-    hub = HfApi()
+    def fetch(file: str) -> Path:
+        return Path(hf_hub_download(name, file, revision=revision))
+
+    hub, pin = HfApi(), f" at model.revision={revision}" * bool(revision)
     try:
-        listing = hub.model_info(name, revision=revision, timeout=_TIMEOUT_SECONDS).siblings or []
+        about = hub.model_info(name, revision=revision, timeout=_TIMEOUT_SECONDS)
+        if revision and _COMMIT.fullmatch(revision) and about.sha != revision:
+            raise ValueError(f"it serves the revision {about.sha}")
         log.info("Downloading %s from %s", name, hub.endpoint)
         # One by one and the weights last: a cached folder that has its weights is complete.
-        files = _needed(file.rfilename for file in listing) or ["config.json"]
-        paths = [hf_hub_download(name, file, revision=revision) for file in files]
+        listing = [file.rfilename for file in about.siblings or []]
+        files = _small_files(listing) + [file for file in _WEIGHTS if file in listing][:1]
+        paths = list(map(fetch, files or ["config.json"]))
+        paths += map(fetch, _shards(paths[-1]) if paths[-1].name in _WEIGHTS else [])
+        if len({path.parent for path in paths}) > 1:
+            raise ValueError("it was updated during the download, so try again")
     except Exception as error:  # the Hub client lets its HTTP library's own errors through
         reason = first_line(error)
         raise UserError(
             f"model.pretrained={name} is not a folder, and could not be downloaded from "
-            f"{hub.endpoint}/{name} ({reason}). Check the name, set HF_ENDPOINT to a mirror, or "
-            "put its config, tokenizer and weights in a folder and give model.pretrained=FOLDER."
+            f"{hub.endpoint}/{name}{pin} ({reason}). Check the name, set HF_ENDPOINT to a mirror, "
+            "or put its config, tokenizer and weights in a folder and give model.pretrained=FOLDER."
         ) from error
-    return Path(paths[0]).parent
+    return paths[0].parent

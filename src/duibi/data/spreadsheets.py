@@ -11,7 +11,6 @@ from itertools import chain
 from pathlib import Path
 
 from duibi.errors import UserError
-from duibi.files import replacing
 
 log = logging.getLogger(__name__)
 
@@ -37,14 +36,8 @@ def check_output(path: Path) -> None:
 
 
 def write_rows(path: Path, names: Sequence[str], rows: Iterable[Row]) -> None:
-    """In flat memory, and whole or not at all."""
-    try:
-        with replacing(path) as partial:
-            _WRITERS[path.suffix.lower()](partial, names, rows)
-    except OSError as error:
-        raise UserError(
-            f"--output {path} cannot be written: {error.strerror}. If it is open, close it."
-        ) from error
+    """In flat memory."""
+    _WRITERS[path.suffix.lower()](path, names, rows)
 
 
 def _xlsx(path: Path, names: Sequence[str], rows: Iterable[Row]) -> None:

@@ -15,6 +15,8 @@ from duibi.data import Checkpoint
 from duibi.encoders import families
 from duibi.encoders.bert_layers import after_attention, attend_from_first, narrow, project
 from duibi.encoders.loading import build_model, is_nezha, set_dropout, stored_weights
+from duibi.encoders.stock_forward import check_encoder, stock_states, summary_places
+from duibi.encoders.stock_heads import new_language_head, read_head, stock_weights
 from duibi.encoders.unilm import UniLm
 from duibi.errors import UserError
 from duibi.layers import (
@@ -58,9 +60,11 @@ class Bert(Transformer):
         self.model, self.pretrained = build_model(size, pretrained, architecture, False), pretrained
         config = self.model.config
         self.width = config.hidden_size
-        self.has_types = getattr(config, "type_vocab_size", 0) > 1
+        self.has_types = families.has_types(config)
         self.packed = config.model_type in families.PACKED and not getattr(config, "is_decoder", 0)
         self.capturable = self.packed
+        if not (self.packed or (pretrained and pretrained.architecture_only)):
+            check_encoder(self.model)
         self.dropout = nn.Dropout(getattr(config, "hidden_dropout_prob", 0.1))
         set_dropout(self, dropout)
         self.layers = families.layers_of(self.model) if self.packed else []
@@ -91,21 +95,24 @@ class Bert(Transformer):
 
     def forward(self, batch: Batch) -> Encoding:
         tokens = self.tokens(batch)
-        return Encoding(tokens, self._summarise(batch.first(tokens)))
+        places = summary_places(batch, self.model.config)
+        return Encoding(tokens, self._summarise(tokens.index_select(0, places)))
 
     def tokens(self, batch: Batch) -> Tensor:
-        return self._packed(batch, len(self.layers))[0] if self.packed else self._padded(batch)
+        if not self.packed:
+            return stock_states(self.model, batch)
+        return self._packed(batch, len(self.layers))[0]
 
     def tokens_at(self, batch: Batch, places: Tensor) -> Tensor:
         if not self.packed:
-            return self._padded(batch).index_select(0, places)
+            return self.tokens(batch).index_select(0, places)
         (states, attend), last = self._packed(batch, -1), self.layers[-1]
         context = attend(project(last, states), last.dropout).flatten(1)
         return after_attention(last, *(x.index_select(0, places) for x in (context, states)))
 
     def pool(self, batch: Batch) -> Tensor:
         if not self.packed or is_nezha(self.model.config):
-            return self._summarise(self.tokens_at(batch, batch.starts[:-2]))
+            return self._summarise(self.tokens_at(batch, summary_places(batch, self.model.config)))
         (states, _), last = self._packed(batch, -1), self.layers[-1]
         context = attend_from_first(last, states, batch)
         return self._summarise(after_attention(last, context, batch.first(states)))
@@ -143,10 +150,9 @@ class Bert(Transformer):
         if self.pretrained is None or self.pretrained.architecture_only:
             return False
         stored = stored_weights(self.pretrained)
-        names = families.stock_names(self.model.config, name, head.state_dict())
-        if is_there := all(stock in stored for stock in names.values()):
-            head.load_state_dict({own: stored[stock] for own, stock in names.items()})
-        return is_there
+        if weights := read_head(self.model.config, name, head, stored, self.embeddings):
+            head.load_state_dict(weights)
+        return bool(weights)
 
     @property
     def embeddings(self) -> Tensor:
@@ -159,19 +165,15 @@ class Bert(Transformer):
         return stock(first[:, None]) if stock else first
 
     def language_head(self, must_be_trained: bool = False) -> LanguageHead:
-        from transformers.activations import get_activation
-
-        config = self.model.config
-        activation = get_activation(getattr(config, "hidden_act", "gelu"))
-        eps = getattr(config, "layer_norm_eps", 1e-12)
-        head = LanguageHead(self.width, self.embeddings, activation, eps)
+        head = new_language_head(self.model.config, self.embeddings)
         is_new = self.pretrained and not self.pretrained.architecture_only
         if not self.start_head("words", head) and is_new:
             if must_be_trained:
                 raise UserError(
-                    "model.pretrained has no masked-LM head, which a prompt needs. Choose another."
+                    "model.pretrained has no masked-LM head like BERT's, which a prompt needs. "
+                    "Choose another."
                 )
-            log.info("The checkpoint has no language head, so that starts from random weights")
+            log.info("The checkpoint has no language head like BERT's, so that starts at random")
         return head
 
     def decoder(self, alphabet: Alphabet) -> Decoder:
@@ -195,13 +197,13 @@ class Bert(Transformer):
 
     def export(self, folder: Path, heads: Mapping[str, nn.Module]) -> None:
         config, prefix = self.model.config.to_diff_dict(), self.model.base_model_prefix
-        config |= {"architectures": None, "tie_word_embeddings": True}
+        is_tied = getattr(heads.get("words"), "decoder", None) is None
+        config |= {"architectures": None, "tie_word_embeddings": is_tied}
         if is_nezha(self.model.config):
             config["model_type"] = prefix = "nezha"
         weights = self.model.state_dict(prefix=f"{prefix}.")
         for name, head in heads.items():
-            names = families.stock_names(self.model.config, name, own := head.state_dict())
-            weights |= {stock: own[key] for key, stock in names.items()}
+            weights |= stock_weights(self.model.config, name, head)
         save_file(weights, folder / "model.safetensors", {"format": "pt"})
         (folder / "config.json").write_text(json.dumps(config, indent=2, sort_keys=True), "ascii")
 
@@ -214,20 +216,8 @@ class Bert(Transformer):
             states = finish(layer, attend(project(layer, states), layer.dropout).flatten(1), states)
         return states, attend
 
-    def _padded(self, batch: Batch) -> Tensor:
-        inputs = padded_inputs(batch, self.model.config)
-        if self.has_types and batch.seconds is not None:
-            inputs["token_type_ids"] = batch.tight().grid().pad(batch.segments)
-        return batch.tight().unpad(self.model(**inputs).last_hidden_state)
-
     def _summarise(self, first: Tensor) -> Tensor:
         # The other families' stored models were trained without their poolers.
         is_pooled = self.packed and self.model.config.model_type == "bert"
         summary: Tensor = self.dropout(self.pooler(first) if is_pooled else first)
         return summary
-
-
-def padded_inputs(batch: Batch, config: Any) -> dict[str, Tensor]:
-    grid = batch.tight().grid()
-    ids = grid.pad(batch.ids).masked_fill(~grid.mask, config.pad_token_id or 0)
-    return {"input_ids": ids, "attention_mask": grid.mask.to(torch.long)}

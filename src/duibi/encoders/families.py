@@ -1,33 +1,21 @@
 """Where each of BERT's relatives keeps the same parts."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from torch import Tensor, nn
+from torch import nn
 
 from duibi.encoders.bert_layers import Layer, Output
 
 PACKED = ("bert", "ernie", "electra", "albert", "roberta", "xlm-roberta")
 
-_BERT_HEADS = {
-    "words.dense": "cls.predictions.transform.dense",
-    "words.norm": "cls.predictions.transform.LayerNorm",
-    "words": "cls.predictions",
-    "pairs": "cls.seq_relationship",
-    "detector.dense": "discriminator_predictions.dense",
-    "detector.verdict": "discriminator_predictions.dense_prediction",
-    "qa_outputs": "qa_outputs",
-}
-_WORDS = {  # the language head's dense layer, its norm, and the owner of its bias
-    "albert": ("predictions.dense", "predictions.LayerNorm", "predictions"),
-    "distilbert": ("vocab_transform", "vocab_layer_norm", "vocab_projector"),
-    "electra": (
-        "generator_predictions.dense",
-        "generator_predictions.LayerNorm",
-        "generator_lm_head",
-    ),
-    "roberta": ("lm_head.dense", "lm_head.layer_norm", "lm_head"),
-}
+# Their convolutions, pooling or transforms reach into the padding, whatever the mask says.
+SEE_PADDING = ("canine", "convbert", "fnet", "funnel", "mobilebert", "nystromformer", "reformer")
+FETCH_CODE = ("mra", "rwkv", "yoso")  # a GPU kernel, from the Hub
+
+_START_AFTER_PADDING = (
+    *("camembert", "data2vec-text", "esm", "ibert", "layoutlmv3", "lilt", "longformer", "luke"),
+    *("markuplm", "xmod"),
+)
 
 
 def layers_of(model: Any) -> list[Layer]:
@@ -46,18 +34,32 @@ def widening(model: Any) -> nn.Module:
 
 
 def first_position(config: Any) -> int:
-    return config.pad_token_id + 1 if "roberta" in config.model_type else 0
+    if config.model_type == "mpnet":
+        return 2
+    is_late = "roberta" in config.model_type or config.model_type in _START_AFTER_PADDING
+    return config.pad_token_id + 1 if is_late else 0
 
 
-def stock_names(config: Any, head: str, names: Mapping[str, Tensor]) -> dict[str, str]:
-    """What a checkpoint calls each of a head's weights."""
-    modules = dict(_BERT_HEADS)
-    if own := _WORDS.get(config.model_type.removeprefix("xlm-")):
-        modules |= zip(("words.dense", "words.norm", "words"), own, strict=True)
-    if config.model_type == "albert":
-        modules["pairs"] = "sop_classifier.classifier"
-    parts = {name: f"{head}.{name}".rpartition(".") for name in names}
-    return {name: f"{modules[module]}.{kind}" for name, (module, _, kind) in parts.items()}
+def most_tokens(config: Any) -> int | None:
+    """None if its positions have no end, which XLNet gives as -1."""
+    positions = getattr(config, "max_position_embeddings", None) or 0
+    return positions - first_position(config) if positions > 0 else None
+
+
+def has_types(config: Any) -> bool:
+    return (getattr(config, "type_vocab_size", None) or 0) > 1
+
+
+def sums_up_last(config: Any) -> bool:
+    """XLNet has its <cls> at the end, and a decoder's first token sees no other."""
+    from transformers.models.auto import modeling_auto as auto
+
+    kind = config.model_type
+    if config.is_encoder_decoder or getattr(config, "use_bidirectional_attention", False):
+        return False
+    if kind in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES or kind == "bert-generation":
+        return bool(getattr(config, "is_decoder", False) or getattr(config, "causal", False))
+    return kind in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and getattr(config, "is_causal", True)
 
 
 def _bert_layer(layer: Any) -> Layer:

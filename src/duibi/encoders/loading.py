@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from transformers.initialization import no_init_weights
 
 from duibi.data import Checkpoint
+from duibi.encoders.families import FETCH_CODE
 from duibi.errors import UserError, suggest
 from duibi.layers import Dropout
 
@@ -39,6 +40,10 @@ def build_model(
 ) -> Any:
     """An encoder, or one with a decoder if it `writes`."""
     config = read_config(pretrained) if pretrained else _new_config(size, architecture or {})
+    if config.model_type in FETCH_CODE:
+        raise UserError(
+            f"model.pretrained: a {config.model_type} would run code from the Hub. Choose another."
+        )
     if writes and not config.is_encoder_decoder:
         raise UserError(f"A {config.model_type} has no decoder. Give model=bert for it.")
     if pretrained and size > config.vocab_size:
@@ -67,12 +72,18 @@ def read_config(checkpoint: Checkpoint) -> Any:
         values, _ = BertConfig.get_config_dict(checkpoint.folder)
         if values.get("model_type") == "nezha" or values.get("use_relative_position"):
             return BertConfig.from_dict(_as_bert(values))
-        return AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
+        config = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
     except Exception as error:  # each check of a config has an error of its own
         raise UserError(
             f"model.pretrained: the config in {checkpoint.folder} does not load ({error}). "
             + _ADVICE
         ) from error
+    if not all(getattr(config, size, None) for size in ("vocab_size", "hidden_size")):
+        raise UserError(
+            f"model.pretrained: a {config.model_type} is no model of text tokens alone, since "
+            "its config has no one vocab_size and hidden_size. Choose another."
+        )
+    return config
 
 
 def is_nezha(config: Any) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import regex
 from tokenizers import Tokenizer, decoders
 
+from duibi.encoders.backends import id_count
 from duibi.errors import UserError
 from duibi.layers import Alphabet, Marks
 from duibi.text import Ragged
@@ -21,11 +22,14 @@ _WORD = regex.compile(f"{_LETTER}+", regex.VERSION1)
 class PieceAlphabet(Alphabet):
     """`roles` names the special tokens, as transformers does: `mask_token` and so on."""
 
-    def __init__(self, tokenizer: Tokenizer, roles: dict[str, str], longest: int) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, roles: dict[str, str], longest: int, by_jieba: bool
+    ) -> None:
         self.tokenizer, self.roles, self.longest = tokenizer, roles, longest
-        self.size, self.marks = tokenizer.get_vocab_size(), marks_of(tokenizer, paired=True)
-        added = tokenizer.get_added_tokens_decoder()
-        self.special = sorted(number for number, token in added.items() if token.special)
+        self.size, self.marks = id_count(tokenizer), marks_of(tokenizer, paired=True)
+        self.by_jieba, added = by_jieba, tokenizer.get_added_tokens_decoder()
+        unused = set(range(self.size)).difference(tokenizer.get_vocab().values())
+        self.special = sorted(unused | {number for number, token in added.items() if token.special})
         if not self.marks.closing:
             raise UserError("model.pretrained has no token that ends a text. Choose another.")
         self.end = self.marks.closing[-1]
@@ -49,11 +53,16 @@ class PieceAlphabet(Alphabet):
         return _WORD.sub(lambda found: written.get(found[0], found[0]), text)
 
     def save(self, folder: Path, max_len: int | None = None) -> None:
-        from transformers import PreTrainedTokenizerFast
+        from transformers import PreTrainedTokenizerFast, RoFormerTokenizer
 
         options: dict[str, Any] = {"model_max_length": max_len or self.longest, **self.roles}
         options["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
         options["split_special_tokens"] = max_len is not None  # a masked LM's user types [MASK]
+        if self.by_jieba:  # only its own class cuts by jieba when it is loaded
+            folded = self.tokenizer.normalizer.normalize_str("É")
+            options |= {"do_lower_case": folded.islower(), "strip_accents": folded.isascii()}
+            RoFormerTokenizer(self.tokenizer.get_vocab(), **options).save_pretrained(folder)
+            return
         own = Tokenizer.from_str(self.tokenizer.to_str())
         PreTrainedTokenizerFast(tokenizer_object=own, **options).save_pretrained(folder)
 

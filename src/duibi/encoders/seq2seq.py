@@ -1,13 +1,14 @@
 """transformers' encoder-decoder models, such as BART and T5, run padded."""
 
+from collections.abc import Collection
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from duibi.data import Checkpoint
-from duibi.encoders.bert import padded_inputs
 from duibi.encoders.loading import build_model, set_dropout
+from duibi.encoders.stock_forward import padded_inputs
 from duibi.layers import Alphabet, Batch, Decoder, Encoder, Encoding, Share, Writing, mean_pool
 
 
@@ -27,6 +28,16 @@ class Seq2Seq(Encoder):
         self.model = build_model(size, pretrained, architecture, writes=True)
         self.width = self.model.config.hidden_size
         set_dropout(self, dropout)
+
+    def expect_weights(self, names: Collection[str]) -> None:
+        """transformers leaves untied what a checkpoint stores apart, whatever its config says."""
+        embeddings = self.model.get_encoder().get_input_embeddings().weight
+        named = self.named_parameters(remove_duplicate=False)
+        tied = [name for name, weight in named if weight is embeddings and name in names]
+        # What was not stored is still tied to the encoder's embeddings, or else the decoder's.
+        for name in sorted(tied, key=lambda name: ("embed_tokens" in name, name))[:-1]:
+            owner = self.get_submodule(name.removesuffix(".weight"))
+            owner.weight = nn.Parameter(torch.empty_like(embeddings))
 
     def forward(self, batch: Batch) -> Encoding:
         tokens = batch.tight().unpad(self.read(batch)[0])

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from duibi.data import Checkpoint, Example
-from duibi.encoders.families import first_position
+from duibi.encoders.backends import id_count
+from duibi.encoders.families import most_tokens
 from duibi.encoders.loading import NEW_POSITIONS, NEW_SPECIAL, read_config
 from duibi.errors import UserError
 from duibi.layers import Featurizer
@@ -26,19 +27,24 @@ def stock_tokenizer(checkpoint: Checkpoint) -> tuple[Any, int]:
         # Chinese ALBERTs and BARTs bring BERT's vocabulary, which their own classes would not read.
         if len(stock) <= len(stock.all_special_ids) + 1 and (folder / "vocab.txt").exists():
             stock = BertTokenizer.from_pretrained(folder)
-        size = stock.backend_tokenizer.get_vocab_size()
     except Exception as error:  # tokenizers raises nothing more specific
         raise UserError(
             f"model.pretrained: the tokenizer in {folder} does not load ({error}). "
             "Fetch the model again, or choose another."
         ) from error
+    if not hasattr(stock, "backend_tokenizer"):
+        raise UserError(
+            f"model.pretrained: the tokenizer in {folder}, a {type(stock).__name__}, exists only "
+            "as Python code, so it cannot be stored with a run. Choose another model."
+        )
+    size = id_count(stock.backend_tokenizer)
     sizes = f"the tokenizer in {folder} has {size:,} tokens and the model {config.vocab_size:,}"
     if size <= len(stock.all_special_ids) + 1:
         raise UserError(f"model.pretrained: {sizes}. Use the tokenizer that it was trained with.")
     if size < 0.9 * config.vocab_size - 128:  # some models have rows to spare
         log.warning("model.pretrained: %s, so they may not belong together", sizes)
-    positions = getattr(config, "max_position_embeddings", Featurizer.longest)
-    return stock, min(positions - first_position(config), stock.model_max_length)
+    limits = most_tokens(config), stock.model_max_length, Featurizer.longest
+    return stock, int(min(limit for limit in limits if limit and limit > 0))
 
 
 def new_tokenizer(examples: Iterable[Example], lowercase: bool) -> tuple[Any, int]:

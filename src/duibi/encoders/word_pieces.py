@@ -8,6 +8,7 @@ import numpy as np
 from tokenizers import Tokenizer, normalizers
 
 from duibi.data import Checkpoint, Example
+from duibi.encoders.backends import as_json, cut_by_jieba, id_count
 from duibi.encoders.piece_alphabet import PieceAlphabet, marks_of
 from duibi.layers import Alphabet, Featurizer, TokenRows, stops
 from duibi.text import Ragged
@@ -31,7 +32,7 @@ class WordPieces(Featurizer):
 
     @property
     def size(self) -> int:
-        return int(self.tokenizer.get_vocab_size())
+        return self._size
 
     def fit(self, examples: Sequence[Example]) -> TokenRows:
         self.learn(examples)
@@ -52,10 +53,13 @@ class WordPieces(Featurizer):
         tokenizer.no_padding()
         tokenizer.no_truncation()
         self.roles = {k: v for k, v in stock.special_tokens_map.items() if isinstance(v, str)}
+        self.by_jieba = type(stock).__name__ == "RoFormerTokenizer"
         self._adopt(tokenizer, stock.unk_token_id, examples[0].text_pair is not None)
 
     def alphabet(self) -> Alphabet:
-        return PieceAlphabet(self.tokenizer, self.roles, self.longest)
+        if self._alphabet is None:
+            self._alphabet = PieceAlphabet(self.tokenizer, self.roles, self.longest, self.by_jieba)
+        return self._alphabet
 
     def __call__(self, examples: Sequence[Example]) -> TokenRows:
         places, (opening, middle, closing) = array("i"), self.marks
@@ -76,6 +80,10 @@ class WordPieces(Featurizer):
 
     def _adopt(self, tokenizer: Tokenizer, unknown: int | None, paired: bool) -> None:
         self.tokenizer, self.unknown, self.paired = tokenizer, unknown, paired
+        self._size = id_count(tokenizer)
+        self._alphabet: PieceAlphabet | None = None
+        if self.by_jieba:
+            cut_by_jieba(tokenizer)
         tokenizer.encode_special_tokens = True  # "[SEP]" in a user's text stays text
         self.marks = marks_of(tokenizer, paired)
         self.shortest = sum(map(len, self.marks)) + 1 + paired
@@ -85,9 +93,11 @@ class WordPieces(Featurizer):
 
     def state(self) -> dict[str, Any]:
         plain = {name: getattr(self, name) for name in ("unknown", "paired", "roles", "longest")}
-        return {"tokenizer": json.loads(self.tokenizer.to_str()), **plain}
+        plain |= {"by_jieba": True} if self.by_jieba else {}
+        return {"tokenizer": json.loads(as_json(self.tokenizer, self.by_jieba)), **plain}
 
     def restore(self, state: dict[str, Any]) -> None:
         tokenizer = Tokenizer.from_str(json.dumps(state["tokenizer"]))
         self.roles, self.longest = state.get("roles", {}), state.get("longest", 512)
+        self.by_jieba = state.get("by_jieba", False)
         self._adopt(tokenizer, state["unknown"], state.get("paired", False))

@@ -1,5 +1,6 @@
 """The second half of a model below its head: from features to vectors."""
 
+from collections.abc import Collection
 from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor, nn
@@ -29,6 +30,9 @@ class Encoder(nn.Module):
     def take_shape(self, shape: dict[str, int]) -> None:
         """Shrinks to a saved `shape`, before its weights are loaded."""
         raise NotImplementedError
+
+    def expect_weights(self, names: Collection[str]) -> None:
+        """Called with the names of its saved weights, before those are loaded."""
 
     def expect_pairs(self) -> None:
         """Called once after it is built, if its rows will be pairs."""

@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
@@ -11,11 +11,12 @@ from mlflow.entities import Run
 
 from duibi.analysis import Comparison, Findings, formats, judge
 from duibi.analysis.choice import check_margin
+from duibi.destinations import Destination
 from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
 from duibi.runs.config.compose import Composer
 from duibi.runs.record import REPORT
-from duibi.runs.tracking import database
+from duibi.runs.tracking.inputs import inputs_of
 from duibi.runs.tracking.run_files import StoredFiles
 from duibi.runs.tracking.store import ERROR, HASH, REFERENCE, Store, local_folder
 from duibi.wording import counted
@@ -35,41 +36,32 @@ class Outputs:
     latex: File = None
     csv: File = None
     rows: bool = True
+    overwrite: bool = False
 
-    def paths(self) -> dict[str, Path]:
-        named = {kind: getattr(self, kind) for kind in ("html", "markdown", "latex", "csv")}
-        return {kind: Path(file).expanduser() for kind, file in named.items() if file is not None}
-
-    def check(self) -> None:
-        """`--csv reviews.csv` is an easy slip, and would destroy the data."""
-        taken = {database.sqlite_path(database.tracking_uri())}
-        for kind, path in self.paths().items():
-            if path.is_dir() or path.resolve() in taken:
-                what = "a folder" if path.is_dir() else "the store or another output"
-                raise UserError(f"--{kind} {path} is {what}. Name a new file to write.")
-            if path.suffix.lower() in (".xlsx", ".xls"):
+    def checked(self, inputs: Callable[[], Iterable[Path]]) -> dict[str, Destination]:
+        """By format. `--csv reviews.csv` is an easy slip, and would destroy the data."""
+        found: dict[str, Destination] = {}
+        for kind in ("html", "markdown", "latex", "csv"):
+            if (file := getattr(self, kind)) is None:
+                continue
+            if (path := Path(file).expanduser()).suffix.lower() in (".xlsx", ".xls"):
                 raise UserError(
-                    f"--{kind} {path} would be no workbook. Excel opens --csv FILE.csv."
+                    f"--{kind} {file} would be no workbook. Excel opens --csv FILE.csv."
                 )
-            if path.is_file() and path.stat().st_size and not formats.is_earlier_output(path):
-                raise UserError(
-                    f"--{kind} {path} exists, and is no earlier comparison. Name a new file."
-                )
-            taken.add(path.resolve())
+            if path.resolve() in (other.path.resolve() for other in found.values()):
+                raise UserError(f"--{kind} {file} is another output too. Give each its own file.")
+            found[kind] = Destination(file, self.overwrite, inputs(), f"--{kind}")
+        return found
 
-    def write(self, findings: Findings) -> None:
-        tables = {"markdown": formats.markdown, "latex": formats.latex, "csv": formats.csv_table}
-        for kind, path in self.paths().items():
-            is_table = kind in tables
-            text = tables[kind](findings.comparison) if is_table else _html(findings, self.rows)
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(text, encoding="utf-8", newline="")
-            except OSError as error:
-                raise UserError(f"--{kind} {path} cannot be written: {error.strerror}.") from error
-            log.info(
-                "Wrote %s%s", path, "" if is_table or not self.rows else ", with rows of the data"
-            )
+
+def write_outputs(files: Mapping[str, Destination], findings: Findings, rows: bool) -> None:
+    tables = {"markdown": formats.markdown, "latex": formats.latex, "csv": formats.csv_table}
+    for kind, file in files.items():
+        is_table = kind in tables
+        text = tables[kind](findings.comparison) if is_table else _html(findings, rows)
+        with file.writing() as path:
+            path.write_text(text, encoding="utf-8", newline="")
+        log.info("Wrote %s%s", file.path, "" if is_table or not rows else ", with rows of the data")
 
 
 def compare(
@@ -80,13 +72,13 @@ def compare(
     outputs: Outputs,
     margin: float | None = None,
 ) -> Comparison:
-    outputs.check()
     check_margin(margin)
     store = Store.open()
     experiment = store.experiment(name)
     runs = store.runs(f"tags.`{HASH}` != '' AND status = 'FINISHED'", experiment.experiment_id)
     if not runs:
         raise UserError(_nothing_finished(store, experiment.name, experiment.experiment_id))
+    destinations = outputs.checked(lambda: inputs_of(store, runs))
     files = stored_files(store, runs, experiment.name, Composer())
     findings = judge(
         experiment.name,
@@ -101,7 +93,7 @@ def compare(
         raise UserError(
             f"--reference {reference} is none of the compared rows. {suggest(reference, names)}"
         )
-    outputs.write(findings)
+    write_outputs(destinations, findings, outputs.rows)
     return findings.comparison
 
 
@@ -129,7 +121,7 @@ def log_report(store: Store, runs: Sequence[Run], findings: Findings, with_rows:
 def _html(findings: Findings, with_rows: bool) -> str:
     from duibi.analysis.report import html_report  # Jinja is of no use to the other commands
 
-    return f"{html_report(findings, with_rows)}\n{formats.SIGNATURE}\n"
+    return f"{html_report(findings, with_rows)}\n"
 
 
 def _nothing_finished(store: Store, name: str, experiment_id: str) -> str:

@@ -20,7 +20,7 @@ from duibi.tasks import Task
 log = logging.getLogger(__name__)
 
 _MOST_TOKENIZED = 50_000  # rows of a split
-_FOR_BERT = ("model.pretrained=", "clean", "task", "data=")
+_FOR_BERT = ("model.pretrained=", "model.revision=", "clean", "task", "data=")
 
 
 def inspect(overrides: Sequence[str], config_dir: Path | None = None, suspects: int = 0) -> Audit:

@@ -1,19 +1,19 @@
-"""A prediction as a line of JSON, or as cells beside its row."""
+"""A prediction as a line of JSON, or as cells beside its row in the file that is named for it."""
 
 import math
-import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from duibi.data import Annotations, Example, as_spreadsheet_text
-from duibi.data.formats import Expected, open_table
-from duibi.data.spreadsheets import Row
+from duibi.data import Annotations, Example
+from duibi.data.spreadsheets import Row, check_output
+from duibi.destinations import Destination, File
 from duibi.errors import UserError
+from duibi.imports import importing
 
 _PREDICTION, _PROBABILITY = "prediction", "probability"
-_NUMBERED = re.compile(r" \(\d+\)$")
 
 
 def added_names(annotations: Annotations | None) -> list[str]:
@@ -21,15 +21,27 @@ def added_names(annotations: Annotations | None) -> list[str]:
     return [_PREDICTION, _PROBABILITY] if annotations in (None, "options") else [_PREDICTION]
 
 
-def is_earlier_output(path: Path, names: Sequence[str]) -> bool:
-    """Whether it has these very columns, or ends in both of those that are added."""
-    with suppress(UserError):
-        table = open_table(path, Expected("new"))
-        found = table.names or next(table.records).cells
-        last = [_NUMBERED.sub("", name) for name in found[-2:]]
-        is_same = found in (names, list(map(as_spreadsheet_text, names)))
-        return is_same or last == added_names(None)
-    return False
+def prediction_file(
+    output: File, overwrite: bool, reference: str, read: Sequence[object], vectors: bool = False
+) -> Destination:
+    """`read` are the other arguments that may name a file."""
+    if not vectors:
+        check_output(Path(output).expanduser())
+    elif Path(output).suffix != ".npy":
+        raise UserError(f"--output {output}: for --vectors, name a .npy file.")
+    files = (each for each in read if isinstance(each, str | PathLike))
+    return Destination(output, overwrite, chain(files, _inputs_of(reference)), "--output")
+
+
+def _inputs_of(reference: str) -> Iterator[Path]:
+    if Path(reference).is_dir():
+        yield Path(reference)
+        return
+    with importing():  # MLflow, which a folder has no need of
+        from duibi.runs.tracking.inputs import inputs_of
+        from duibi.runs.tracking.store import Store
+
+    yield from inputs_of(store := Store.open(), [store.find(reference)])
 
 
 def as_json(predicted: Example) -> dict[str, Any]:

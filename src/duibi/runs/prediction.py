@@ -13,13 +13,14 @@ import numpy as np
 
 from duibi.data import Example, Inputs, in_chunks, open_inputs
 from duibi.data.annotated import AnnotatedInputs
-from duibi.data.spreadsheets import Row, check_output, write_rows
+from duibi.data.spreadsheets import Row, write_rows
+from duibi.destinations import Destination
 from duibi.errors import UserError
 from duibi.runs.config.overrides import amend
 from duibi.runs.config.settings import Settings
 from duibi.runs.frames import as_input, labelled_examples
 from duibi.runs.loading import CALIBRATION, calibration_of, load_model, model_folder
-from duibi.runs.outputs import added_cells, added_names, distinct, is_earlier_output
+from duibi.runs.outputs import added_cells, added_names, distinct
 from duibi.runs.saved_model import DESCRIPTION, SavedModel
 from duibi.runs.shipping.checksums import read_checksums, verify
 from duibi.tasks import Task
@@ -146,17 +147,10 @@ class Predictor:
         none = np.zeros((0, self.torch_model.network.encoder.width), np.float32)
         return np.concatenate([none, *self.vectors(examples)])
 
-    def write(self, path: Path, origin: str, output: Path) -> int:
+    def write(self, path: Path, origin: str, output: Destination) -> int:
         """Writes the file's own columns with the prediction added, and counts the rows."""
-        check_output(output)
-        if output.resolve() == path.resolve():
-            raise UserError(f"--output {output} is the file to predict on. Name a new file.")
         inputs, count = self._inputs(path, origin), 0
         names = distinct([*inputs.names, *added_names(self.settings.data.annotations)])
-        if output.exists() and output.stat().st_size and not is_earlier_output(output, names):
-            raise UserError(
-                f"--output {output} exists, and is no earlier output like this. Name a new file."
-            )
 
         def rows() -> Iterator[Row]:
             nonlocal count
@@ -166,13 +160,14 @@ class Predictor:
                 count += 1
                 yield [*cells, *added_cells(predicted)][: len(names)]
 
-        write_rows(output, names, rows())
+        with output.writing() as partial:
+            write_rows(partial, names, rows())
         return count
 
-    def write_vectors(self, path: Path, origin: str, output: Path) -> int:
-        if output.suffix != ".npy" or output.exists() or not output.parent.is_dir():
-            raise UserError(f"--output {output}: for --vectors, name a new .npy file in a folder.")
-        np.save(output, vectors := self.stacked(self.read(path, origin)))
+    def write_vectors(self, path: Path, origin: str, output: Destination) -> int:
+        vectors = self.stacked(self.read(path, origin))
+        with output.writing() as partial:
+            np.save(partial, vectors)
         return len(vectors)
 
     def _inputs(self, path: Path, origin: str) -> Inputs | AnnotatedInputs:

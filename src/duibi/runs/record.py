@@ -14,7 +14,7 @@ from duibi.errors import UserError
 from duibi.metrics import scale_of
 from duibi.runs.config.checked import flatten
 from duibi.runs.config.plan import Job
-from duibi.runs.config.settings import Settings
+from duibi.runs.config.settings import Settings, paths_in
 from duibi.runs.environment import Environment
 
 RECORD, AUDIT, REPORT = "run.json", "audit.json", "report.html"
@@ -116,6 +116,15 @@ class Record(BaseModel):
                 f"{path} is not a readable run record. "
                 "Make one with: duibi show HASH --json > run.json"
             ) from error
+
+    @property
+    def inputs(self) -> list[Path]:
+        """What it and the runs that it rests on were trained from, as named and as found."""
+        found = [*self.places.values(), *(split.path for split in self.splits.values())]
+        found.append(self.pretrained and self.pretrained.path)
+        earlier = filter(None, [self.teacher, self.pretrained and self.pretrained.run])
+        own = [path for each in found for path in paths_in(each)]
+        return [*self.config.inputs, *own, *(path for run in earlier for path in run.inputs)]
 
     @property
     def scores(self) -> dict[str, float]:

@@ -1,17 +1,17 @@
 """`duibi sweep`: a grid for each model, the best on dev over seeds or folds, then the verdict."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from mlflow.entities import Run
 
-from duibi.analysis import Comparison, judge
+from duibi.analysis import Comparison, Findings, judge
 from duibi.analysis.choice import check_margin
 from duibi.digests import digest_data
 from duibi.errors import UserError
-from duibi.runs.comparing import Outputs, log_report, stored_files
+from duibi.runs.comparing import Outputs, log_report, stored_files, write_outputs
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.contests import Contest
 from duibi.runs.config.overrides import is_for_hydra, quote_override
@@ -23,6 +23,7 @@ from duibi.runs.execution.progress import Progress
 from duibi.runs.launch import make_launcher
 from duibi.runs.record import Result
 from duibi.runs.tracking import database
+from duibi.runs.tracking.inputs import store_files
 from duibi.runs.tracking.store import REFERENCE, Store
 
 
@@ -61,6 +62,7 @@ class Forecast:
 class Sweep:
     def __init__(self, name: str, overrides: Sequence[str], config_dir: Path | None = None) -> None:
         self.study, self.composer = read_study(name), Composer(config_dir)
+        self._file = Path(name)
         for_hydra = [quote_override(o, False) for o in overrides if is_for_hydra(o)]
         self.plugins = self.composer.plugins(for_hydra) if for_hydra else None
         if self.plugins and self.plugins.sweeper:
@@ -74,7 +76,7 @@ class Sweep:
     def run(
         self, outputs: Outputs, progress: Progress | None = None, margin: float | None = None
     ) -> Outcome:
-        outputs.check()
+        files = outputs.checked(self._inputs)
         check_margin(margin)
         with make_launcher(self.composer, self.plugins, progress) as launcher:
             first = self._train_stages(launcher)
@@ -105,7 +107,10 @@ class Sweep:
             if not (good := [job for job in reversed(self._every_job()) if job in shown]):
                 return Outcome(ordered, None)
             runs = [shown[job] for job in good]
-            return Outcome(ordered, *self._compare(launcher.store, good[0], runs, outputs, margin))
+            findings = self._compare(launcher.store, good[0], runs, margin)
+            report = log_report(launcher.store, runs, findings, outputs.rows)
+            write_outputs(files, findings, outputs.rows)
+            return Outcome(ordered, findings.comparison, report)
 
     def forecast(self) -> Forecast:
         """Checks every config, and times a few steps of each that differs in cost."""
@@ -166,9 +171,12 @@ class Sweep:
         every_seed = self.study.repeat == "all"
         return [j for p in contest for j in (p if every_seed or p is winner else p[:1])]
 
-    def _compare(
-        self, store: Store, job: Job, runs: list[Run], outputs: Outputs, margin: float | None
-    ) -> tuple[Comparison, str]:
+    def _inputs(self) -> Iterator[Path]:
+        yield from [self._file, *store_files()]
+        jobs = self._unfinished_stages() + self._every_job()
+        yield from {path for job in jobs for path in job.settings.inputs}
+
+    def _compare(self, store: Store, job: Job, runs: list[Run], margin: float | None) -> Findings:
         """Of these runs alone: the experiment may hold others, from other studies."""
         reference, experiment = self.study.reference, job.experiment
         store.client.set_experiment_tag(
@@ -176,10 +184,7 @@ class Sweep:
         )
         scored = [each.scored() for each in stored_files(store, runs, experiment, self.composer)]
         every_group = self.study.repeat == "all"
-        findings = judge(experiment, scored, job.settings.metric, every_group, reference, margin)
-        report = log_report(store, runs, findings, outputs.rows)
-        outputs.write(findings)
-        return findings.comparison, report
+        return judge(experiment, scored, job.settings.metric, every_group, reference, margin)
 
 
 def _estimates(launcher: Launcher, jobs: list[Job]) -> dict[Job, Estimate | str]:

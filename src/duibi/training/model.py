@@ -157,6 +157,7 @@ class Model(Answering):
             stored = _from_stock(load_file(folder / STOCK_WEIGHTS))
         else:
             stored = load_file(folder / WEIGHTS)
+        network.encoder.expect_weights({name.removeprefix("encoder.") for name in stored})
         if stored.keys() == network.state_dict().keys():
             own = {name: t if t.nbytes > 2**20 else t.clone() for name, t in stored.items()}
             network.load_state_dict(own, assign=True)

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Literal
@@ -12,8 +11,8 @@ from duibi.data import Columns, Example
 from duibi.data.columns import Column
 from duibi.data.formats import Expected
 from duibi.data.raw import RawFile
+from duibi.destinations import Destination
 from duibi.errors import UserError
-from duibi.files import replacing
 from duibi.text import Segmenter, characters
 from duibi.wording import shorten
 
@@ -86,20 +85,8 @@ def check_range(least: float, most: float, **settings: float | None) -> None:
             )
 
 
-def check_new(output: File) -> Path:
-    if (path := Path(output).expanduser()).exists():
-        raise UserError(f"{output} exists. Name a new file, or delete that one.")
-    if path.suffix.lower() in (".xlsx", ".xls"):
+def output_file(output: File, overwrite: bool, *read: object) -> Destination:
+    """`read` are the tool's other arguments that may name a file."""
+    if Path(output).suffix.lower() in (".xlsx", ".xls"):
         raise UserError(f"{output} would be no workbook. Name a .txt file.")
-    return path
-
-
-@contextmanager
-def new_file(output: File) -> Iterator[Path]:
-    """Gives a path to write to, which becomes `output` once it is whole."""
-    path = check_new(output)
-    try:
-        with replacing(path) as partial:
-            yield partial
-    except OSError as error:
-        raise UserError(f"{output} cannot be written: {error.strerror}.") from error
+    return Destination(output, overwrite, (f for f in read if isinstance(f, str | PathLike)))

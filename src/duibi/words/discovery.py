@@ -10,7 +10,7 @@ import regex
 from duibi.data.columns import Column
 from duibi.errors import UserError
 from duibi.text import characters, in_jieba
-from duibi.words.corpus import File, Texts, check_range, new_file, read_lines
+from duibi.words.corpus import File, Texts, check_range, output_file, read_lines
 
 _CHINESE = regex.compile(r"\p{Han}")
 _CHARACTERS_FOR_A_COUNT = 100_000  # by default, a word must come once in so many
@@ -60,11 +60,11 @@ def discover(
     return words
 
 
-def write_dictionary(words: Iterable[Word], output: File) -> None:
+def write_dictionary(words: Iterable[Word], output: File, *, overwrite: bool = False) -> None:
     """Without counts, so that jieba gives each word the frequency that keeps it whole."""
     if not (lines := [f"{each.word}\n" for each in words]):
         raise UserError(f"No word was found, so {output} is not written. Lower --min-count.")
-    with new_file(output) as path:
+    with output_file(output, overwrite).writing() as path:
         path.write_text("".join(lines), "utf-8")
 
 

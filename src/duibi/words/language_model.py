@@ -16,7 +16,7 @@ from safetensors.numpy import save
 from duibi.data.columns import Column
 from duibi.errors import UserError
 from duibi.text import UNKNOWN, Ragged, Vocabulary
-from duibi.words.corpus import File, Texts, Unit, check_range, new_file, read_lines, split
+from duibi.words.corpus import File, Texts, Unit, check_range, output_file, read_lines, split
 from duibi.words.ngram_counts import Level, NgramCounts, Smoothing
 
 END, OTHER = "</s>", "<unk>"
@@ -104,7 +104,7 @@ class NgramModel:
             found.append(Suggestion(text, spellings[first], float(chances[first])))
         return found
 
-    def save(self, output: File) -> None:
+    def save(self, output: File, *, overwrite: bool = False) -> None:
         about: dict[str, Any] = {
             "format": _FORMAT,
             "unit": self.unit,
@@ -116,7 +116,7 @@ class NgramModel:
             for n, level in enumerate(self.counts.levels)
             for k, v in vars(level).items()
         }
-        with new_file(output) as path:
+        with output_file(output, overwrite).writing() as path:
             path.write_bytes(save(arrays, {"ngram": json.dumps(about)}))
 
     @classmethod

@@ -15,7 +15,7 @@ from duibi.data.columns import Column
 from duibi.data.reading import read_word_list
 from duibi.errors import UserError
 from duibi.text import characters
-from duibi.words.corpus import File, Texts, Unit, check_range, new_file, read_lines, split
+from duibi.words.corpus import File, Texts, Unit, check_range, output_file, read_lines, split
 from duibi.words.fasttext_trainer import Method, train_vectors
 from duibi.words.plot import scatter_svg
 from duibi.words.vector_file import VectorFile, write_vectors
@@ -44,6 +44,7 @@ def embed(
     min_count: int = 3,
     epochs: int = 10,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> int:
     """Writes word2vec's text format, and returns the number of words."""
     check_range(2, 2048, size=size)
@@ -53,7 +54,7 @@ def embed(
         raise UserError(f"There is no method {method}. Give cbow or skipgram.")
     if not find_spec("fasttext_pybind"):
         raise UserError("embed comes with the extra [vectors]: install duibi again with that.")
-    with new_file(output) as path:
+    with output_file(output, overwrite, texts, dictionary).writing() as path:
         entries = read_word_list("--dictionary ", dictionary) if dictionary else ()
         lines = [" ".join(tokens) for tokens in split(read_lines(texts, column), unit, entries)]
         counts = Counter(chain.from_iterable(map(str.split, lines)))
@@ -79,12 +80,18 @@ def embed(
 
 
 def neighbors(
-    vectors: File, words: str | Sequence[str], *, top: int = 10, plot: File | None = None
+    vectors: File,
+    words: str | Sequence[str],
+    *,
+    top: int = 10,
+    plot: File | None = None,
+    overwrite: bool = False,
 ) -> list[Neighbor]:
-    """Each word's nearest, in turn. `plot` is a new SVG file for a picture of them."""
+    """Each word's nearest, in turn. `plot` is an SVG file for a picture of them."""
     check_range(1, 1000, top=top)
     if plot and Path(plot).suffix.lower() != ".svg":
         raise UserError(f"--plot {plot}: name an .svg file, which any browser shows.")
+    picture = output_file(plot, overwrite, vectors) if plot else None
     table = VectorFile(Path(vectors).expanduser(), str(vectors)).of()
     names, matrix = list(table), np.stack(list(table.values()))
     matrix /= np.linalg.norm(matrix, axis=1, keepdims=True).clip(1e-12)
@@ -99,7 +106,7 @@ def neighbors(
         nearest = [n for n in np.argsort(-cosines, kind="stable")[: top + 1] if n != own][:top]
         found += [Neighbor(word, names[n], float(cosines[n])) for n in nearest]
         groups.append([own, *nearest])
-    if plot:
-        with new_file(plot) as path:
+    if picture:
+        with picture.writing() as path:
             path.write_text(scatter_svg(groups, names, matrix), "utf-8")
     return found

@@ -3,7 +3,15 @@
 import re
 from itertools import pairwise
 
-_PAIRS = (("(（", ")）"), ("[", "]"), ("{", "}"), ("【", "】"), ("《", "》"), ("「", "」"), ("“", "”"))
+_PAIRS = (
+    ("(（", ")）"),
+    ("[", "]"),
+    ("{", "}"),
+    ("【", "】"),
+    ("《", "》"),
+    ("「", "」"),
+    ("“", "”"),
+)
 # A quotation mark in the middle of an item, as in it's, is text.
 _QUOTED = re.compile(
     r"""(?:^|(?<=[,，(\[{=:]))\s*(['"])(?:\\.|(?!\1)[^\\])*\1(?=\s*(?:[,，)\]}]|$))""", re.DOTALL

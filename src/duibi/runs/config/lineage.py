@@ -44,7 +44,7 @@ class Teacher(Source):
             )
         if own.model.method or settings.model.method or own.data.annotations == "raw":
             raise UserError("A pre-training, or a model for few labels, cannot be pruned.")
-        parts = own.model.model_dump(include={"featurizer", "encoder", "pretrained"})
+        parts = own.model.model_dump(include={"featurizer", "encoder", "pretrained", "revision"})
         parts["encoder"]["dropout"] = settings.model.encoder.get("dropout")
         task = settings.task if own.data.annotations == "outputs" else own.task  # only its decoding
         model = settings.model.model_copy(update=parts)

@@ -159,6 +159,7 @@ class Job:
         ignores = set(self.settings.model.ignores) - {"metric", "seed"}
         ignores |= {"long_text"} if "max_len" in ignores else set()
         ignores |= set() if self.dataset.unlabelled else {"data.unlabelled"}
+        ignores |= set() if self.settings.model.revision else {"revision"}
         unused = {key for key in self.overridden if key.removeprefix("model.") in ignores}
         if self.settings.prune:  # it has its teacher's, but for the decoding
             inherited = _INHERITED + ("task.",) * (self.dataset.annotations != "outputs")
@@ -204,7 +205,8 @@ class Planner:
         elif name := settings.model.pretrained:
             parent = self._once(find_parent, (name, key), name, dataset) if is_run(name) else None
             source = str(parent.folder) if parent else name
-            checkpoint = self._once(fetch_checkpoint, source, source, revision)
+            pinned = source, revision or (None if parent else settings.model.revision)
+            checkpoint = self._once(fetch_checkpoint, pinned, *pinned)
         if name := settings.model.vectors:
             vectors = self._once(VectorFile, name, Path(name).expanduser(), f"model.vectors={name}")
             encoder = settings.model.encoder | {"embedding": vectors.width}

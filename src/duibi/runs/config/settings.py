@@ -22,6 +22,7 @@ FILE_KEYS = (
     *("data.documents", "data.unlabelled", "clean.stop_words", "task.phrases"),
     *("model.featurizer.dictionary", "model.vectors"),
 )
+INPUT_KEYS = ("data.train", "data.dev", "data.test", "model.pretrained", *FILE_KEYS)
 
 _WORD_DEFAULTS = {"segmenter": "jieba", "mode": "precise", "dictionary": None}
 
@@ -31,6 +32,7 @@ type Part = dict[str, Any]  # a `_target_` and its arguments
 class ModelSettings(Checked):
     name: str
     pretrained: str | None = None
+    revision: Annotated[str, Field(min_length=1)] | None = None
     ignores: list[str] = Field(default_factory=list)
     featurizer: Part
     encoder: Part
@@ -62,6 +64,8 @@ class ModelSettings(Checked):
         unset = [key for key in options if not has_words or options[key] == _WORD_DEFAULTS[key]]
         pretrained = None if "pretrained" in self.ignores else self.pretrained
         changes = {"featurizer": part | dict.fromkeys(unset), "pretrained": pretrained}
+        if not pretrained or Path(pretrained).expanduser().is_dir():
+            changes["revision"] = None
         if pretrained and self.is_from_scratch:
             changes["encoder"] = self.encoder | {"architecture": None}
         return self.model_copy(update=changes)
@@ -212,6 +216,12 @@ class Settings(Checked):
         is_whole = "batch_size" in self.model.ignores
         if self.sampling and is_whole and self.loss.get("_target_") == "duibi.losses.Dice":
             raise UserError("A linear model draws no rows, and dice weighs none. Give one of them.")
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files and folders that it may name."""
+        named = self.params()
+        return [path for key in INPUT_KEYS for path in paths_in(named.get(key) or None)]
 
     def params(self) -> dict[str, Any]:
         """Flat, and without what is unset or only describes a download."""

@@ -17,7 +17,8 @@ type Stage = Job | str  # its hash once it is done
 type Stages = Mapping[str, Sequence[Stage]]  # by name: the one for each seed or fold
 
 _FOR_PRETRAINING = re.compile(
-    r"name|model\.pretrained|(hydra|runtime|clean).*|data(?!\.(limit|shots|eval_limit)).*"
+    r"name|model\.(pretrained|revision)|(hydra|runtime|clean).*"
+    r"|data(?!\.(limit|shots|eval_limit)).*"
 )
 _CUTS = {"dev", "test", "split", "group", "time", "seed", "near_copies", "folds", "fold"}
 
@@ -62,7 +63,8 @@ def plan_after(
     if isinstance(stage, Job):  # until it is trained, a pre-training's own model stands in
         if key == "teacher":
             return planner.plan(settings, run, awaits=name)
-        parts = stage.settings.model.model_dump(include={"pretrained", "featurizer", "encoder"})
+        own = {"pretrained", "revision", "featurizer", "encoder"}
+        parts = stage.settings.model.model_dump(include=own)
         model = settings.model.model_copy(update=parts)
         job = planner.plan(settings.model_copy(update={"model": model}), run, awaits=name)
         if job.dataset.name == stage.dataset.name and _cuts(job) != _cuts(stage):

@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import Self
 
+from duibi.destinations import protect
 from duibi.errors import StoreError, UserError
 from duibi.runs.config.plan import Job
 from duibi.runs.config.settings import Runtime
@@ -21,6 +22,7 @@ from duibi.runs.execution.reuse import Reusable, find_reusable
 from duibi.runs.execution.runner import Runner
 from duibi.runs.record import Result
 from duibi.runs.tracking import database
+from duibi.runs.tracking.inputs import store_files
 from duibi.runs.tracking.owners import close_abandoned
 from duibi.runs.tracking.store import FAULTS, Store, describe_fault
 from duibi.runs.tracking.weights import Pruner
@@ -121,6 +123,7 @@ class Launcher:
 
     def submit(self, jobs: Sequence[Job]) -> None:
         self._pruner.expect(jobs)
+        protect({*store_files(), *(path for job in jobs for path in job.settings.inputs)})
         self._queue.extend(jobs)
 
     def results(self) -> Iterator[tuple[Job, Result]]:

@@ -2,10 +2,9 @@
 
 import logging
 import shutil
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,14 +15,16 @@ import numpy as np
 from duibi.analysis.calibration import Chances
 from duibi.analysis.saved import Row
 from duibi.data import Example, in_chunks, labels_of
+from duibi.destinations import FolderDestination
 from duibi.errors import UserError
 from duibi.metrics import scale_of
 from duibi.runs.config import assemble
 from duibi.runs.loading import CALIBRATION
 from duibi.runs.prediction import Predictor
 from duibi.runs.shipping.card import model_card
-from duibi.runs.shipping.checksums import write_checksums
+from duibi.runs.shipping.checksums import read_checksums, write_checksums
 from duibi.runs.shipping.installable import write_mlflow_model
+from duibi.runs.tracking.inputs import inputs_of
 from duibi.runs.tracking.run_files import StoredFiles
 from duibi.table import Table, table
 from duibi.training import ENCODER, ONNX, STOCK_WEIGHTS, WEIGHTS
@@ -99,7 +100,13 @@ class Export:
 
 
 def export(
-    reference: str, target: Path, onnx: bool, int8: bool, accuracy: float | None, trust: bool
+    reference: str,
+    target: Path,
+    onnx: bool,
+    int8: bool,
+    accuracy: float | None,
+    trust: bool,
+    overwrite: bool,
 ) -> Export:
     record = (files := StoredFiles.find(reference)).record
     if record.config.data.annotations == "raw":
@@ -115,7 +122,8 @@ def export(
             "It needs Python 3.14, since onnxruntime has no build for a later one."
         )
     result = Export(record.hash, str(target), record.config.metric, accuracy=accuracy)
-    with _filling(target) as folder:
+    destination = FolderDestination(target, overwrite, inputs_of(files.store, [files.run]))
+    with destination.writing(_earlier_files(target)) as folder:
         on_cpu = ["runtime.devices=cpu", "runtime.precision=fp32"]
         original = Predictor(record.run_id, on_cpu, trust, accuracy)
         result.coverage, model = original.coverage, original.torch_model
@@ -154,25 +162,12 @@ def _check_abstaining(result: Export, model: Predictor, test: Chances) -> None:
             result.test_accuracy = float(right[reached - 1])
 
 
-@contextmanager
-def _filling(target: Path) -> Iterator[Path]:
-    """The files appear in `target` only once they are all there."""
-    is_new = not target.exists()
-    try:
-        if not is_new and (not target.is_dir() or any(target.iterdir())):
-            raise UserError(f"{target} exists and is not an empty folder. Name a new one.")
-        target.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="unfinished-", dir=target) as scratch:
-            yield Path(scratch)
-            mode = target.stat().st_mode & 0o666  # safetensors would let no other user read
-            for file in list(Path(scratch).iterdir()):
-                file.rename(target / file.name).chmod(mode)
-    except OSError as error:
-        raise UserError(f"{target} cannot be written: {error.strerror or error}.") from error
-    finally:
-        with suppress(OSError):
-            if is_new:
-                target.rmdir()  # only if it is still empty
+def _earlier_files(target: Path) -> list[str]:
+    """Those of an export that is there, which a load would take for the new one's."""
+    names = [WEIGHTS, STOCK_WEIGHTS, ONNX, CALIBRATION]
+    with suppress(UserError):
+        names += read_checksums(target)
+    return names
 
 
 def _sample(rows: Sequence[Row]) -> list[Example]:
