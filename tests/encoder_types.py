@@ -14,6 +14,7 @@ from duibi.errors import UserError
 from duibi.layers import Rounding
 
 POSITIONS, TOKENS = 64, 128
+NESTED = {"text_config", "encoder"}  # configs of models that are made of several
 SIZES = {
     32: "hidden_size d_model n_embd dim emb_dim embedding_size input_embedding_size "
     "output_embedding_size true_hidden_size intra_bottleneck_size pooler_hidden_size d_latents "
@@ -35,10 +36,6 @@ def tiny_config(config_class):
     defaults = config_class().to_dict()
     sizes = {name: size for size, names in SIZES.items() for name in names.split()}
     values = {name: size for name, size in sizes.items() if name in defaults}
-    for name, part in config_class.sub_configs.items():
-        if defaults.get(name):
-            own = transformers.CONFIG_MAPPING.get(defaults[name].get("model_type"), part)
-            values[name] = tiny_config(own).to_dict()
     return config_class(**values | OWN_SIZES.get(config_class.model_type, {}))
 
 
@@ -51,8 +48,11 @@ OWN_SIZES = {
 
 def write_checkpoint(folder, kind):
     """With a masked-LM head where the type has one, and BERT's tokenizer."""
-    (write_bert(folder) / "model.safetensors").unlink()
-    config = tiny_config(transformers.CONFIG_MAPPING[kind])
+    write_bert(folder)
+    if (config_class := transformers.CONFIG_MAPPING[kind]).sub_configs.keys() & NESTED:
+        config_class().save_pretrained(folder)  # it is refused before any weight is read
+        return folder
+    config = tiny_config(config_class)
     makers = [
         (auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES, transformers.AutoModelForMaskedLM),
         (auto.MODEL_MAPPING_NAMES, transformers.AutoModel),

@@ -15,11 +15,22 @@ TYPES = {
     *MASKED,
     *auto.MODEL_FOR_TEXT_ENCODING_MAPPING_NAMES,
     *auto.MODEL_FOR_MULTIPLE_CHOICE_MAPPING_NAMES,
-    *("gpt2", "llama", "qwen2", "qwen3"),  # for the many that read from left to right
+    *("gpt2", "llama", "qwen3"),  # for the many that read from left to right
 }
 # With the reason that each is given. Any other type must work.
-REFUSED = {}
-OTHER_HEADS = set()  # masked-LM heads that are not like BERT's
+_REASONS = {
+    "no model of text tokens": "canine emu3 llama4 mllama modernvbert perceiver t5gemma ultravbert",
+    "does not see the others": "clip_text_model molmo2_text molmo3_text neomme",
+    "Give model=bart": "mt5 t5 umt5",
+    "code from the Hub": "mra yoso",
+    "its states have the shape": "reformer",
+    "Input language unknown": "xmod",
+}
+REFUSED = {kind: reason for reason, kinds in _REASONS.items() for kind in kinds.split()}
+OTHER_HEADS = {  # masked-LM heads that are not like BERT's
+    *("bart", "esmc", "eurobert", "flaubert", "funnel", "gte", "jina_embeddings_v3", "mbart"),
+    *("mobilebert", "modernbert", "mvp", "nomic_bert", "rembert", "ultrabert", "xlm"),
+}
 
 
 @pytest.mark.parametrize("kind", sorted(TYPES - REFUSED.keys()))

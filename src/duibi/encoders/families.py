@@ -9,7 +9,7 @@ from duibi.encoders.bert_layers import Layer, Output
 PACKED = ("bert", "ernie", "electra", "albert", "roberta", "xlm-roberta")
 
 # Their convolutions, pooling or transforms reach into the padding, whatever the mask says.
-SEE_PADDING = ("canine", "convbert", "fnet", "funnel", "mobilebert", "nystromformer", "reformer")
+SEE_PADDING = ("convbert", "fnet", "funnel", "mobilebert", "nystromformer")
 FETCH_CODE = ("mra", "rwkv", "yoso")  # a GPU kernel, from the Hub
 
 _START_AFTER_PADDING = (

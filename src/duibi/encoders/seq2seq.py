@@ -46,7 +46,6 @@ class Seq2Seq(Encoder):
     def read(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The padded states, and their mask."""
         inputs = padded_inputs(batch, self.model.config)
-        inputs["attention_mask"][:, 0] = 1  # an empty row must see something
         return self.model.get_encoder()(**inputs).last_hidden_state, inputs["attention_mask"]
 
     def decoder(self, alphabet: Alphabet) -> Decoder:

@@ -14,9 +14,10 @@ _XLNET_SUMMARY_TYPE = 2  # the token type of its <cls>
 
 
 def padded_inputs(batch: Batch, config: Any) -> dict[str, Tensor]:
+    """An empty row gets one token, since some models fail on a row of padding alone."""
     grid = batch.tight().grid()
-    ids = grid.pad(batch.ids).masked_fill(~grid.mask, getattr(config, "pad_token_id", 0) or 0)
-    return {"input_ids": ids, "attention_mask": grid.mask.to(torch.long)}
+    ids = grid.pad(batch.ids).masked_fill(~grid.visible, getattr(config, "pad_token_id", 0) or 0)
+    return {"input_ids": ids, "attention_mask": grid.visible.to(torch.long)}
 
 
 def stock_states(model: Any, batch: Batch) -> Tensor:
@@ -56,8 +57,8 @@ def check_encoder(model: Any) -> None:
 
 def _try(model: Any) -> None:
     config = model.config
-    ids = np.arange(config.vocab_size)[-9:]
-    other = np.concatenate([ids[:1], ids[-2:0:-1] - 1, ids[-1:]])
+    ids = (config.vocab_size // 2 + np.arange(9)) % config.vocab_size  # the last may be unused
+    other = np.concatenate([ids[:1], ids[2:], ids[-1:]])
     for rows in ([ids[:3]], [ids, other]):
         batch = Batch.pack(rows)
         states = model(**padded_inputs(batch, config)).last_hidden_state
