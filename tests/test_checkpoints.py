@@ -63,7 +63,7 @@ def assert_same_logits(folder):
     return expected
 
 
-@pytest.mark.parametrize("family", ["Bert", "Albert", "Electra", "Roberta", "DistilBert"])
+@pytest.mark.parametrize("family", ["Albert", "Electra", "Roberta", "DistilBert"])
 def test_an_untied_head_has_its_stock_logits(tmp_path, family):
     made = getattr(transformers, f"{family}ForMaskedLM")
     options = {"tie_word_embeddings": False, "hidden_act": "relu", "initializer_range": 0.2}

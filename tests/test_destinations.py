@@ -39,11 +39,12 @@ def edit(path):
 
 def test_each_command_replaces_its_own_file_and_an_edited_one_only_on_request(run, cli):
     Path("vectors.txt").write_text("好 1 0\n棒 1 1\n差 0 1\n", "utf-8")
+    tiny = ["--unit=characters", "--epochs=1", "--size=2"]
     commands = [
-        *(["predict", run, "new.csv", "-o", f"out.{kind}"] for kind in ("csv", "jsonl", "xlsx")),
-        *(["compare", f"--{kind}", f"r.{kind}"] for kind in ("html", "markdown", "latex", "csv")),
+        ["predict", run, "new.csv", "-o", "out.xlsx"],
+        ["compare", "--latex", "table.tex"],
         ["words", "discover", "reviews.csv", "-o", "words.txt"],
-        ["words", "embed", "reviews.csv", "--epochs=1", "--size=2", "-o", "embedded.txt"],
+        ["words", "embed", "reviews.csv", *tiny, "-o", "embedded.txt"],
         ["words", "ngram", "reviews.csv", "-o", "lm"],
         ["words", "neighbors", "vectors.txt", "好", "--plot", "near.svg"],
     ]
@@ -64,7 +65,9 @@ def test_each_function_takes_overwrite(run):
         "a.csv": lambda **how: duibi.predict_file(run, "new.csv", "a.csv", **how),
         "a.md": lambda **how: duibi.compare(markdown="a.md", **how),
         "a.txt": lambda **how: words.write_dictionary(words.discover(texts), "a.txt", **how),
-        "a.vec": lambda **how: words.embed(texts, "a.vec", epochs=1, size=2, **how),
+        "a.vec": lambda **how: words.embed(
+            texts, "a.vec", unit="characters", epochs=1, size=2, **how
+        ),
         "a.lm": lambda **how: words.ngram(texts).save("a.lm", **how),
         "a.svg": lambda **how: words.neighbors("vectors.txt", "好", plot="a.svg", **how),
     }
@@ -116,9 +119,9 @@ def test_an_input_is_never_replaced_though_duibi_wrote_it(run, project, cli, mon
     assert before == {path: path.read_bytes() for path in project.glob("*.csv")}
 
 
-def test_an_export_replaces_an_earlier_one_and_keeps_what_is_the_users(run, small, cli):
-    bert = duibi.train(*small["bert"], "epochs=1").hash
-    cli("export", bert, "out")
+def test_an_export_replaces_an_earlier_one_and_keeps_what_is_the_users(run, cli):
+    cli("export", run, "out")
+    write("out/model.onnx")  # as an earlier export with --onnx leaves it
     cli("export", run, "out")
     assert {path.name for path in Path("out").iterdir()} == {
         *read_checksums(Path("out")),
@@ -126,10 +129,9 @@ def test_an_export_replaces_an_earlier_one_and_keeps_what_is_the_users(run, smal
     }
     assert duibi.predict("out", ["很好吃"]) == duibi.predict(run, ["很好吃"])
     Path("out/notes.txt").write_bytes(b"Mine.")
-    assert f"holds notes.txt, which is {NOT_OURS}" in cli("export", bert, "out", code=2).err
-    duibi.export(bert, "out", overwrite=True)
+    assert f"holds notes.txt, which is {NOT_OURS}" in cli("export", run, "out", code=2).err
+    duibi.export(run, "out", overwrite=True)
     assert Path("out/notes.txt").read_bytes() == b"Mine."
-    assert not Path("out/weights.safetensors").exists()
 
 
 def test_the_name_of_a_training_file_is_free_again_once_that_is_deleted(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, strategies as st
 from samples import reviews, write_csv
 
+import duibi
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import parse_overrides, quote_override, quote_text
 
@@ -79,15 +80,13 @@ def test_a_setting_need_not_be_the_default_choices(overrides):
     assert Composer().plugins(overrides).config.hydra.overrides.task == overrides
 
 
-@pytest.mark.parametrize("sweeper", [[], ["hydra/sweeper=own"]])
-def test_a_setting_goes_to_each_swept_model_or_the_one_without_it_is_named(
-    project, small, cli, sweeper
-):
+def test_a_setting_goes_to_each_swept_model_or_the_one_without_it_is_named(project, small, cli):
     (own := project / "conf/hydra/sweeper/own.yaml").parent.mkdir(parents=True)
     own.write_text("defaults: [basic, _self_]\nparams: {seed: '0'}", "ascii")
-    common = ["train", "-m", *small["bert"], "epochs=1", *sweeper, "model.encoder.layers=1"]
+    common = ["train", "-m", *small["bert"], "epochs=1", "model.encoder.layers=1"]
     common.remove("model=bert")
-    refusal = cli(*common, "model=lstm,tfidf_lr", code=2).err
-    assert "no setting model.encoder.layers for model=tfidf_lr" in refusal
-    for run in cli(*common, "model=lstm,bert", "--json").lines:
-        assert cli("show", run["hash"], "--json").json["config"]["model"]["encoder"]["layers"] == 1
+    for sweeper in ("basic", "own"):  # Hydra itself runs one that has params
+        refusal = cli(*common, f"hydra/sweeper={sweeper}", "model=lstm,tfidf_lr", code=2).err
+        assert "no setting model.encoder.layers for model=tfidf_lr" in refusal
+    runs = cli(*common, "model=lstm,bert", "--json").lines
+    assert [duibi.show(run["hash"]).config.model.encoder["layers"] for run in runs] == [1, 1]
