@@ -40,9 +40,9 @@ class _Words:
     def _split(self, _: int, text: NormalizedString) -> list[NormalizedString]:
         import rjieba
 
-        spans = []
+        spans: list[tuple[int, int]] = []
         for word, start, end in rjieba.tokenize(str(text), hmm=False):
             parts = (found.span() for found in _CHARACTER_OR_RUN.finditer(word))
             is_known = word in self.known
             spans += [(start, end)] if is_known else [(start + a, start + b) for a, b in parts]
-        return [text[start:end] for start, end in spans]
+        return [piece for start, end in spans if (piece := text[start:end]) is not None]

@@ -26,7 +26,8 @@ _BERT = _Words(
 _ROBERTA = _Words("lm_head.dense", "lm_head.layer_norm", "lm_head.decoder", "lm_head", None)
 _ELECTRA = _Words(
     *("generator_predictions.dense", "generator_predictions.LayerNorm"),
-    *("generator_lm_head", "generator_lm_head", None),
+    *("generator_lm_head", "generator_lm_head"),
+    activation=None,
 )
 _LIKE_ROBERTA = (
     *("camembert", "data2vec-text", "esm", "ibert", "longformer", "luke", "mpnet", "roberta"),

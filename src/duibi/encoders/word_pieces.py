@@ -24,6 +24,7 @@ class WordPieces(Featurizer):
     """
 
     can_locate = True
+    _alphabet: PieceAlphabet | None
 
     def __init__(
         self, pretrained: Checkpoint | None = None, lowercase: bool | Literal["auto"] | None = None
@@ -81,7 +82,7 @@ class WordPieces(Featurizer):
     def _adopt(self, tokenizer: Tokenizer, unknown: int | None, paired: bool) -> None:
         self.tokenizer, self.unknown, self.paired = tokenizer, unknown, paired
         self._size = id_count(tokenizer)
-        self._alphabet: PieceAlphabet | None = None
+        self._alphabet = None
         if self.by_jieba:
             cut_by_jieba(tokenizer)
         tokenizer.encode_special_tokens = True  # "[SEP]" in a user's text stays text

@@ -121,8 +121,8 @@ class Record(BaseModel):
     def inputs(self) -> list[Path]:
         """What it and the runs that it rests on were trained from, as named and as found."""
         found = [*self.places.values(), *(split.path for split in self.splits.values())]
-        found.append(self.pretrained and self.pretrained.path)
-        earlier = filter(None, [self.teacher, self.pretrained and self.pretrained.run])
+        found.append(self.pretrained.path if self.pretrained else None)
+        earlier = filter(None, [self.teacher, self.pretrained.run if self.pretrained else None])
         own = [path for each in found for path in paths_in(each)]
         return [*self.config.inputs, *own, *(path for run in earlier for path in run.inputs)]
 

@@ -135,7 +135,7 @@ def _spelt_out(item: str) -> str:
     if not _CALL.match(item):
         return item
     result = parse_overrides([f"key={item}"])[0].value()
-    values = result.list if isinstance(result, ChoiceSweep) else [result]
+    values: list[Any] = result.list if isinstance(result, ChoiceSweep) else [result]
     if all(spell(each) == each for each in values if isinstance(each, str)):
         return item
     return ",".join(spell(v) if isinstance(v, str) else Transformer.str(v) for v in values)
