@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from encoder_types import check_type
 from safetensors.torch import load_file, save_file
 from samples import write_bert
 
@@ -32,6 +33,7 @@ def packed(ids):
     ("family", "changes"),
     [
         ("Bert", {}),
+        ("Bert", {"tie_word_embeddings": False}),
         ("Ernie", {"use_task_id": True, "type_vocab_size": 4, "hidden_act": "relu"}),
         ("Albert", {"embedding_size": 8, "num_hidden_layers": 4, "num_hidden_groups": 2}),
         ("Electra", {"embedding_size": 8}),
@@ -57,6 +59,21 @@ def test_a_family_has_its_stock_states_word_scores_and_gradients(tmp_path, famil
         logits.logsumexp(-1).mean().backward()
     wanted = stock.get_input_embeddings().weight.grad
     torch.testing.assert_close(encoder.embeddings.grad.to_dense(), wanted, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["xlnet", "convbert", "mpnet"])  # tests/encoders has every type
+def test_a_padded_type_equals_its_stock_model_and_reloads(tmp_path, kind):
+    check_type(tmp_path, kind, has_head=kind != "xlnet")
+
+
+def test_a_roformers_words_and_a_token_that_is_listed_twice_are_stored(tmp_path):
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "$", "$", "今", "天", "的", "今天"]
+    transformers.RoFormerConfig(vocab_size=len(tokens)).save_pretrained(tmp_path)
+    (tmp_path / "vocab.txt").write_text("\n".join(tokens), "utf-8")
+    (first := WordPieces(Checkpoint(tmp_path))).learn([Example("今天")])
+    (again := WordPieces()).restore(json.loads(json.dumps(first.state())))
+    assert again([Example("今天的$")]).rows.ids.tolist() == [2, 10, 9, 6, 3]
+    assert again.size == again.alphabet().size == len(tokens)
 
 
 @pytest.mark.parametrize("layout", ["transformers", "Huawei"])

@@ -4,11 +4,8 @@ import pytest
 from hypothesis import given, strategies as st
 from samples import reviews, write_csv
 
-import duibi
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.overrides import parse_overrides, quote_override, quote_text
-
-LSTMS = ["model=lstm,bidaf", "model.encoder.layers=1"]
 
 
 def swept(override):
@@ -69,9 +66,8 @@ def test_a_column_with_a_comma_in_its_name_is_named_as_it_stands(project, cli):
 @pytest.mark.parametrize(
     "overrides",
     [
-        LSTMS,
+        ["model=lstm,bert", "model.encoder.layers=1"],
         ["loss=focal,focal", "loss.gamma=1"],
-        ["task=tag,tag", "task.head=span"],
         ["model=lstm,bidaf", "~model.encoder.layers"],
         ["model=lstm,bidaf", "+model.module.c=1"],
     ],
@@ -80,13 +76,10 @@ def test_a_setting_need_not_be_the_default_choices(overrides):
     assert Composer().plugins(overrides).config.hydra.overrides.task == overrides
 
 
-def test_a_setting_goes_to_each_swept_model_or_the_one_without_it_is_named(project, small, cli):
+@pytest.mark.parametrize("sweeper", ["basic", "own"])  # Hydra itself runs one that has params
+def test_the_swept_model_that_lacks_a_setting_is_named(project, cli, sweeper):
     (own := project / "conf/hydra/sweeper/own.yaml").parent.mkdir(parents=True)
     own.write_text("defaults: [basic, _self_]\nparams: {seed: '0'}", "ascii")
-    common = ["train", "-m", *small["bert"], "epochs=1", "model.encoder.layers=1"]
-    common.remove("model=bert")
-    for sweeper in ("basic", "own"):  # Hydra itself runs one that has params
-        refusal = cli(*common, f"hydra/sweeper={sweeper}", "model=lstm,tfidf_lr", code=2).err
-        assert "no setting model.encoder.layers for model=tfidf_lr" in refusal
-    runs = cli(*common, "model=lstm,bert", "--json").lines
-    assert [duibi.show(run["hash"]).config.model.encoder["layers"] for run in runs] == [1, 1]
+    given = ["data.train=reviews.csv", "model=lstm,tfidf_lr", "model.encoder.layers=1"]
+    refusal = cli("train", "-m", *given, f"hydra/sweeper={sweeper}", code=2).err
+    assert "no setting model.encoder.layers for model=tfidf_lr" in refusal

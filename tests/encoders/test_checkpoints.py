@@ -8,7 +8,6 @@ import pytest
 import torch
 import transformers
 from annotated import summaries, write_lines
-from encoder_types import check_type
 from safetensors.torch import load_file, save_file
 from samples import reloaded, reviews, untrained, write_bert
 
@@ -150,11 +149,6 @@ def test_a_model_that_sums_up_at_its_last_token_reads_the_whole_text(project, fa
     pooled = model.network.encoder.eval().pool(Batch.pack(np.split(features.rows.ids, [7])))
     torch.testing.assert_close(pooled[0], stock(ids, **types).last_hidden_state[0, -1])
     assert model.featurizer.longest >= 1024
-
-
-@pytest.mark.parametrize("kind", ["convbert", "mpnet"])
-def test_a_type_that_sees_its_padding_or_skips_positions_equals_its_stock_model(tmp_path, kind):
-    check_type(tmp_path, kind, has_head=True)
 
 
 def test_a_tokenizers_limit_of_minus_one_is_no_limit(tmp_path):
