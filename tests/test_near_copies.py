@@ -69,6 +69,13 @@ def test_no_copies_straddle_a_cut_whatever_the_order_of_the_file(seed, by, folds
     assert list(map(set, splits.values())) == list(map(set, again.values()))
 
 
+def test_the_split_of_near_copies_never_moves(project):
+    """Stored runs are reproduced by cutting their file again."""
+    data = f"data.train={write_csv(project / 'copies.csv', copied(60))}"
+    hashes = [plan(data, *more).hash[:16] for more in ([], ["data.folds=3", "data.fold=1"])]
+    assert hashes == ["caddbb198c14982f", "b7f887ed83f93162"]
+
+
 def test_many_small_classes_of_copies_still_get_a_test_split():
     splits = Cut({"train": copied(120, ALPHABET[:30])}, "random", 0, True).splits()
     assert not straddling(splits)

@@ -55,6 +55,16 @@ def test_where_the_folds_agree_the_interval_is_the_pooled_rows():
     assert over_folds.high - over_folds.low > 0.06
 
 
+def test_a_models_own_interval_allows_for_the_training_rows_that_its_folds_share():
+    said = stretches(*[0.85] * 5)
+    [over_folds], [pooled] = (
+        compared(runs).models for runs in (folded("a", said), [run("a", None, said)])
+    )
+    assert (over_folds.high - over_folds.low) / (pooled.high - pooled.low) == pytest.approx(
+        1.25**0.5
+    )
+
+
 def test_a_model_that_lacks_folds_is_compared_on_the_others_and_told_how_to_get_them():
     runs = folded("lstm", stretches(*[0.9] * 5), folds=[0, 1, 3], is_random=True)
     runs += folded("lr", stretches(0.8, 0.8, 0.1, 0.8, 0.1))

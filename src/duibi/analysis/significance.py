@@ -97,6 +97,9 @@ class Estimate:
 
     def _margin(self, level: float, lower: bool) -> float:
         pooled = math.hypot(self._row_margin(level, lower), self._seed_margin(level))
+        if self.b is None and (folds := len(self._by_fold)) > 1:
+            # The folds' models share most training rows, so lucky ones lift all their scores.
+            pooled *= math.sqrt(folds / (folds - 1))
         return max(pooled, self._fold_margin(level)) + self._allowance(lower)
 
     def _allowance(self, lower: bool) -> float:
