@@ -8,6 +8,7 @@ import pytest
 import torch
 import transformers
 from annotated import summaries, write_lines
+from encoder_types import prepared
 from safetensors.torch import load_file, save_file
 from samples import reloaded, reviews, untrained, write_bert
 
@@ -161,3 +162,15 @@ def test_a_tokenizers_limit_of_minus_one_is_no_limit(tmp_path):
 def test_a_model_that_needs_more_than_ids_is_refused_before_training(project, cli):
     folder = write_bert(project / "t5", transformers.T5Model, d_ff=8, **SEQ2SEQ)
     assert "Give model=bart for it" in cli("train", *overrides(folder), code=2).err
+
+
+def test_a_decoder_that_was_trained_on_its_first_token_still_reads_that(tmp_path):
+    overrides, rows = prepared(tmp_path, "gpt2")
+    model, _ = untrained(overrides, rows)
+    features = model.featurizer(rows)
+    by_last = model.outputs(features)
+    model.network.encoder.pools_last = None
+    model.save(tmp_path / "saved")
+    found = reloaded(tmp_path / "saved", overrides).outputs(features)
+    assert (found == model.outputs(features)).all()
+    assert (found != by_last).any()

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +63,9 @@ class Bert(Transformer):
         self.has_types = families.has_types(config)
         self.packed = config.model_type in families.PACKED and not getattr(config, "is_decoder", 0)
         self.capturable = self.packed
+        self.register_buffer(
+            "pools_last", torch.ones(()) if families.sums_up_last(config) else None
+        )
         if not (self.packed or (pretrained and pretrained.architecture_only)):
             check_encoder(self.model)
         self.dropout = nn.Dropout(getattr(config, "hidden_dropout_prob", 0.1))
@@ -93,9 +96,14 @@ class Bert(Transformer):
             narrow(layer, torch.arange(shape["heads"]), torch.arange(shape["units"]))
         self.shape = shape
 
+    def expect_weights(self, names: Collection[str]) -> None:
+        """A model that was stored without this mark was trained on each row's first token."""
+        if "pools_last" not in names:
+            self.register_buffer("pools_last", None)
+
     def forward(self, batch: Batch) -> Encoding:
         tokens = self.tokens(batch)
-        places = summary_places(batch, self.model.config)
+        places = summary_places(batch, self.pools_last is not None)
         return Encoding(tokens, self._summarise(tokens.index_select(0, places)))
 
     def tokens(self, batch: Batch) -> Tensor:
@@ -112,7 +120,9 @@ class Bert(Transformer):
 
     def pool(self, batch: Batch) -> Tensor:
         if not self.packed or is_nezha(self.model.config):
-            return self._summarise(self.tokens_at(batch, summary_places(batch, self.model.config)))
+            return self._summarise(
+                self.tokens_at(batch, summary_places(batch, self.pools_last is not None))
+            )
         (states, _), last = self._packed(batch, -1), self.layers[-1]
         context = attend_from_first(last, states, batch)
         return self._summarise(after_attention(last, context, batch.first(states)))

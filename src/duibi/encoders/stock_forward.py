@@ -34,10 +34,10 @@ def stock_states(model: Any, batch: Batch) -> Tensor:
     return batch.unpad(states)
 
 
-def summary_places(batch: Batch, config: Any) -> Tensor:
+def summary_places(batch: Batch, is_last: bool) -> Tensor:
     """(rows,): the token that stands for each row."""
     starts = batch.starts[:-2]
-    return starts + (batch.lengths - 1).clamp(min=0) if families.sums_up_last(config) else starts
+    return starts + (batch.lengths - 1).clamp(min=0) if is_last else starts
 
 
 def check_encoder(model: Any) -> None:
@@ -64,7 +64,7 @@ def _try(model: Any) -> None:
         states = model(**padded_inputs(batch, config)).last_hidden_state
         if states.shape != (wanted := (len(rows), len(rows[0]), config.hidden_size)):
             raise ValueError(f"its states have the shape {tuple(states.shape)}, not {wanted}")
-    if torch.equal(*batch.unpad(states)[summary_places(batch, config)]):
+    if torch.equal(*batch.unpad(states)[summary_places(batch, families.sums_up_last(config))]):
         raise ValueError("the token that sums up a text does not see the others")
 
 
