@@ -14,7 +14,7 @@ import torch
 import transformers
 
 from duibi.data import DataSettings, Example
-from duibi.data.formats import Expected, open_table
+from duibi.data.inputs import open_sheet
 from duibi.data.reading import read_examples
 from duibi.runs.config import assemble
 from duibi.runs.config.compose import Composer
@@ -46,8 +46,8 @@ def write_csv(path, examples, header=("text", "label"), **options):
 
 
 def read(path, **settings):
-    table = open_table(path, Expected(sheet=settings.get("sheet")))
-    return read_examples(table, DataSettings(**{"multi_label": "auto"} | settings))
+    given = DataSettings(**{"multi_label": "auto"} | settings)
+    return read_examples(open_sheet(path, given.expected("train")), given, None, {})
 
 
 def write_bert(folder, model_class=transformers.BertModel, characters="", **changes):

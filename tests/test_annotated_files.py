@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from annotated import MAKERS, tagged, write_lines
 
-from duibi.data import DataSettings, Span, load_dataset
-from duibi.data.annotated import AnnotatedInputs, read_annotated, read_documents
+from duibi.data import DataSettings, Inputs, Span, load_dataset
+from duibi.data.split_files import read_documents, read_split
 from duibi.errors import UserError
 
 TEXT = "张三在北京市"
@@ -28,7 +28,8 @@ def read(tmp_path):
             (path := tmp_path / name).write_bytes(
                 content.encode() if isinstance(content, str) else content
             )
-        return read_annotated(path, DataSettings(annotations=annotations, **settings), split, {})
+        given = DataSettings(annotations=annotations, **{split: str(path)}, **settings)
+        return read_split(given, split, None, {})
 
     return reading
 
@@ -223,13 +224,13 @@ def test_placeholders_in_a_test_file_are_no_gold(read, annotations, content, set
 )
 def test_lines_to_predict_on_stay_as_they_are(tmp_path, lines):
     (path := tmp_path / "new.txt").write_text("\n".join(lines), "utf-8")
-    inputs = AnnotatedInputs(path, "", DataSettings(annotations="spans"), DataSettings())
+    inputs = Inputs(path, "", DataSettings(annotations="spans").expected("new"))
     assert [example.text for example, _ in inputs] == lines
 
 
 def test_the_rows_of_one_document_are_its_paragraphs(tmp_path):
     (path := tmp_path / "documents.csv").write_text("docid,text\n1,甲\n1,乙\n1,甲\n2,丙\n", "utf-8")
-    assert read_documents(path, DataSettings(annotations="answers")) == {"1": "甲\n乙", "2": "丙"}
+    assert read_documents(path) == {"1": "甲\n乙", "2": "丙"}
 
 
 def test_questions_with_one_stem_and_other_options_are_no_repeats(tmp_path):
@@ -277,8 +278,10 @@ def test_a_number_that_is_an_option_and_a_place_is_refused(read):
 
 def test_a_question_whose_document_is_missing_is_told_of(tmp_path):
     rows = [{"docid": name, "question": "哪年？", "answer": "1994年"} for name in "ab"]
-    path, settings = write_lines(tmp_path / "q.jsonl", rows), DataSettings(annotations="answers")
-    [(flaw, lines)] = read_annotated(path, settings, "train", {"a": PASSAGE}).flaws.items()
+    settings = DataSettings(
+        train=str(write_lines(tmp_path / "q.jsonl", rows)), annotations="answers"
+    )
+    [(flaw, lines)] = read_split(settings, "train", None, {"a": PASSAGE}).flaws.items()
     assert ("docid" in flaw, lines) == (True, [2])
     with pytest.raises(UserError, match="names no docid"):
-        read_annotated(path, settings, "train", {"c": PASSAGE})
+        read_split(settings, "train", None, {"c": PASSAGE})

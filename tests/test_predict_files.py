@@ -6,12 +6,15 @@ from datetime import datetime
 from functools import partial
 from itertools import islice
 
+import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
-from samples import reviews, write_csv
+from samples import plan, reviews, write_csv
 
 import duibi
 from duibi.runs import prediction
+from duibi.runs.frames import as_overrides
 
 ROWS = [
     ["订单号", "text", "备注", "prediction"],
@@ -105,3 +108,74 @@ def test_only_an_earlier_output_is_replaced_and_a_value_has_no_chance(project, c
         (project / "theirs.csv").write_text(content := f"id,{last}\n1,0.5\n2,0.1\n", "utf-8")
         cli("predict", run.hash, "scores.csv", "-o", "theirs.csv", code=2)
         assert (project / "theirs.csv").read_text("utf-8") == content
+
+
+def test_json_lines_keep_the_users_fields_as_they_were(run, project):
+    lines = [
+        '{"text": "很好吃", "n": 7, "ok": true, "no": null, "price": 1.10, "id": "007"}',
+        '{"text": "太难吃", "user": {"tags": [1, {"a": 2e3}]}, "half": "\\ud83d"}',
+    ]
+    (project / "new.jsonl").write_text("\n".join(lines), encoding="utf-8")
+    duibi.predict_file(run, "new.jsonl", "out.jsonl")
+    written = (project / "out.jsonl").read_text("utf-8").splitlines()
+    assert [line.partition(', "prediction": ')[0] + "}" for line in written] == lines
+    row = {"text": "很好吃", "n": 7, "ok": True, "user": {"tags": [1]}, "no": None}
+    pd.DataFrame([row]).to_parquet("new.parquet")
+    duibi.predict_file(run, "new.parquet", "other.jsonl")
+    assert json.loads((project / "other.jsonl").read_bytes()).items() > row.items()
+
+
+def test_python_takes_what_people_pass_or_refuses_it(run):
+    predictor, texts = duibi.predictor(run), ["很好吃", "666", ""]
+    frame = pd.DataFrame({"id": [1, 2, 3], "text": texts})
+    for given in (
+        [["很好吃"], (666,), [None]],
+        pd.Series(["很好吃", 666.0, pd.NA]),
+        frame[["text"]].to_numpy(),
+        frame.to_dict("records"),
+        frame.to_dict("list"),
+        map(duibi.data.Example, texts),
+    ):
+        assert [example.text for example in predictor(given)] == texts
+    for given in (
+        [b"a"],
+        [["甲", "乙", "丙"]],
+        [[["甲"]]],
+        [[]],
+        [True],
+        {"甲"},
+        {"text": "甲"},
+        7,
+    ):
+        with pytest.raises(duibi.UserError, match=r"^texts "):
+            predictor(given)
+
+
+def test_a_saved_model_knows_its_other_columns(project, cli):
+    rows = pd.DataFrame([(e.text, "问" + e.text, e.label) for e in reviews(60)])
+    rows.to_csv("both.csv", header=["正文", "问题", "类别"], index=False)
+    rows[[1]].to_csv("asked.csv", header=["问题"], index=False)
+    run = duibi.train("data.train=both.csv", "data.text=正文").hash
+    assert "has no column 正文" in cli("predict", run, "asked.csv", code=2).err
+    assert "reading text: 问题" in cli("predict", run, "asked.csv", "data.text=问题").err
+
+
+def test_a_dataframes_numbers_are_not_rounded(project):
+    frame = pd.DataFrame({"text": [e.text for e in reviews(40)], "label": np.arange(1, 41) / 3e12})
+    for typed in (frame, frame.astype({"label": "float32"})):
+        typed.to_csv("small.csv", index=False)
+        typed.to_parquet("small.parquet")
+        with as_overrides([], typed) as overrides:
+            sources = overrides, ["data.train=small.csv"], ["data.train=small.parquet"]
+            assert len({plan("task=regress", *each).hash for each in sources}) == 1
+
+
+def test_kept_rows_are_read_without_the_settings_of_their_file(project):
+    rows = [{"text": f"😀张三{e.text}", "label": [[2, 4, "PER"]]} for e in reviews(20)]
+    (project / "marked.json").write_text(json.dumps(rows), "utf-8")
+    given = "data.offsets=utf16", "data.encoding=big5", "data.keep_rows=true"
+    assert duibi.reproduce(duibi.train("task=tag", "data.train=marked.json", *given)).match
+    marks = pd.DataFrame(
+        {"text": [e.text for e in reviews(60)], "a": [1, 0, 0] * 20, "b": [0, 1, 0] * 20}
+    )
+    assert duibi.reproduce(duibi.train("data.label=[a,b]", data=marks)).match

@@ -1,4 +1,5 @@
 import csv
+import gc
 import gzip
 import json
 import zipfile
@@ -166,7 +167,7 @@ def test_a_label_before_a_text_with_one_comma(tmp_path):
 def test_a_broken_character_is_named_by_its_line(tmp_path, count):
     rows = lines("{text},{label}\n", ROWS * (count // 30)).encode()
     (tmp_path / "a.csv").write_bytes(rows + "好吃".encode()[:-1] + b",1\n")
-    with pytest.raises(UserError, match=f"line {count // 30 * 30 + 1} is not utf_8"):
+    with pytest.raises(UserError, match=f"line {count // 30 * 30 + 1} is not utf-8"):
         read(tmp_path / "a.csv")
 
 
@@ -281,7 +282,7 @@ def test_dev_is_read_by_the_training_files_column_names(tmp_path):
         ('{"text": "好", "label": ' + "[" * 200 + "]" * 200 + "}", "nested too deeply"),
         ('[{"text": "好", "label": 1},\n', "ends too soon"),
         ("text,label\n" + lines("{text},{n}\n"), "looks like an ID"),
-        ("text,用户ID\n" + "".join(f"文{n},{n // 2}\n" for n in range(300)), "looks like an ID"),
+        ("text,用户ID\n" + "".join(f"文{n},{n // 2}\n" for n in range(300)), "like the label"),
         ("text,label\n" + "".join(f"文{n},{n // 2}\n" for n in range(10_002)), "limit is 5,000"),
         (
             "text,label\n好,1\n" + "长" * 1_000_001 + ",0\n",
@@ -295,6 +296,7 @@ def test_dev_is_read_by_the_training_files_column_names(tmp_path):
 def test_bad_files_name_the_cause(tmp_path, text, message):
     with pytest.raises(UserError, match=rf"data\.train=.*rows\.csv .*{message}"):
         load_dataset(DataSettings(train=str(written(tmp_path, text))))
+    assert gc.isenabled()
 
 
 def test_a_binary_file_is_refused(tmp_path):
@@ -347,5 +349,5 @@ def test_a_damaged_or_oversized_archive_is_refused(tmp_path, monkeypatch):
 )
 def test_every_row_of_a_file_to_predict_on_is_kept(tmp_path, name, text, expected):
     path = written(tmp_path, text, name)
-    inputs = Inputs(path, name, DataSettings(), Columns("意见"), labels=["好评", "差评"])
+    inputs = Inputs(path, name, DataSettings().expected("new", Columns("意见"), ["好评", "差评"]))
     assert [example.text for example, _ in inputs] == expected

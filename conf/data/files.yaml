@@ -5,13 +5,15 @@ unlabelled: null       # more texts, for a teacher or GAN-BERT: a file, or rest 
 sheet: null            # which of a workbook's sheets, by name or index
 text: null             # a column's name or 0-based index, or a list of them to join
 text_pair: null
-label: null            # columns are found without help where that is safe
+label: null            # found without help where that is safe; a list means columns of 0 and 1
 target: null           # for task=generate: the text to write
 options: null          # for task=choose: a column of lists, or a list of columns
 documents: null        # for task=qa: a file, or a list of them, to look for the answers in
 segmented: null        # for task=tag: true reads lines of words, and learns their boundaries alone
 read_as: null          # for task=pretrain: the task whose dev and test rows stay out, or raw
 header: null           # whether row one names the columns; likewise
+encoding: null         # of a text file whose bytes leave it in doubt, as in big5
+offsets: auto          # what entities' offsets count: characters, or utf16 as in doccano
 multi_label: auto      # true also joins the rows of one text; false keeps each cell one label
 label_separator: null
 no_label: ['\N', '#N/A']  # these mean "not labelled", as an empty cell does

@@ -1,6 +1,7 @@
 """The ways a job can go wrong that are not bugs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -14,6 +15,15 @@ class DivergedError(Exception):
 
 class StoreError(Exception):
     """The store cannot be written, so no further run could be kept."""
+
+
+@contextmanager
+def blaming(origin: str) -> Iterator[None]:
+    """Readers finish the sentence "<file> ..."; this puts the file in front."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{origin} {error}") from error
 
 
 def suggest(wrong: str, choices: Iterable[str], most: int = 20) -> str:

@@ -136,7 +136,7 @@ def audit_dataset(whole: Dataset) -> Audit:
         group_columns=dataset.readings["train"].group_columns,
         giveaways=dataset.readings["train"].giveaways,
         text_columns=[
-            str(name) for name in [*columns.texts, columns.text_pair] if name is not None
+            str(name) for name in [*columns.of("text"), columns.text_pair] if name is not None
         ],
         marked_up=sum(map(has_markup, dataset.splits["train"])),
         values=_spread(dataset.splits["train"]) if dataset.annotations == "values" else None,

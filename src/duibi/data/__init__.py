@@ -18,7 +18,7 @@ from duibi.data.example import (
     labels_of,
     repeat_key,
 )
-from duibi.data.inputs import Inputs, open_inputs
+from duibi.data.inputs import Inputs
 from duibi.data.loading import load_dataset
 from duibi.data.settings import DataSettings
 from duibi.data.splits import strata_of, subset
@@ -46,7 +46,6 @@ __all__ = [
     "label_text",
     "labels_of",
     "load_dataset",
-    "open_inputs",
     "repeat_key",
     "strata_of",
     "subset",

@@ -8,10 +8,10 @@ from duibi.data.columns import Columns
 from duibi.data.dataset import Dataset
 from duibi.data.example import Example
 from duibi.data.names import is_id_name
-from duibi.data.reading import Reading, blaming
+from duibi.data.reading import Reading
 from duibi.data.settings import SPLITS, DataSettings
 from duibi.data.split_files import given_splits
-from duibi.errors import UserError
+from duibi.errors import UserError, blaming
 from duibi.wording import listed
 
 _MOST_CLASSES_UNCHECKED = 50
@@ -123,7 +123,7 @@ def _check_classes(given: Mapping[str, list[Example]], columns: Columns) -> None
         raise UserError(
             f"has {len(labels):,} different labels in {rows:,} rows, so column "
             f"{columns.label} looks like an ID, amount or text. Choose another with data.label, "
-            "or to predict an amount give task=regress."
+            "or to predict an amount give task=regress, and to write a text task=generate."
         )
     if len(labels) > limits.CLASSES:
         raise UserError(

@@ -1,22 +1,21 @@
-"""Finds the text and label columns, where there is one sensible reading."""
+"""What is known of a file before it is read, which helps to tell how it is laid out."""
 
-import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
 
-from duibi.data import limits
-from duibi.data.formats import Record, Table
-from duibi.data.header import NUMBER_OR_DATE, header_row
-from duibi.data.names import is_id_name, is_usual_name, usual_pair
-from duibi.data.sampling import evenly
-from duibi.data.values import looks_like_values
+from duibi.data.example import Annotations
+from duibi.data.names import USUAL, is_usual_name
 from duibi.errors import UserError, suggest
-from duibi.wording import shorten
+from duibi.wording import listed
 
 type Column = str | int
 
-_PROSE = re.compile(r"[一-鿿，]{7}|(?:[a-z]+ ){4}")
+ROLES = ("text", "text_pair", "label", "options", "group", "time")
+SHEETS_OF = {
+    "train": ("train", "training", "训练集", "训练"),
+    "dev": ("dev", "valid", "validation", "val", "验证集", "验证", "开发集"),
+    "test": ("test", "测试集", "测试"),
+}
 
 
 @dataclass(frozen=True)
@@ -24,181 +23,74 @@ class Columns:
     """What the user said about a file's columns, or what was found. None means: find it."""
 
     text: Column | Sequence[Column] | None = None  # several are joined
-    label: Column | None = None
-    header: bool | None = None
+    label: Column | Sequence[Column] | None = None  # several hold 0 and 1, each for its own name
     text_pair: Column | None = None
+    options: Column | Sequence[Column] | None = None
     group: Column | None = None
     time: Column | None = None
-    is_numeric: bool = False  # the label is a value
+    header: bool | None = None
+    kind: Annotations | None = None
+    every: Sequence[Column] = ()  # all that the file has, read or not
 
-    @property
-    def texts(self) -> list[Column]:
-        if isinstance(self.text, str | int):
-            return [self.text]
-        return list(self.text or ())
+    def __str__(self) -> str:
+        each = {self.key(role): " + ".join(map(str, self.of(role))) for role in ROLES}
+        return ", ".join(f"{key}: {names}" for key, names in each.items() if names)
+
+    def key(self, role: str) -> str:
+        return "target" if role == "label" and self.kind == "outputs" else role
+
+    def of(self, role: str) -> list[Column]:
+        given = getattr(self, role, None)
+        return [given] if isinstance(given, str | int) else list(given or ())
 
     @property
     def names(self) -> set[str]:
-        every = [*self.texts, self.text_pair, self.label, self.group, self.time]
-        return {column for column in every if isinstance(column, str)}
+        return {name for role in ROLES for name in self.of(role) if isinstance(name, str)}
 
 
-class Sheet:
-    """A table with its header told apart from its rows.
+@dataclass(frozen=True)
+class Expected:
+    split: str = "train"  # or "dev", "test", "support", "documents", or "new" to predict on
+    sheet: Column | None = None
+    encoding: str | None = None
+    wanted: Columns = Columns()
+    like: Columns = Columns()  # the training file's, as are the classes
+    classes: Collection[str] = ()
 
-    Columns are judged by `records`: all of them, or with `look_at` only so many. `like` and
-    `labels` are the training file's.
-    """
+    @property
+    def needs_labels(self) -> bool:
+        return self.split in ("train", "dev", "support")
 
-    def __init__(
-        self,
-        table: Table,
-        wanted: Columns,
-        like: Columns,
-        labels: Collection[str] = (),
-        look_at: int | None = None,
-    ) -> None:
-        self.names, self._table, self.is_numeric = table.names, table, wanted.is_numeric
-        self.records = list(islice(table.records, look_at or limits.ROWS + 1))
-        limits.check_rows(len(self.records))
-        self.width = len(self.records[0].cells) if self.records else 0
-        may_have_header = self.names is None and wanted.header is not False and self.records
-        known = wanted.names | like.names
-        if (
-            may_have_header
-            and (row := header_row(self.records, wanted.header, known, labels)) is not None
-        ):
-            self.names = [cell.strip() for cell in self.records[row].cells]
-            del self.records[: row + 1]
-        if all(record.is_blank for record in self.records):
-            raise UserError("has a header but no rows. Give a file with one row for each text.")
+    @property
+    def is_nested(self) -> bool:
+        """Whether a row may hold lists of objects, and not just a class or a value."""
+        return self.wanted.kind not in (None, "values", "raw")
 
-    def __iter__(self) -> Iterator[Record]:
-        return chain(self.records, self._table.records)
+    @property
+    def names(self) -> set[str]:
+        return self.wanted.names | self.like.names
 
-    def name(self, index: int) -> Column:
-        is_named = self.names and self.names[index] and self.names.count(self.names[index]) == 1
-        return self.names[index] if self.names and is_named else index
+    def is_name(self, cell: str, of_text: bool = False) -> bool:
+        """Whether a column is known by it, or is often called so."""
+        kinds = {None, self.wanted.kind}
+        usual = ((r, kind) for kind in kinds for r in USUAL[kind] if r != "label" or not of_text)
+        return cell.strip() in self.names or any(is_usual_name(r, cell, kind) for r, kind in usual)
 
-    def has(self, column: Column | None) -> bool:
-        if isinstance(column, int):
-            return 0 <= column < self.width
-        return column in (self.names or ())
-
-    def look_up(self, role: str, given: Column) -> int:
-        names = self.names or []
-        if isinstance(given, int) and self.has(given):
-            return given
-        if names.count(str(given)) == 1:
-            return names.index(str(given))
-        if str(given) in names:
-            raise UserError(f"has several columns named {given}. Give data.{role} as an index.")
-        hint = suggest(str(given), names) if names else ""
-        hint = hint if hint.startswith("Did") else "Give one of those, by name or index."
-        raise UserError(
-            f"has no column {given} (data.{role}). Its columns are {self._listing()}. {hint}"
-        )
-
-    def find_texts(
-        self, wanted: Columns, like: Columns, taken: Collection[int]
-    ) -> tuple[list[int], int | None]:
-        """The columns to join as the text, and that of its pair. `like` is the training file's."""
-        texts, pair = wanted.texts, wanted.text_pair
-        if like.texts and all(isinstance(c, str) and self.has(c) for c in like.texts):
-            texts = texts or like.texts
-        if pair is None and isinstance(like.text_pair, str) and self.has(like.text_pair):
-            pair = like.text_pair
-        may_pair = like.text_pair is not None or not like.texts
-        if may_pair and not texts and pair is None and (both := self._pair()):
-            return [both[0]], both[1]
-        if not texts and self.names is None and (like.text_pair is not None or len(like.texts) > 1):
-            wordy = self._fitting(range(self.width), looks_like_text)
-            if len(wordy) == len(like.texts) + (like.text_pair is not None):
-                return (wordy, None) if like.text_pair is None else (wordy[:-1], wordy[-1])
-        if pair is None and like.text_pair is not None:
+    def pick_sheet(self, names: Sequence[str], tables: Sequence[str] | None = None) -> str:
+        """`tables` are those of the sheets that hold more than notes."""
+        own = [name for name in names if name.lower() in SHEETS_OF.get(self.split, ())]
+        by_key = dict[object, str](enumerate(names)) | {name: name for name in names}
+        chosen = by_key.get(str(self.sheet)) or by_key.get(self.sheet)
+        # One data.sheet serves every file, and may have been meant for the training file alone.
+        is_misplaced = chosen is None or chosen.lower() in SHEETS_OF["train"]
+        is_plain = self.split in ("dev", "test") and (own or len(names) == 1)
+        if self.sheet is not None and not (is_misplaced and is_plain):
+            if chosen is None:
+                hint = suggest(str(self.sheet), names)
+                raise UserError(f"has no sheet {self.sheet} (data.sheet). {hint}")
+            return chosen
+        if len(choices := own or tables or names) > 1:
             raise UserError(
-                f"has no second text, and training had pairs. Its columns are {self._listing()}. "
-                "Choose one with data.text_pair=NAME."
+                f"has several sheets: {listed(choices, 20)}. Choose one with data.sheet=NAME."
             )
-        if not texts and len(like.texts) > 1:
-            texts = like.texts  # so that the error names the one that is missing
-        second = None if pair is None else self.look_up("text_pair", pair)
-        found = [self.look_up("text", column) for column in texts]
-        return found or [self.find("text", [*taken, second])], second
-
-    def find(self, role: str, taken: Collection[int | None]) -> int:
-        """The column that plays `role`: "text" or "label"."""
-        if len(found := self.candidates(role, taken)) == 1:
-            return found[0]
-        hint = f"Choose one with data.{role}=NAME or data.{role}=INDEX."
-        if role == "text" and found:
-            first, second = map(self.name, found[:2])
-            hint += f" To join two, give 'data.text=[{first},{second}]'; for pairs, data.text_pair."
-        raise UserError(
-            f"has {'several columns that could be' if found else 'no column that looks like'} "
-            f"the {role}. Its columns are {self._listing()}. {hint}"
-        )
-
-    def candidates(self, role: str, taken: Collection[int | None]) -> list[int]:
-        """By name, else by content; each time the plain columns before those of nested JSON."""
-        is_text, table = role == "text", self._table
-        free = [
-            i for i in range(self.width) if i not in taken and not (is_text and i in table.lists)
-        ]
-        nested = [i for i in free if i in table.inner or i in table.lists]
-        plain = [i for i in free if i not in nested]
-        fits = looks_like_text if is_text else looks_like_labels
-        if self.is_numeric and not is_text:
-            role, fits = "value", looks_like_values
-        for indices in (plain, nested):
-            if found := [i for i in indices if is_usual_name(role, self._own_name(i))]:
-                return found if len(found) == 1 else self._fitting(found, fits)
-        if len(plain) == 1 and not nested:
-            return plain
-        plain = [i for i in plain if role == "label" or not is_id_name(str(self.name(i)))]
-        return self._fitting(plain, fits) or self._fitting(nested, fits)
-
-    def _pair(self) -> tuple[int, int] | None:
-        """Names such as q1 and q2 are common in surveys too, beside the real text."""
-        if (both := usual_pair(self.names or [])) is None:
-            return None
-        first, second = map(self.values, both)
-        others = (str(self.name(index)) for index in range(self.width) if index not in both)
-        is_pair = _is_wordy(first) and _is_wordy(second) and len(second) >= 0.9 * len(first)
-        is_only = not any(is_usual_name("text", name) for name in others)
-        return both if is_pair and is_only else None
-
-    def prose(self, taken: Collection[int | None]) -> list[Column]:
-        """The other columns that hold sentences, not names or codes."""
-        sample = evenly(self.records, 500)
-        free = (i for i in range(self.width) if i not in taken and i not in self._table.lists)
-        sentences = {
-            i: {row.cells[i] for row in sample if _PROSE.search(row.cells[i])} for i in free
-        }
-        return [self.name(i) for i, found in sentences.items() if len(found) > len(sample) / 2]
-
-    def values(self, index: int) -> list[str]:
-        return [value for record in self.records if (value := record.cells[index].strip())]
-
-    def _fitting(self, indices: Sequence[int], fits: Callable[[list[str]], bool]) -> list[int]:
-        return [index for index in indices if fits(self.values(index))]
-
-    def _own_name(self, index: int) -> str:
-        name = str(self.name(index))
-        return name.rpartition(".")[2] if index in self._table.inner else name
-
-    def _listing(self) -> str:
-        shown = self.names or [f"{cell[:12]!r}" for cell in self.records[0].cells]
-        return ", ".join(f"{index}: {shorten(name, 40)}" for index, name in enumerate(shown[:30]))
-
-
-def looks_like_labels(values: Sequence[str]) -> bool:
-    return 2 <= len(set(values)) <= max(2, len(values) / 2)
-
-
-def looks_like_text(values: Sequence[str]) -> bool:
-    return _is_wordy(values) and len(set(values)) > min(len(values) / 2, 200)
-
-
-def _is_wordy(values: Sequence[str]) -> bool:
-    return sum(not NUMBER_OR_DATE.fullmatch(value) for value in values) > len(values) / 2
+        return choices[0]

@@ -4,10 +4,32 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from duibi.data.formats import Record
 from duibi.data.names import is_id_name
+from duibi.data.roles import Roles
+from duibi.data.sampling import evenly
 
-_NEARLY_ALL = 0.95
+_NEARLY_ALL, _SAMPLE_ROWS = 0.95, 5000
 _MOST_RATINGS, _RATING = 11, re.compile(r"-?\d+(\.\d+)?\s*(星|分|stars?)?|.星|[★☆]+")
+
+
+def find_giveaways(roles: Roles, records: Sequence[Record]) -> tuple[list[str], list[str]]:
+    """The columns that give the label away, and those of them that should be `data.group`."""
+    sheet, found, giving, grouping = roles.sheet, roles.found, [], []
+    texts, every = [*found["text"], *found.get("text_pair", ())], range(len(records))
+    labels = [record.cells[found["label"][0]] for record in records]
+    for index in (i for i in range(sheet.width) if i not in found["label"]):
+        name, rows = str(sheet.name(index)), evenly(every, _SAMPLE_ROWS)
+        cells = [records[row].cells[index].strip() for row in rows]
+        giving += [name] * gives_away(cells, [labels[row] for row in rows], index in texts)
+        if index in texts or index in found.get("group", ()):
+            continue
+        # In a sample of a large file few ids recur, so take all the rows that have those ids.
+        if len(values := set(cells)) > len(cells) / 3:
+            rows = [row for row in every if records[row].cells[index].strip() in values]
+            cells = [records[row].cells[index].strip() for row in rows]
+        grouping += [name] * groups_labels(name, cells, [labels[row] for row in rows])
+    return list(dict.fromkeys(giving + grouping)), grouping
 
 
 def gives_away(cells: Sequence[str], labels: Sequence[str], is_text: bool) -> bool:

@@ -1,64 +1,117 @@
-"""The rows of a file to predict on, read as they are needed."""
+"""A file's rows as Examples, still without their annotations."""
 
-from collections.abc import Collection, Iterator
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
-from duibi.data.annotated import AnnotatedInputs
-from duibi.data.columns import Columns, Sheet
+from duibi.data.columns import Expected
 from duibi.data.example import Example
-from duibi.data.formats import Expected, open_table
-from duibi.data.reading import Roles, blaming
-from duibi.data.settings import DataSettings
+from duibi.data.formats import Record, Table, open_file
+from duibi.data.formats.objects import is_json
+from duibi.data.formats.table import as_cell, structured
+from duibi.data.formats.text import text_table
+from duibi.data.roles import Roles
+from duibi.data.sheet import Sheet
+from duibi.data.tags import BETWEEN, by_sentence, joined, tagged_table
+from duibi.digests import digest_data
+from duibi.errors import blaming
 
-_ROWS_LOOKED_AT = 2000
+log = logging.getLogger(__name__)
+
+TOKENS = "tokens", "words"
 
 
-def open_inputs(
-    path: Path, origin: str, settings: DataSettings, like: DataSettings, labels: Collection[str]
-) -> Inputs | AnnotatedInputs:
-    """`like` has the columns of the model's training file."""
-    if not (settings.is_plain or settings.annotations == "raw"):
-        return AnnotatedInputs(path, origin, settings, like)
-    return Inputs(path, origin, settings, like.columns, labels)
+def open_sheet(path: Path, expected: Expected, is_segmented: bool | None = None) -> Sheet:
+    is_tagged = expected.wanted.kind == "spans"
+    if not isinstance(opened := open_file(path, expected), Table):
+        may_be_tagged = is_tagged and not is_json(opened.first_text())
+        tagged = may_be_tagged and tagged_table(opened, expected.split, bool(is_segmented))
+        opened = tagged or text_table(opened, expected)
+    return by_sentence(Sheet(opened, expected)) if is_tagged else Sheet(opened, expected)
+
+
+class Rows(Roles):
+    """A question that has no passage of its own finds it in `documents`, by id."""
+
+    def __init__(self, sheet: Sheet, documents: Mapping[str, str] = {}) -> None:
+        super().__init__(sheet, bool(documents))
+        self.documents, self.dates = documents, dict[str, datetime]()
+        self.flaws = defaultdict[str, list[int]](list)  # what was amiss, with the lines
+        self.places = {name: i for i, name in reversed(list(enumerate(sheet.own_names)))}
+
+    def cell(self, record: Record, role: str) -> str:
+        return record.cells[self.found[role][0]].strip() if role in self.found else ""
+
+    def label(self, record: Record) -> Any:
+        return structured(record.value(self.found["label"][0]))
+
+    def field(self, record: Record, name: str) -> Any:
+        """One that has no role of its own, such as answer_start."""
+        return structured(record.value(self.places[name])) if name in self.places else None
+
+    def text(self, record: Record) -> str:
+        if len(places := self.found.get("text", [])) != 1:
+            joint = "\n".join(filter(None, (record.cells[index].strip() for index in places)))
+            return joint or self.documents.get(self.cell(record, "document"), "")
+        if self.is_plain:
+            return record.cells[places[0]]
+        if pieces := self.pieces(record):
+            return joined(pieces)[0] if self.kind == "spans" else "\n".join(pieces)
+        return record.exact(places[0]) or self.documents.get(self.cell(record, "document"), "")
+
+    def pieces(self, record: Record) -> list[str]:
+        """The tokens or the paragraphs, where the text is a list of those."""
+        value = record.value(index := self.found["text"][0])
+        if isinstance(value, str) and BETWEEN in value and self.kind == "spans":
+            return value.split(BETWEEN)
+        value = structured(value) if index in map(self.places.get, TOKENS) else value
+        return [as_cell(each, record.line) for each in value] if isinstance(value, list) else []
+
+    def options(self, record: Record) -> list[str]:
+        """In the order of their letters, the blank ones too."""
+        value: Any = [record.value(index) for index in self.found["options"]]
+        if len(value) == 1 and isinstance(value := structured(value[0]), dict):
+            keys = sorted(value, key=lambda key: (len(str(key)), str(key).lower()))
+            value = value.get("text") or [value[key] for key in keys]
+        if not isinstance(value, list):
+            value = as_cell(value, record.line).replace("｜", "|").replace("\n", "|").split("|")
+        return [as_cell(each, record.line).strip() for each in value]
+
+    def texts(self, record: Record) -> tuple[str, str | None]:
+        """Where offsets count every character, the text stays as it stands."""
+        text, pair = self.text(record), None
+        for index in self.found.get("text_pair", ()):
+            pair = (record.cells[index] if self.is_plain else record.exact(index)).strip()
+        if self.kind == "options":
+            return (text.strip(), pair or None) if text.strip() else (pair or "", None)
+        is_exact = self.kind in ("spans", "answers") or (self.split == "new" and self.is_plain)
+        return text if is_exact else text.strip(), pair
+
+    def example(self, record: Record, **annotations: Any) -> Example:
+        """A passage is its questions' group, unless one is named."""
+        text, pair = self.texts(record)
+        is_question = pair and not (self.is_plain or self.split == "new")
+        group = self.cell(record, "group") or (digest_data(text)[:12] if is_question else None)
+        options = tuple(filter(None, self.options(record))) if self.kind == "options" else None
+        time, text = self.dates.get(self.cell(record, "time")), annotations.pop("text", text)
+        annotations |= {"text_pair": pair, "group": group, "time": time, "options": options}
+        return Example(text, line=record.line, **annotations)
 
 
 class Inputs:
-    """Every row, blank ones too, so that outputs line up with inputs.
+    """Every row of a file to predict on, blank ones too, read as they are needed."""
 
-    `like` and `labels` are the model's training columns and labels. `origin` names the file.
-    """
-
-    def __init__(
-        self,
-        path: Path,
-        origin: str,
-        settings: DataSettings,
-        like: Columns,
-        labels: Collection[str],
-    ) -> None:
-        self.origin, wanted = origin, settings.columns
+    def __init__(self, path: Path, origin: str, expected: Expected) -> None:
         with blaming(origin):
-            expected = Expected(
-                "new", settings.sheet_of("new"), labels, {*wanted.texts, *like.texts}
-            )
-            self.sheet = Sheet(open_table(path, expected), wanted, like, labels, _ROWS_LOOKED_AT)
-            self.roles = Roles(*self.sheet.find_texts(wanted, like, self._label_columns(labels)))
+            self.rows = Rows(open_sheet(path, expected))
+        self.origin, sheet = origin, self.rows.sheet
+        self.names = sheet.names or [f"column {n}" for n in range(1, sheet.width + 1)]
+        read = self.rows.columns if sheet.names or sheet.width > 1 else "a text on each line"
+        log.info("%s: reading %s", origin, read)
 
-    @property
-    def names(self) -> list[str]:
-        return self.sheet.names or [f"column {n}" for n in range(1, self.sheet.width + 1)]
-
-    def __iter__(self) -> Iterator[tuple[Example, list[str]]]:
-        """Each example, with all the cells of its row."""
-        second = self.roles.text_pair
+    def __iter__(self) -> Iterator[tuple[Example, Record]]:
         with blaming(self.origin):
-            for line, cells in self.sheet:
-                pair = None if second is None else cells[second]
-                yield Example(self.roles.text(cells), line=line, text_pair=pair), cells
-
-    def _label_columns(self, labels: Collection[str]) -> list[int]:
-        """A short file gives no other sign of which column is not the text."""
-        columns = range(self.sheet.width if self.sheet.width > 1 else 0)
-        return [
-            i for i in columns if (values := self.sheet.values(i)) and set(values) <= set(labels)
-        ]
+            yield from ((self.rows.example(record), record) for record in self.rows.sheet)

@@ -1,7 +1,9 @@
 """From the `data` settings to three checked splits."""
 
+import gc
 import logging
-from collections.abc import Mapping, Sized
+from collections.abc import Iterator, Mapping, Sized
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from duibi.data.checks import check_folds, check_rows, check_settings, check_splits
@@ -70,6 +72,19 @@ def wants_folds(settings: DataSettings, count: int, cache: Cache) -> bool:
     return rows < _ENOUGH_TEST_ROWS and len(set(cut.folds(count)) - {None}) == count
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Rows form no cycles, and searching millions of them for some takes ever longer."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def _read_and_cut(
     settings: DataSettings, cache: Cache
 ) -> tuple[dict[str, str], dict[str, Reading], Cut]:

@@ -2,19 +2,28 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Self
 
-from duibi.data.example import Example, Label
+import regex
 
-_SEPARATORS = (",，", ";；", "|", "、")
-_DOUBTFUL_SEPARATORS = ("/", " ", "+", "#")  # as often within one label: 体育/足球, very good
+from duibi.data.example import Example, Label, each_of
+from duibi.data.formats import Record
+from duibi.errors import UserError
+
+MARKS = {"1": True, "true": True, "是": True, "0": False, "false": False, "否": False}
+
+_SEPARATORS = (",，", ";；", "|", "、", "#")  # the last is doccano's
+_DOUBTFUL_SEPARATORS = ("/", " ", "+")  # as often within one label: 体育/足球, very good
 _FASTTEXT = "__label__"
 _ITEM = r"""'[^']*'|"[^"]*"|-?\d+(?:\.\d*)?"""
 _PYTHON_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=[\])}}])))*+[\])}}]")
+_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\0-\x08\x0e-\x1f\x7f]")
+_EMOJI = regex.compile(r"\p{Extended_Pictographic}")
 _WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")
 
 
@@ -26,12 +35,9 @@ class LabelForm:
     has_lists: bool = False
     is_hot: bool = False  # lists of 0 and 1, in which a label is a place
     separators: Sequence[str] = ()
-    is_fasttext: bool = False
 
     @classmethod
-    def of(
-        cls, cells: Collection[str], multi: bool | Literal["auto"] | None, separator: str | None
-    ) -> Self:
+    def of(cls, cells: Collection[str], multi: bool | str | None, separator: str | None) -> Self:
         """`cells` are the distinct ones."""
         if separator:
             return cls(is_multi=True, separators=[separator])
@@ -39,56 +45,68 @@ class LabelForm:
             return cls()
         if all(cell.startswith(_FASTTEXT) for cell in cells):
             has_several = any(cell.count(_FASTTEXT) > 1 for cell in cells)
-            return cls(has_several or multi is True, is_fasttext=True)
-        lists = [items for cell in cells if (items := _as_list(cell)) is not None]
+            return cls(has_several or multi is True, separators=[_FASTTEXT])
+        lists = {cell: items for cell in cells if (items := _as_list(cell)) is not None}
         # Without a comma or a quote in any of them, [正面] and [负面] are just labels.
-        is_spelt = any(re.search("[,，'\"]", cell) for cell in cells) or multi is True
-        if lists and is_spelt and (2 * len(lists) > len(cells) or multi is True):
-            values = {plainest(item) for items in lists for item in items}
-            sizes = {len(items) for items in lists}
+        is_spelt = any(re.search("[,，'\"]", cell) or cell == "[]" for cell in lists)
+        is_quoted = any(cell.startswith(('["', "['")) for cell in lists)
+        if is_quoted or (lists and (multi is True or (is_spelt and 2 * len(lists) > len(cells)))):
+            values = {plainest(item) for items in lists.values() for item in items}
+            sizes = {len(items) for items in lists.values()}
             form = cls(True, True, values == {"0", "1"} and len(sizes) == 1 and sizes != {1})
-            is_single = multi == "auto" and all(len(form.read(cell)) == 1 for cell in cells)
-            return replace(form, is_multi=not is_single)
-        forms = (
-            cls(is_multi=True, separators=list(each))
-            for each in _SEPARATORS + _DOUBTFUL_SEPARATORS * (multi is True)
-        )
+            # Among single labels, an empty list is a row that nobody has labelled.
+            counts = {len(form.read(cell)) for cell in cells if lists.get(cell) != []}
+            return replace(form, is_multi=multi is True or not counts <= {1})
+        marks = _SEPARATORS + _DOUBTFUL_SEPARATORS * (multi is True)
+        forms = (cls(is_multi=True, separators=list(each)) for each in marks)
         found = next((form for form in forms if form._fits(cells, is_sure=multi is True)), None)
         return found or cls(is_multi=multi is True)
 
     def read(self, cell: str) -> Label:
         items = _as_list(cell) if self.has_lists or self.is_multi else None
-        if self.is_fasttext:
-            items = cell.split(_FASTTEXT)
-        elif items is None:
-            items = self._parts(cell)
+        if items is None:
+            items = re.split("|".join(map(re.escape, self.separators)) or "(?!)", cell)
         elif self.is_hot:
             items = [str(place) for place, item in enumerate(items) if item.startswith("1")]
-        labels = tuple(sorted({item.strip() for item in items} - {""}))
+        labels = tuple(sorted(set(map(visible, items)) - {""}))
         return labels if self.is_multi else " + ".join(labels)
-
-    def _parts(self, cell: str) -> list[str]:
-        parts = [cell]
-        for separator in self.separators:
-            parts = [part for whole in parts for part in whole.split(separator)]
-        return parts
 
     def _fits(self, cells: Collection[str], is_sure: bool) -> bool:
         """Parts of a cell are labels if they also stand alone or, when asked for, just recur."""
         split = [parts for cell in cells if len(parts := self.read(cell)) > 1]
+        if any("##" in cell for cell in cells):  # PaddleNLP lists a level, then those below it
+            return "#" not in self.separators and any("##" in "".join(parts) for parts in split)
         if is_sure:
             uses = Counter(part for cell in cells for part in self.read(cell))
-            return bool(split) and 2 * sum(uses[p] > 1 for ps in split for p in ps) > sum(
-                map(len, split)
-            )
-        alone = sum(all(part in cells for part in parts) for parts in split)
-        return alone >= max(2, 0.6 * len(split))
+            return 2 * sum(uses[p] > 1 for parts in split for p in parts) > sum(map(len, split))
+        is_whole = (all(part in cells for part in parts) for parts in split)
+        return sum(is_whole) >= max(2, 0.6 * len(split))
 
 
 def doubtful_separator(labels: Collection[str]) -> str | None:
-    """One between parts that are also labels of their own."""
-    forms = ((each, LabelForm(is_multi=True, separators=[each])) for each in _DOUBTFUL_SEPARATORS)
-    return next((each for each, form in forms if form._fits(labels, is_sure=False)), None)
+    """One between parts that recur, or where it is often part of a label, that stand alone."""
+    marks = (*"".join(_SEPARATORS), *_DOUBTFUL_SEPARATORS)
+    forms = ((mark, LabelForm(is_multi=True, separators=[mark])) for mark in marks)
+    return next((m for m, form in forms if form._fits(labels, m not in _DOUBTFUL_SEPARATORS)), None)
+
+
+def are_among(cells: Sequence[str], labels: Collection[str]) -> bool:
+    """Whether at least half of the cells hold one of the labels."""
+    known, forms = set(map(plainest, labels)), (LabelForm(), LabelForm.of(set(cells), True, None))
+    held = ((label for form in forms for label in each_of(form.read(cell))) for cell in cells)
+    return 2 * sum(not known.isdisjoint(map(plainest, each)) for each in held) >= len(cells) > 0
+
+
+def marked(record: Record, names: Mapping[int, str]) -> str:
+    """The names of the columns that have a 1, as a list; blank if all of them are."""
+    cells = {name: plainest(record.cells[index]) for index, name in names.items()}
+    for name in (name for name, cell in cells.items() if cell and cell not in MARKS):
+        raise UserError(
+            f"has {cells[name][:40]!r} in column {name} on line {record.line}, where a list as "
+            "data.label needs 0 or 1. Mend that cell, or give one column."
+        )
+    chosen = [name for name, cell in cells.items() if MARKS.get(cell)]
+    return json.dumps(chosen, ensure_ascii=False) if any(cells.values()) else ""
 
 
 def _as_list(cell: str) -> list[str] | None:
@@ -114,20 +132,29 @@ def merge_rows(examples: Iterable[Example]) -> list[Example]:
     return list(merged.values())
 
 
+def visible(label: str) -> str:
+    """Without outer spaces and invisible characters, but for those that an emoji is made with."""
+    return (label if _EMOJI.search(label) else _INVISIBLE.sub("", label)).strip()
+
+
 def plainest(label: str) -> str:
-    """Without what a spreadsheet or pandas changes: 1.0 for 1, TRUE for true."""
+    """Without what copying, a spreadsheet or pandas changes: 1.0 for 1, TRUE for true."""
+    label = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", label)).split())
     return label.lower() if label.lower() in ("true", "false") else _WHOLE_NUMBER.sub(r"\1", label)
 
 
 def merge_spellings(examples: list[Example], labels: Collection[str]) -> list[Example]:
     """Where `labels` spell one value in several ways, the shortest of them stands for all."""
-    chosen = {plainest(label): label for label in sorted(labels, key=lambda x: (-len(x), x))}
+    ranked = sorted(labels, key=lambda label: (-len(label), label.isprintable(), label))
+    chosen = {plainest(label): label for label in ranked}
     if not (merged := {old: new for old in labels if (new := chosen[plainest(old)]) != old}):
         return examples
 
-    def whole(label: Label | None) -> Label | None:
-        if isinstance(label, tuple):
-            return tuple(sorted({merged.get(each, each) for each in label}))
-        return label and merged.get(label, label)
+    def whole(example: Example) -> Example:
+        if example.spans:
+            spans = {replace(s, label=merged.get(s.label, s.label)) for s in example.spans}
+            return replace(example, spans=tuple(sorted(spans)))
+        own = tuple(sorted({merged.get(each, each) for each in example.labels}))
+        return replace(example, label=own[0] if isinstance(example.label, str) else own)
 
-    return [replace(example, label=whole(example.label)) for example in examples]
+    return [e if merged.keys().isdisjoint(e.labels) else whole(e) for e in examples]

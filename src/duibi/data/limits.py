@@ -23,6 +23,12 @@ def check_rows(count: int) -> None:
         raise UserError(f"has over {ROWS:,} rows, the limit. Take a part of it.")
 
 
+def too_deep(line: int) -> UserError:
+    return UserError(
+        f"has JSON on line {line} that is nested too deeply: the limit is {JSON_DEPTH} levels."
+    )
+
+
 def too_long(line: int) -> UserError:
     return UserError(
         f"has a cell of over {CELL_CHARACTERS:,} characters, the limit, on line {line}. "

@@ -1,11 +1,9 @@
 """Knows a file of entities or questions that was given without its `task`."""
 
-import re
-from itertools import chain
-
-from duibi.data.columns import Sheet, looks_like_labels
-from duibi.data.names import is_usual_name
-from duibi.data.sampling import evenly
+from duibi.data.cells import MARKUP, are_labels, are_spans
+from duibi.data.names import is_bookkeeping, is_usual_name
+from duibi.data.sheet import Sheet
+from duibi.data.tags import TAG
 from duibi.errors import UserError
 
 _NEEDED = {  # a name from each set
@@ -13,39 +11,30 @@ _NEEDED = {  # a name from each set
     "qa": ("context context_text passage docid 文章 段落", "question 问题", "answer answers 答案"),
     "tag": ("tokens words", "ner_tags"),
 }
-_NO_CLASSES = {*" ".join(chain(*_NEEDED.values())).split(), "title", "answer_start"}
-_TAG = re.compile(r"O|[BIMES]-\S+")
-_SPANS = re.compile(r'\[\s*(\[\s*"?\d+"?,\s*"?\d+"?,\s*"[^\d"]|\{.*"start)')
+_NO_CLASSES = {*" ".join(map(" ".join, _NEEDED.values())).split(), "title", "answer_start"}
 _HOLDS = {"choose": "questions with options", "qa": "questions and answers", "tag": "entities"}
 
 
 def refuse_other_task(sheet: Sheet) -> None:
     """Unless it also has a column of ordinary classes."""
-    sample = [row.cells for row in evenly(sheet.records, 2000) if not row.is_blank]
-    columns = [[cells[i].strip() for cells in sample] for i in range(sheet.width)]
-    names = [str(sheet.name(i)).lower().partition(".")[0] for i in range(sheet.width)]
-    spans = [i for i, cells in enumerate(columns) if _are_spans(cells)]
-    task = next(
-        (t for t, sets in _NEEDED.items() if all({*names} & {*s.split()} for s in sets)), None
-    )
-    has_classes = (
-        is_usual_name("label", name) or looks_like_labels(cells)
+    columns = list(map(sheet.sample, range(sheet.width)))
+    given = sheet.names or [""] * sheet.width
+    names = [name.removeprefix("data.").partition(".")[0].lower() for name in given]
+    spans = [i for i, cells in enumerate(columns) if are_spans(cells)]
+    has_markup = sheet.width == 1 and any(map(MARKUP.search, columns[0]))
+    task = next((t for t in _NEEDED if all({*names} & {*s.split()} for s in _NEEDED[t])), None)
+    may_guess = not any(is_usual_name("label", names[index]) for index in spans)
+    has_classes = sheet.width > 1 and any(
+        is_usual_name("label", name) or (may_guess and are_labels(cells))
         for i, (name, cells) in enumerate(zip(names, columns, strict=True))
-        if i not in spans and name not in _NO_CLASSES
+        if i not in spans and name not in _NO_CLASSES and not is_bookkeeping(name)
     )
-    if _are_tags(columns[-1]) or ((task or spans) and not any(has_classes)):
+    # A tag on each row: some entity goes on, and some token is in none.
+    places = ({cell[0] for cell in own} for own in columns if all(map(TAG.fullmatch, own)))
+    has_tags = any({"B", "O"} <= own and not own.isdisjoint("IE") for own in places)
+    if has_tags or ((task or spans or has_markup) and not has_classes):
         task = task or "tag"
         raise UserError(
             f"seems to hold {_HOLDS[task]}. Add task={task}; or to classify its rows, "
             "name the column of classes with data.label."
         )
-
-
-def _are_spans(cells: list[str]) -> bool:
-    return sum(map(bool, map(_SPANS.match, cells))) > len(cells) / 3
-
-
-def _are_tags(cells: list[str]) -> bool:
-    """Some entity goes on, and some token is in none."""
-    places = {cell[0] for cell in cells} if all(map(_TAG.fullmatch, cells)) else set()
-    return {"B", "O"} <= places and not places.isdisjoint("IE")

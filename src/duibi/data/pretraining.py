@@ -14,10 +14,10 @@ from duibi.data.example import Example, fingerprints, repeat_key
 from duibi.data.formats import Expected
 from duibi.data.labelled import Cache, load_splits
 from duibi.data.raw import Documents, RawFile, as_document
-from duibi.data.reading import Reading, blaming
+from duibi.data.reading import Reading
 from duibi.data.settings import ANNOTATIONS_OF, DataSettings
 from duibi.digests import digest_data
-from duibi.errors import UserError
+from duibi.errors import UserError, blaming
 from duibi.wording import counted
 
 log = logging.getLogger(__name__)
@@ -57,17 +57,12 @@ class RawDataset(Dataset):
 
 def load_corpus(settings: DataSettings, cache: Cache) -> Dataset:
     files = {
-        split: RawFile(
-            path,
-            settings.origin(split),
-            settings.columns,
-            Expected("new", settings.sheet_of(split)),
-        )
+        split: RawFile(path, settings.origin(split), replace(settings.expected(split), split="new"))
         for split, path in settings.files.items()
     }
     if (public := settings.public) and settings.read_as == "raw" and "train" not in files:
         with blaming(origin := f"data={public.name}"):
-            own = RawFile(public.path("train"), origin, settings.columns, Expected("new"))
+            own = RawFile(public.path("train"), origin, Expected("new", wanted=settings.columns))
         files = {"train": own} | files
     if (task := _task_of(settings, files.get("train"))) == "raw":
         if settings.folds or settings.fold is not None:

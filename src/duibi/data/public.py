@@ -15,9 +15,7 @@ from pydantic import BaseModel, ConfigDict
 
 from duibi.data.columns import Column
 from duibi.data.example import Example, repeat_key
-from duibi.data.formats import Expected, Table, open_table
 from duibi.data.formats.source import Source
-from duibi.data.formats.text import labelled_lines
 from duibi.digests import digest_file
 from duibi.errors import UserError
 from duibi.files import replacing
@@ -50,11 +48,11 @@ class PublicSource(BaseModel):
     label: Column | None = None
     documents: list[PublicFile] | None = None
 
-    def table(self, expected: Expected) -> Table:
-        path = self.path(expected.split)
-        if self.format == "lines":
-            return Table(labelled_lines(Source(path).lines()), ["label", "text"])
-        return open_table(path, expected)
+    @property
+    def columns(self) -> dict[str, Column | None]:
+        """Lines have none to name."""
+        roles = {"text", "text_pair", "label"} if self.format == "table" else set()
+        return self.model_dump(include=roles)
 
     def path(self, split: str) -> Path:
         if self.format == "snownlp":

@@ -11,16 +11,15 @@ from typing import Any
 import numpy as np
 
 from duibi.data import limits
-from duibi.data.columns import Columns, Sheet
 from duibi.data.example import Example
 from duibi.data.formats import Expected, Table, open_file
 from duibi.data.formats.objects import is_json
 from duibi.data.formats.source import Source
 from duibi.data.formats.text import text_table
-from duibi.data.names import is_id_name, is_usual_name
-from duibi.data.reading import Roles, blaming
-from duibi.data.values import looks_like_values
-from duibi.errors import UserError
+from duibi.data.inputs import Rows
+from duibi.data.names import is_usual_name
+from duibi.data.sheet import Sheet
+from duibi.errors import UserError, blaming
 
 _LOOKED_AT = 2000  # lines or rows
 _LINES_A_DOCUMENT = 100  # on average at most; rarer blank lines are strays
@@ -33,7 +32,6 @@ class RawFile:
 
     path: Path
     origin: str
-    columns: Columns
     expected: Expected
     by_line: bool = False  # no blank line then joins the others into documents
 
@@ -42,11 +40,11 @@ class RawFile:
             if isinstance(opened := self._open(), Source):
                 yield from _documents(opened.lines(), self.by_line)
                 return
-            roles = Roles(*opened.find_texts(self.columns, Columns(), ()))
-            for line, cells in opened:
-                texts = roles.text(cells), "" if roles.text_pair is None else cells[roles.text_pair]
-                if cells != opened.names and (text := "\n".join(texts).strip()):
-                    yield Example(text, line=line)
+            rows = Rows(opened)
+            for record in opened:
+                text = "\n".join(filter(None, rows.texts(record))).strip()
+                if text and record.cells != opened.names:
+                    yield Example(text, line=record.line)
 
     def has_labels(self) -> bool:
         """In doubt it asks, since rows that are taken for raw text are all trained on."""
@@ -62,25 +60,24 @@ class RawFile:
                     or len(set(cells)) <= len(cells) / 2
                 ):
                     return True
-            texts, pair = opened.find_texts(self.columns, Columns(), ())
-            for index, cells in filled.items():
-                is_count = all(map(str.isdigit, cells)) and not looks_like_values(cells)
-                if not (index in (*texts, pair) or is_count or is_id_name(str(opened.name(index)))):
-                    raise UserError(
-                        f"also has the column {opened.name(index)}. If a task will learn that, "
-                        "name the task, as in data.read_as=regress, so that its dev and test rows "
-                        "stay out. Otherwise give data.read_as=raw."
-                    )
+            for index in Rows(opened).unread:
+                raise UserError(
+                    f"also has the column {opened.name(index)}. If a task will learn that, "
+                    "name the task, as in data.read_as=regress, so that its dev and test rows "
+                    "stay out. Otherwise give data.read_as=raw."
+                )
         return False
 
     def _open(self) -> Sheet | Source:
         if isinstance(opened := open_file(self.path, self.expected), Table):
-            return Sheet(opened, self.columns, Columns(), look_at=_LOOKED_AT)
+            return Sheet(opened, self.expected)
         is_plain = ".txt" in map(str.lower, self.path.suffixes) and not is_json(opened.first_text())
-        if self.by_line and is_plain and self.columns.text is None:
+        if self.by_line and is_plain and self.expected.wanted.text is None:
             return opened
-        sheet = Sheet(text_table(opened, self.expected), self.columns, Columns(), (), _LOOKED_AT)
-        is_table = sheet.names or is_json(opened.first_text()) or self.columns.text is not None
+        sheet = Sheet(text_table(opened, self.expected), self.expected)
+        is_table = (
+            sheet.names or is_json(opened.first_text()) or self.expected.wanted.text is not None
+        )
         is_table = is_table or (sheet.width > 1 and _is_delimited(opened))
         return sheet if is_table else opened
 

@@ -1,28 +1,33 @@
 """A table's rows as labelled Examples."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
+from functools import cache, cached_property
 
-from duibi.data.columns import Column, Columns, Sheet
+from duibi.data.annotated.choices import read_choices
+from duibi.data.annotated.entities import read_entities
+from duibi.data.annotated.questions import outputs_of, read_questions
+from duibi.data.cells import read_value
+from duibi.data.columns import Column, Columns
 from duibi.data.dates import read_dates
-from duibi.data.example import Example, each_of, fingerprints
-from duibi.data.formats import Record, Table
-from duibi.data.formats.source import Source
-from duibi.data.giveaways import gives_away, groups_labels
-from duibi.data.labels import LabelForm, merge_rows, plainest
-from duibi.data.names import is_usual_name
+from duibi.data.example import Example, fingerprints
+from duibi.data.formats import Record
+from duibi.data.formats.exports import ANNOTATION
+from duibi.data.giveaways import find_giveaways
+from duibi.data.inputs import Rows
+from duibi.data.labels import LabelForm, marked, merge_rows, plainest, visible
 from duibi.data.other_tasks import refuse_other_task
-from duibi.data.sampling import evenly
 from duibi.data.settings import DataSettings
-from duibi.data.values import looks_like_values, read_value
+from duibi.data.sheet import Sheet
 from duibi.errors import UserError
 
-_GIVEAWAY_ROWS = 5000
 _TOTAL = re.compile(r"(合计|总计|汇总|平均值?|(grand )?total|sum|average)[:：]?", re.IGNORECASE)
+_NO_LABEL = re.compile(r"-1|\{\}|.*FAKE_ANSWER.*")  # as in competitions' test files
+_NO_DOCUMENT = "data.documents lacks the question's docid, so it is skipped"
+_READ_BY_NAME = {"answer_start", "is_impossible", "tokens", "words"}
+_FEWEST_ALIKE, _BY_CHANCE = 5, 0.001
 
 
 @dataclass(frozen=True)
@@ -32,11 +37,12 @@ class Reading:
     examples: list[Example]
     columns: Columns = field(default_factory=Columns)
     skipped: list[int] = field(default_factory=list)
-    giveaways: list[str] = field(default_factory=list)
     form: LabelForm = field(default_factory=LabelForm)
-    other_texts: list[Column] = field(default_factory=list)  # columns of text that were not read
     merged: int = 0  # rows that only added a label to an earlier one
+    unread: list[Column] = field(default_factory=list)
     flaws: dict[str, list[int]] = field(default_factory=dict)  # the lines that have each
+    shares: dict[str, float] = field(default_factory=dict)  # of the commonest label cells
+    giveaways: list[str] = field(default_factory=list)
     group_columns: list[str] = field(default_factory=list)  # giveaways that should be data.group
 
     @cached_property
@@ -50,195 +56,111 @@ class Reading:
         return {label for example in self.examples for label in example.labels}
 
 
-@dataclass(frozen=True)
-class Roles:
-    """The index of each column that is read."""
-
-    texts: Sequence[int]
-    text_pair: int | None
-    label: int | None = None
-    group: int | None = None
-    time: int | None = None
-
-    def text(self, cells: list[str]) -> str:
-        if len(self.texts) == 1:
-            return cells[self.texts[0]]
-        return "\n".join(filter(None, (cells[index].strip() for index in self.texts)))
-
-    def named(self, sheet: Sheet) -> Columns:
-        texts = [sheet.name(index) for index in self.texts]
-        rest = {role: getattr(self, role) for role in ("text_pair", "label", "group", "time")}
-        names = {role: sheet.name(index) for role, index in rest.items() if index is not None}
-        return Columns(
-            texts[0] if len(texts) == 1 else texts,
-            header=None,
-            is_numeric=sheet.is_numeric,
-            **names,
-        )
-
-
-@contextmanager
-def blaming(origin: str) -> Iterator[None]:
-    """Readers finish the sentence "<file> ..."; this puts the file in front."""
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{origin} {error}") from error
-
-
-def read_word_list(key: str, file: object) -> list[str]:
-    with blaming(f"{key}{file}"):
-        (source := Source(Path(str(file)).expanduser())).check_size()
-        if not (lines := [line.strip() for line in source.lines() if line.strip()]):
-            raise UserError("is empty. Give a file with a word on each line.")
-    return lines
-
-
 def read_examples(
-    table: Table, settings: DataSettings, split: str = "train", train: Reading | None = None
+    sheet: Sheet, settings: DataSettings, train: Reading | None, documents: Mapping[str, str]
 ) -> Reading:
-    """The training file's columns serve wherever this file has them too."""
-    like = train or Reading([])
-    sheet = Sheet(table, settings.columns, like.columns, like.labels)
-    if (
-        split == "train"
-        and settings.label is None
-        and not (settings.annotations or settings.read_as)
-    ):
+    split, has_task = sheet.expected.split, settings.annotations or settings.read_as
+    if split == "train" and settings.label is None and not has_task:
         refuse_other_task(sheet)
-    roles = _roles(sheet, settings.columns, split, train)
-    rows, skipped = _usable(sheet, roles, settings.no_label or ())
-    columns = roles.named(sheet)
-    if not rows:
-        raise UserError(
-            f"has no row with both a text (column {columns.text}) "
-            f"and a label (column {columns.label})."
-        )
-    labels, groups, times = (
-        _cells(rows, index) for index in (roles.label, roles.group, roles.time)
-    )
-    distinct = set() if sheet.is_numeric else set(labels) - {""}
-    form = (
-        like.form
-        if train or sheet.is_numeric
-        else LabelForm.of(distinct, settings.multi_label, settings.label_separator)
-    )
-    parsed = {cell: form.read(cell) for cell in distinct}
-    dated = zip(times, (row.line for row in rows), strict=True)
-    dates = {} if roles.time is None else read_dates(dated, settings.day_first)
-    examples = [
-        Example(
-            roles.text(cells).strip(),
-            parsed.get(label),
-            line=line,
-            text_pair=None if roles.text_pair is None else cells[roles.text_pair].strip(),
-            group=group or None,
-            time=dates.get(time),
-            value=read_value(label, line, columns.label) if label and sheet.is_numeric else None,
-        )
-        for (line, cells), label, group, time in zip(rows, labels, groups, times, strict=True)
-    ]
-    if settings.multi_label is True and distinct:
+    rows = Rows(sheet, documents)
+    # Files that were joined repeat their header.
+    records = [record for record in sheet if not record.is_blank and record.cells != sheet.names]
+    form = _clean_labels(rows, records, settings, train) if "label" in rows.found else LabelForm()
+    counts = Counter(filter(None, (rows.cell(record, "label") for record in records)))
+    if split == "test" and _are_placeholders(rows, counts, train.shares if train else {}):
+        rows.found.pop("label", None)
+    kept = _usable(rows, records)
+    if "time" in rows.found:
+        rows.dates = read_dates(((rows.cell(r, "time"), r.line) for r in kept), settings.day_first)
+    examples = _annotated(rows, kept, form, settings.offsets) if "label" in rows.found else []
+    if split == "test" and not rows.is_plain and not any(e.annotation for e in examples):
+        rows.found.pop("label", None)
+    if "label" not in rows.found:
+        examples = list(map(rows.example, kept))
+    elif settings.multi_label is True and rows.kind is None:
         examples = merge_rows(examples)
-    grouping = [] if train else _group_columns(sheet, roles, rows)
-    giveaways = [] if train else list(dict.fromkeys(_giveaways(sheet, roles, rows) + grouping))
-    others = (
-        [] if train or settings.text is not None else sheet.prose([*roles.texts, roles.text_pair])
+    used = set(map(id, kept))
+    return Reading(
+        examples,
+        rows.columns,
+        [record.line for record in sheet if id(record) not in used and not record.is_blank],
+        form,
+        len(kept) - len(examples),
+        [sheet.name(i) for i in rows.unread if sheet.own_names[i] not in _READ_BY_NAME],
+        {flaw: lines for flaw, lines in rows.flaws.items() if lines},
+        {plainest(cell): count / counts.total() for cell, count in counts.most_common(100)},
+        *(find_giveaways(rows, kept) if rows.is_plain and split == "train" else ()),
     )
-    merged = len(rows) - len(examples)
-    return Reading(examples, columns, skipped, giveaways, form, others, merged, {}, grouping)
 
 
-def _roles(sheet: Sheet, wanted: Columns, split: str, train: Reading | None) -> Roles:
-    like = train.columns if train else Columns()
-    if sheet.width < 2 and split != "test":
-        raise UserError("has one column. It needs a text and a label on each row.")
-    if sheet.width < 2:  # an index that counted on the label's column would now miss
-        wanted = replace(wanted, text=None)
-    label = wanted.label
-    if label is None and isinstance(like.label, str) and sheet.has(like.label):
-        label = like.label
-    given = {"label": label, "group": wanted.group, "time": None if train else wanted.time}
-    may_lack = {"label": split == "test", "group": train is not None}
-    known = {
-        role: sheet.look_up(role, column)
-        for role, column in given.items()
-        if column is not None and (sheet.has(column) or not may_lack.get(role))
-    }
-    if split == "test" and train and not _holds_labels(sheet, known.get("label"), train):
-        known.pop("label", None)
-    texts, pair = sheet.find_texts(wanted, like, known.values())
-    taken = [*texts, pair, *known.values()]
-    if "label" not in known and split == "test" and train:
-        found = [i for i in sheet.candidates("label", taken) if _holds_labels(sheet, i, train)]
-        if found:
-            known["label"] = found[0] if len(found) == 1 else sheet.find("label", taken)
-    elif "label" not in known:
-        known["label"] = sheet.find("label", taken)
-    if known.get("label") in texts or (pair is not None and pair in (*texts, known.get("label"))):
-        raise UserError(
-            f"would use one column twice among data.text, data.text_pair and data.label. "
-            f"Its text is {sheet.name(texts[0])}."
-        )
-    return Roles(texts, pair, **known)
+def _clean_labels(
+    rows: Rows, records: list[Record], settings: DataSettings, train: Reading | None
+) -> LabelForm:
+    """Leaves each row's labels in one cell, which is blank if nobody has labelled the row."""
+    first, *more = places = rows.found["label"]
+    if more and rows.kind:
+        raise UserError("cannot have a list as data.label for this task. Give one column.")
+    if not rows.is_plain:
+        return LabelForm()
+    names = {index: str(rows.sheet.name(index)) for index in places}
+    blank = {each for value in settings.no_label or () for each in (value, f"{value}.0")}
+    cells = [marked(record, names) if more else record.cells[first] for record in records]
+    clean = {cell: own for cell in set(cells) if (own := visible(cell)) and own not in blank}
+    multi = False if rows.kind else (bool(more) and "[]" in clean) or settings.multi_label
+    form = LabelForm.of(set(clean.values()), multi, settings.label_separator)
+    if train:
+        form = replace(train.form, has_lists=form.has_lists or train.form.has_lists)
+    clean = {cell: own for cell, own in clean.items() if form.read(own) != ""}
+    for record, cell in zip(records, cells, strict=True):
+        record.cells[first] = clean.get(cell, "")
+    return form
 
 
-def _holds_labels(sheet: Sheet, index: int | None, train: Reading) -> bool:
-    """A test file may have no labels, and then no other column must be taken for them."""
-    if index is None or not (cells := sheet.values(index)):
-        return False
-    name = str(sheet.name(index))
-    if sheet.names and (name == train.columns.label or is_usual_name("label", name)):
+def _are_placeholders(rows: Rows, counts: Counter[str], shares: Mapping[str, float]) -> bool:
+    """Whether a test file has one label throughout, which real rows would hardly have."""
+    if all(_NO_LABEL.fullmatch(cell) and cell not in shares for cell in counts):
         return True
-    if sheet.is_numeric:
-        return not sheet.names and looks_like_values(cells)
-    known = {plainest(label) for label in train.labels}
-    labels = [each_of(train.form.read(cell)) for cell in evenly(cells, 1000)]
-    shared = sum(any(plainest(label) in known for label in each) for each in labels)
-    return shared >= len(labels) / 2
+    [(label, count)] = counts.most_common(1)
+    is_unlikely = count >= _FEWEST_ALIKE and shares.get(plainest(label), 0) ** count < _BY_CHANCE
+    if is_placeholder := len(counts) == 1 and is_unlikely and rows.kind != "spans":
+        flaw = f"from here on every label is {label[:40]!r}, which is taken for a placeholder"
+        rows.flaws[flaw].append(rows.sheet.records[0].line)
+    return is_placeholder
 
 
-def _usable(sheet: Sheet, roles: Roles, no_label: Sequence[str]) -> tuple[list[Record], list[int]]:
-    rows, skipped, unlabelled = [], [], {"", *no_label, *(f"{value}.0" for value in no_label)}
-    for record in sheet:
-        cells = record.cells
-        has_label = roles.label is None or cells[roles.label].strip() not in unlabelled
-        has_rest = all(cells[i].strip() for i in (roles.text_pair, roles.time) if i is not None)
-        # Files that were joined repeat their header.
-        if has_label and has_rest and roles.text(cells).strip() and cells != sheet.names:
-            rows.append(record)
-        elif not record.is_blank:
-            skipped.append(record.line)
-    if sheet.is_numeric and rows and _TOTAL.fullmatch(roles.text(rows[-1].cells).strip()):
-        skipped.append(rows.pop().line)
-    return rows, skipped
+def _usable(rows: Rows, records: list[Record]) -> list[Record]:
+    has_label, needed = "label" in rows.found, rows.found.get("time", [])
+    if has_label and rows.kind not in (
+        "spans",
+        "answers",
+    ):  # where a blank means that there is none
+        needed = [*needed, rows.found["label"][0]]
+    if has_label and ANNOTATION in rows.places:
+        needed = [*needed, rows.places[ANNOTATION]]
+    whole = (record for record in records if all(record.cells[i].strip() for i in needed))
+    kept = [row for row in whole if (texts := rows.texts(row))[0].strip() and texts[1] != ""]
+    if has_label and rows.kind == "outputs":
+        kept = [record for record in kept if outputs_of(rows, record)]
+    if rows.kind == "values" and kept and _TOTAL.fullmatch(rows.text(kept[-1]).strip()):
+        kept.pop()
+    if rows.documents:
+        rows.flaws[_NO_DOCUMENT] = [record.line for record in records if not rows.text(record)]
+    if not kept and rows.flaws[_NO_DOCUMENT]:
+        raise UserError("names no docid that data.documents has. Give each document its docid.")
+    if not kept:
+        raise UserError(f"has no row with all of these columns filled: {rows.columns}.")
+    return kept
 
 
-def _cells(rows: Sequence[Record], index: int | None) -> list[str]:
-    return [""] * len(rows) if index is None else [row.cells[index].strip() for row in rows]
-
-
-def _giveaways(sheet: Sheet, roles: Roles, rows: list[Record]) -> list[str]:
-    sample = evenly(rows, _GIVEAWAY_ROWS)
-    is_text = {*roles.texts, roles.text_pair}.__contains__
-    return [
-        str(sheet.name(index))
-        for index in range(sheet.width)
-        if index != roles.label
-        and gives_away(_cells(sample, index), _cells(sample, roles.label), is_text(index))
-    ]
-
-
-def _group_columns(sheet: Sheet, roles: Roles, rows: list[Record]) -> list[str]:
-    found = []
-    for index in sorted(
-        set(range(sheet.width)) - {*roles.texts, roles.text_pair, roles.label, roles.group}
-    ):
-        sample = evenly(rows, _GIVEAWAY_ROWS)
-        # In a sample of a large file few ids recur, so take all the rows that have those ids.
-        if len(values := {row.cells[index] for row in sample}) > len(sample) / 3:
-            sample = [row for row in rows if row.cells[index] in values]
-        name = str(sheet.name(index))
-        if groups_labels(name, _cells(sample, index), _cells(sample, roles.label)):
-            found.append(name)
-    return found
+def _annotated(rows: Rows, kept: list[Record], form: LabelForm, unit: str | None) -> list[Example]:
+    pairs, column = ((record, rows.cell(record, "label")) for record in kept), rows.columns.label
+    read = cache(form.read)
+    readers: dict[str | None, Callable[[], list[Example]]] = {
+        None: lambda: [rows.example(r, label=read(cell)) for r, cell in pairs],
+        "values": lambda: [rows.example(r, value=read_value(c, r.line, column)) for r, c in pairs],
+        "spans": lambda: read_entities(rows, kept, unit),
+        "answers": lambda: read_questions(rows, kept, unit),
+        "options": lambda: read_choices(rows, kept),
+        "outputs": lambda: [rows.example(r, outputs=outputs_of(rows, r)) for r in kept],
+    }
+    return readers[rows.kind]()

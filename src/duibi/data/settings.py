@@ -1,9 +1,10 @@
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
 
-from duibi.data.columns import Column, Columns
+from duibi.data.columns import Column, Columns, Expected
 from duibi.data.example import Annotations
 from duibi.data.public import PublicSource
 from duibi.errors import UserError
@@ -36,7 +37,7 @@ class DataSettings(BaseModel):
     sheet: Column | list[Column] | None = None
     text: Column | Annotated[list[Column], Field(min_length=1)] | None = None
     text_pair: Column | None = None
-    label: Column | None = None
+    label: Column | Annotated[list[Column], Field(min_length=1)] | None = None
     target: Column | None = None
     options: Column | Annotated[list[Column], Field(min_length=1)] | None = None
     documents: str | Annotated[list[str], Field(min_length=1)] | None = None
@@ -44,6 +45,8 @@ class DataSettings(BaseModel):
     annotations: Annotations | None = None  # set by the task; None is labels
     read_as: Literal["raw", "classify", "regress", "tag", "qa", "choose", "generate"] | None = None
     header: bool | None = None
+    encoding: str | None = None
+    offsets: Literal["auto", "characters", "utf16"] | None = None  # None is characters
     multi_label: bool | Literal["auto"] | None = None
     label_separator: Annotated[str, Field(min_length=1)] | None = None
     no_label: list[str] | None = None
@@ -65,6 +68,17 @@ class DataSettings(BaseModel):
     @classmethod
     def _as_texts(cls, value: Any) -> Any:
         return value and [str(each) for each in (value if isinstance(value, list) else [value])]
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, name: str | None) -> str | None:
+        try:
+            "".encode("utf-8" if name is None else name)
+        except LookupError as error:
+            raise UserError(
+                f"data.encoding={name} is unknown. Give one such as gbk or big5."
+            ) from error
+        return name
 
     @property
     def files(self) -> dict[str, Path]:
@@ -110,8 +124,15 @@ class DataSettings(BaseModel):
     @property
     def columns(self) -> Columns:
         label = self.label if self.target is None else self.target
-        rest = self.text_pair, self.group, self.time, self.annotations == "values"
-        return Columns(self.text, label, self.header, *rest)
+        rest = self.text_pair, self.options, self.group, self.time, self.header, self.annotations
+        return Columns(self.text, label, *rest)
+
+    def expected(
+        self, split: str, like: Columns = Columns(), labels: Collection[str] = ()
+    ) -> Expected:
+        """`like` and `labels` are the training file's."""
+        classes = labels if self.is_plain else ()
+        return Expected(split, self.sheet_of(split), self.encoding, self.columns, like, classes)
 
     @property
     def split_by(self) -> str:

@@ -1,16 +1,17 @@
 """Each given split's rows, from the user's file or a named dataset's."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping
+from pathlib import Path
 
-from duibi.data.annotated import read_annotated, read_documents
-from duibi.data.columns import Columns
-from duibi.data.formats import Expected, open_table
+from duibi.data.columns import Columns, Expected
+from duibi.data.inputs import Rows, open_sheet
 from duibi.data.labels import doubtful_separator
 from duibi.data.public import snownlp_reviews
-from duibi.data.reading import Reading, blaming, read_examples
+from duibi.data.reading import Reading, read_examples
 from duibi.data.settings import SPLITS, DataSettings
-from duibi.errors import UserError
+from duibi.errors import UserError, blaming
 from duibi.wording import at_lines, listed
 
 log = logging.getLogger(__name__)
@@ -21,11 +22,23 @@ def documents_of(settings: DataSettings) -> dict[str, str]:
     if public := settings.public:
         with blaming(f"data={public.name}"):
             for file in public.documents or ():
-                documents |= read_documents(public.fetch(file), settings)
+                documents |= read_documents(public.fetch(file))
     for path in settings.document_files:
         with blaming(f"data.documents={path}"):
-            documents |= read_documents(path, settings)
+            documents |= read_documents(path, settings.encoding)
     return documents
+
+
+def read_documents(path: Path, encoding: str | None = None) -> dict[str, str]:
+    """By id, or by text without one. The different texts of one id are its paragraphs."""
+    rows = Rows(open_sheet(path, Expected("documents", None, encoding, Columns(kind="answers"))))
+    parts: dict[str, dict[str, None]] = defaultdict(dict)
+    if "id" in rows.places:
+        rows.found.setdefault("document", [rows.places["id"]])
+    for record in rows.sheet:
+        if (text := rows.text(record)).strip() and record.cells != rows.sheet.names:
+            parts[rows.cell(record, "document") or text][text] = None
+    return {key: "\n".join(texts) for key, texts in parts.items()}
 
 
 def given_splits(settings: DataSettings) -> list[str]:
@@ -38,63 +51,41 @@ def given_splits(settings: DataSettings) -> list[str]:
 def read_split(
     settings: DataSettings, split: str, train: Reading | None, documents: Mapping[str, str]
 ) -> Reading:
-    public = None if split in settings.files else settings.public
-    names = {*settings.columns.texts, *(train.columns.texts if train else ())}
-    expected = Expected(split, settings.sheet_of(split), train.labels if train else (), names)
+    public, like = None if split in settings.files else settings.public, train or Reading([])
     with blaming(origin := settings.origin(split)):
-        if not settings.is_plain:
-            path = public.path(split) if public else settings.files[split]
-            reading = read_annotated(path, settings, split, documents)
-        elif public is None:
-            table = open_table(settings.files[split], expected)
-            reading = read_examples(table, settings, split, train)
-        elif public.format == "snownlp":
+        if public and public.format == "snownlp" and settings.is_plain:
             reading = Reading(snownlp_reviews(), Columns("text", "label"))
         else:
-            own = public.model_dump(include={"text", "text_pair", "label"})
+            own = public.columns if public and settings.is_plain else {}
             unset = {role: own[role] for role in own if getattr(settings, role) is None}
-            reading = read_examples(
-                public.table(expected), settings.model_copy(update=unset), split, train
-            )
+            settings = settings.model_copy(update=unset)
+            path = public.path(split) if public else settings.files[split]
+            expected = settings.expected(split, like.columns, like.labels)
+            sheet = open_sheet(path, expected, settings.segmented)
+            reading = read_examples(sheet, settings, train, documents)
     _report(f"{origin} ({split})" if public else origin, reading)
-    may_be_several = (
-        split == "train" and settings.multi_label == "auto" and not settings.annotations
-    )
-    if (
-        may_be_several
-        and not reading.form.is_multi
-        and (mark := doubtful_separator(reading.labels))
-    ):
-        log.warning("%s: if %r separates labels, give data.multi_label=true", origin, mark)
+    is_guessed = not (train or settings.annotations) and settings.multi_label == "auto"
+    if is_guessed and not reading.form.is_multi and (mark := doubtful_separator(reading.labels)):
+        log.warning("%s: if %r separates labels, give data.label_separator=%r", origin, mark, mark)
     return reading
 
 
 def _report(origin: str, reading: Reading) -> None:
-    columns, skipped = reading.columns, reading.skipped
-    roles = {"text": " + ".join(map(str, columns.texts)), "text_pair": columns.text_pair}
-    wanted = "target" if reading.examples[0].outputs else "label"
-    roles |= {wanted: columns.label, "group": columns.group, "time": columns.time}
-    timeless = " or no time" * (columns.time is not None)
-    log.info(
-        "%s: read %s rows (%s), skipped %s%s%s",
-        origin,
-        f"{len(reading.examples) + reading.merged + len(skipped):,}",
-        ", ".join(f"{role}: {name}" for role, name in roles.items() if name is not None),
-        f"{len(skipped):,}",
-        f" with no text or no {wanted}{timeless} ({at_lines(skipped)})" if skipped else "",
-        f"; they hold {len(reading.examples):,} texts" if reading.merged else "",
-    )
+    columns, skipped, wanted = reading.columns, reading.skipped, reading.columns.key("label")
+    total = len(reading.examples) + reading.merged + len(skipped)
+    lacking = f"no text or no {wanted}" + " or no time" * (columns.time is not None)
+    more = f" with {lacking} ({at_lines(skipped)})" if skipped else ""
+    more += f"; they hold {len(reading.examples):,} texts" if reading.merged else ""
+    log.info("%s", f"{origin}: read {total:,} rows ({columns}), skipped {len(skipped):,}{more}")
     for flaw, lines in reading.flaws.items():
         log.warning("%s, %s: %s", origin, at_lines(lines), flaw)
-    if others := listed(reading.other_texts):
-        log.info(
-            "%s: %s is text too, and is not read. See data.text and data.text_pair", origin, others
-        )
+    if unread := listed(reading.unread, 20):
+        log.info("%s: columns not read: %s. See data.text and data.%s", origin, unread, wanted)
     if columns.label is None:
         log.warning(
             "%s has no labels, so it gets predictions and no score. "
             "To have them beside its rows: duibi predict HASH FILE --output NEW.xlsx",
             origin,
         )
-    elif reading.form.separators:
+    elif reading.form.is_multi and reading.form.separators:
         log.info("%s: labels are separated by %r", origin, reading.form.separators[0])

@@ -3,13 +3,16 @@
 import csv
 import json
 import logging
+import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
+from duibi.data.formats.table import Number
 from duibi.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -21,6 +24,7 @@ _FORMULA_OPENINGS = ("=", "+", "-", "@")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,10})(\.[0-9]{0,3}[1-9])?")
 _NUMBER, _ID = re.compile(r"[-+]?[0-9.]+"), re.compile(r"[0-9]{12,}|0[0-9]+")
 _DATE = re.compile(r"(19[1-9]|20\d)\d-\d\d-\d\d( \d\d:\d\d:\d\d)?")
+_ENCODE = json.JSONEncoder(ensure_ascii=False, default=str).encode
 _EXCEL_ROWS, _EXCEL_CELL, _COLUMN_WIDTH = 1_048_576, 32_767, 21
 
 
@@ -35,8 +39,8 @@ def check_output(path: Path) -> None:
         raise UserError(f"--output {path} should be a file ending in {', '.join(_WRITERS)}.")
 
 
-def write_rows(path: Path, names: Sequence[str], rows: Iterable[Row]) -> None:
-    """In flat memory."""
+def write_rows(path: Path, names: Sequence[str], rows: Iterable[Row | Mapping[str, Any]]) -> None:
+    """In flat memory. JSON Lines also takes rows that are objects."""
     _WRITERS[path.suffix.lower()](path, names, rows)
 
 
@@ -88,10 +92,25 @@ def _csv(path: Path, names: Sequence[str], rows: Iterable[Row]) -> None:
         log.warning("Excel alters long IDs and leading zeros in a CSV file. For Excel, write .xlsx")
 
 
-def _json_lines(path: Path, names: Sequence[str], rows: Iterable[Row]) -> None:
-    with path.open("w", encoding="utf-8") as file:
+def _json_lines(path: Path, names: Sequence[str], rows: Iterable[Any]) -> None:
+    # Half of an emoji is written as JSON escapes it.
+    with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
         for row in rows:
-            file.write(json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False) + "\n")
+            fields = row if isinstance(row, dict) else dict(zip(names, row, strict=True))
+            file.write(_as_json(fields) + "\n")
 
 
+def _as_json(value: Any) -> str:
+    """With each number as it was typed."""
+    if isinstance(value, dict):
+        pairs = (f"{_as_json(str(key))}: {_as_json(each)}" for key, each in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_json, value))}]"
+    if isinstance(value, Number):
+        return value.typed
+    return "null" if isinstance(value, float) and not math.isfinite(value) else _ENCODE(value)
+
+
+_WRITERS: dict[str, Callable[[Path, Sequence[str], Iterable[Any]], None]]
 _WRITERS = {".xlsx": _xlsx, ".csv": _csv, ".tsv": _csv, ".jsonl": _json_lines}

@@ -8,9 +8,9 @@ from pathlib import Path
 from duibi.data import limits
 from duibi.data.example import Example
 from duibi.data.inputs import Inputs
-from duibi.data.reading import Reading, blaming
+from duibi.data.reading import Reading
 from duibi.data.settings import REST, DataSettings
-from duibi.errors import UserError
+from duibi.errors import UserError, blaming
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,10 @@ def read_unlabelled(settings: DataSettings, like: Reading) -> list[Example]:
     if (name := settings.unlabelled) is None or name == REST:
         return []
     origin = f"data.unlabelled={name}"
-    inputs = Inputs(Path(name).expanduser(), origin, DataSettings(), like.columns, like.labels)
+    plain = DataSettings(encoding=settings.encoding)
+    inputs = Inputs(
+        Path(name).expanduser(), origin, plain.expected("new", like.columns, like.labels)
+    )
     return _texts(example for example, _ in islice(inputs, limits.ROWS + 1))
 
 

@@ -1,21 +1,24 @@
 """DataFrames as data. They go through files, so that one reader serves both."""
 
+import json
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import replace
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from duibi.data import Columns, DataSettings, Example
-from duibi.data.formats import Expected, open_table
-from duibi.data.names import is_id_name
-from duibi.data.reading import Reading, blaming, read_examples
+from duibi.data.formats.table import as_cell
+from duibi.data.inputs import open_sheet
+from duibi.data.reading import read_examples
 from duibi.data.settings import FRAME
-from duibi.errors import UserError
+from duibi.errors import UserError, blaming
 from duibi.runs.config.overrides import quote_text
 from duibi.runs.scratch import shared_scratch
+from duibi.wording import shorten
 
 
 @contextmanager
@@ -41,13 +44,15 @@ def as_overrides(overrides: Sequence[str], data: Any) -> Iterator[list[str]]:
 @contextmanager
 def as_input(texts: Any) -> Iterator[list[Example] | Path]:
     """What to predict on. A missing value, None or NaN, is a blank text."""
-    if _is_frame(texts):
-        with tempfile.TemporaryDirectory() as folder:
-            yield _write(texts, Path(folder, f"{FRAME}.jsonl")) if len(texts) else []
-    elif isinstance(texts, Path):
-        yield texts
-    else:
-        yield [_as_example(each) for each in texts]
+    if isinstance(texts, PathLike):
+        yield texts if isinstance(texts, Path) else Path(texts)
+        return
+    rows = texts if _is_frame(texts) else _as_rows(texts)
+    if not (_is_frame(rows) or any(isinstance(row, Mapping) for row in rows)) or not len(rows):
+        yield [_as_example(row) for row in (rows if len(rows) else ())]
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        yield _write(rows, Path(folder, f"{FRAME}.jsonl"))
 
 
 def labelled_examples(given: Any, settings: DataSettings, like: Columns) -> list[Example]:
@@ -65,39 +70,105 @@ def labelled_examples(given: Any, settings: DataSettings, like: Columns) -> list
     with tempfile.TemporaryDirectory() as folder:
         path = _write(given, Path(folder, f"{FRAME}.jsonl")) if _is_frame(given) else Path(given)
         with blaming(f"--support {path.name}"):
-            table = open_table(path.expanduser(), Expected())
-            reading = read_examples(table, settings, "support", Reading([], like))
-            if settings.label is None and is_id_name(name := str(reading.columns.label)):
-                raise UserError(f"has only the ID {name} for a label. Give a file with classes.")
-            return reading.examples
+            sheet = open_sheet(path.expanduser(), settings.expected("support", like))
+            return read_examples(sheet, settings, None, {}).examples
+
+
+def _as_rows(texts: Any) -> list[Any]:
+    if isinstance(texts, str):
+        raise UserError("texts is one string. Give a list of texts, or a pathlib.Path.")
+    if isinstance(texts, Mapping):
+        columns = {name: _as_list(cells) for name, cells in texts.items()}
+        if not all(isinstance(cells, list) for cells in columns.values()):
+            raise UserError("texts is a dict, but not of columns. Put a single row in a list.")
+        if len(set(map(len, columns.values()))) > 1:
+            raise UserError("texts is a dict of columns, and each needs a value for every row.")
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    for method in ("to_dicts", "to_pylist"):  # Polars' and Arrow's
+        texts = getattr(texts, method)() if hasattr(texts, method) else texts
+    if isinstance(texts, bytes | Set) or not isinstance(texts := _as_list(texts), Iterable):
+        raise UserError(
+            f"texts is of type {type(texts).__name__}. Give a list, so that the predictions "
+            "have its order; or a DataFrame, or a pathlib.Path."
+        )
+    return list(texts)
+
+
+def _as_list(value: Any) -> Any:
+    """Of a tuple, an array or a Series. NumPy's single values become Python's."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, tuple) else value
 
 
 def _as_example(given: Any) -> Example:
-    if isinstance(given, tuple | list) and given and isinstance(given[-1], tuple | list):
-        texts, options = list(filter(None, map(_as_text, given[:-1]))), map(_as_text, given[-1])
-        return replace(
-            _as_example(texts if len(texts) > 1 else "".join(texts)), options=tuple(options)
+    if isinstance(given, Example):
+        return Example(given.text, text_pair=given.text_pair, options=given.options)
+    parts = list(map(_as_list, given)) if isinstance(given := _as_list(given), list) else [given]
+    options = parts.pop() if len(parts) > 1 and isinstance(parts[-1], list) else None
+    if len(parts) not in (1, 2):
+        raise UserError(
+            f"texts has a row of {len(parts)} values: {shorten(repr(given), 60)}. "
+            "Give a text, a pair, or (passage, question, [option, ...])."
         )
-    if isinstance(given, tuple | list) and len(given) == 2:
-        return Example(_as_text(given[0]), text_pair=_as_text(given[1]))
-    return Example(_as_text(given))
+    texts = list(map(_as_text, parts))
+    if options is not None:
+        texts, options = list(filter(None, texts)) or [""], tuple(map(_as_text, options))
+    return Example(texts[0], text_pair=texts[1] if texts[1:] else None, options=options)
 
 
 def _as_text(cell: Any) -> str:
+    """pandas reads a text such as 666 as a number."""
     if isinstance(cell, str):
-        return cell
-    return "" if str(cell) in ("None", "nan", "<NA>") else str(cell)
+        return cell.encode("utf-8", "replace").decode()
+    if _is_missing(cell):
+        return ""
+    if isinstance(cell, Real) and not isinstance(cell, bool):
+        return as_cell(cell, 0)
+    raise UserError(
+        f"texts has {shorten(repr(cell), 60)}, of type {type(cell).__name__}, where a text "
+        "should be. Give each text as a str."
+    )
+
+
+def _is_missing(cell: Any) -> bool:
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
 
 
 def _is_frame(value: Any) -> bool:
     return hasattr(value, "to_parquet")
 
 
-def _write(frame: Any, path: Path) -> Path:
-    if not hasattr(frame, "convert_dtypes"):  # a Dataset, whose Parquet names its classes
-        frame.to_parquet(path)
+def _write(rows: Any, path: Path) -> Path:
+    if hasattr(rows, "convert_dtypes"):
+        rows = _records(rows)
+    elif _is_frame(rows):  # a Dataset, whose Parquet names its classes
+        rows.to_parquet(path)
         return path
-    # A missing value turns a column of 0 and 1 into floats; convert_dtypes undoes that.
-    options = {"orient": "records", "lines": True, "date_format": "iso", "default_handler": str}
-    frame.convert_dtypes().to_json(path, **options)
+    with path.open("w", encoding="ascii") as file:
+        for row in rows:
+            if not isinstance(row, Mapping):
+                raise UserError("texts mixes dicts with other rows. Give each row as a dict.")
+            file.write(json.dumps({str(k): v for k, v in row.items()}, default=_plain) + "\n")
     return path
+
+
+def _records(frame: Any) -> list[dict[Any, Any]]:
+    """pandas' own JSON would round each number to ten decimals."""
+    if not frame.columns.is_unique:
+        name = frame.columns[frame.columns.duplicated()][0]
+        raise UserError(f"The DataFrame has several columns named {name}. Rename or drop them.")
+    frame = frame.copy(deep=False)
+    for name in (name for name in frame if str(frame[name].dtype).lower() == "float32"):
+        frame[name] = frame[name].astype("float32").astype(str).astype(float)  # as a file has them
+    # A missing value turns a column of 0 and 1 into floats; convert_dtypes undoes that.
+    return frame.convert_dtypes().to_dict("records")
+
+
+def _plain(value: Any) -> Any:
+    if _is_missing(value):
+        return None
+    if isinstance(value, bytes):
+        return as_cell(value, 0)
+    if isinstance(value, Set):
+        return sorted(value, key=str)
+    return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from duibi.data import Annotations, Example
+from duibi.data.formats import Record
 from duibi.data.spreadsheets import Row, check_output
 from duibi.destinations import Destination, File
 from duibi.errors import UserError
@@ -67,6 +68,12 @@ def added_cells(predicted: Example) -> Row:
     if isinstance(predicted.label, str):
         return predicted.label, chances[0]
     return "; ".join(predicted.labels) or None, "; ".join(map(str, chances)) or None
+
+
+def beside(record: Record, names: Sequence[str], added: dict[str, Any]) -> dict[str, Any]:
+    """The row's own fields as they were typed, and then the added ones."""
+    own = record.whole or dict(zip(names, record.values or record.cells, strict=False))
+    return dict(zip(distinct([*own, *added]), [*own.values(), *added.values()], strict=True))
 
 
 def distinct(names: Sequence[str]) -> list[str]:

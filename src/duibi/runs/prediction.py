@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from duibi.data import Example, Inputs, in_chunks, open_inputs
-from duibi.data.annotated import AnnotatedInputs
+from duibi.data import Example, Inputs, in_chunks
 from duibi.data.spreadsheets import Row, write_rows
 from duibi.destinations import Destination
 from duibi.errors import UserError
@@ -20,7 +19,7 @@ from duibi.runs.config.overrides import amend
 from duibi.runs.config.settings import Settings
 from duibi.runs.frames import as_input, labelled_examples
 from duibi.runs.loading import CALIBRATION, calibration_of, load_model, model_folder
-from duibi.runs.outputs import added_cells, added_names, distinct
+from duibi.runs.outputs import added_cells, added_names, beside, distinct
 from duibi.runs.saved_model import DESCRIPTION, SavedModel
 from duibi.runs.shipping.checksums import read_checksums, verify
 from duibi.tasks import Task
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_READING = ("data.text", "data.label", "data.options", "data.header", "data.sheet", "runtime.")
+_READING = "text label options header sheet encoding"
 _DECODING = "decoding beams length_penalty no_repeat temperature top_k top_p seed max_output"
 _SAMPLING = re.compile(r"task\.(temperature|top_k|top_p)=")
 
@@ -85,10 +84,9 @@ class Predictor:
     @contextmanager
     def reading(self, texts: Any) -> Iterator[Iterable[Example]]:
         """`texts` are a list of texts or tuples, a DataFrame, or a Path."""
-        if isinstance(texts, str):
-            raise UserError("texts is one string. Give a list of texts, or a pathlib.Path.")
         with as_input(texts) as source:
-            yield self.read(source, str(source)) if isinstance(source, Path) else source
+            origin = str(source) if source is texts else "texts"
+            yield self.read(source, origin) if isinstance(source, Path) else source
 
     def on_examples(self, examples: Iterable[Example]) -> Iterator[Example]:
         task, is_paired = self.model.task, self.model.featurizer.paired
@@ -108,7 +106,7 @@ class Predictor:
         """Its classes become those of a labelled file, DataFrame or {label: [text, ...]}."""
         if not self.model.task.support([Example("", "")]):
             raise UserError("--support is for model=protonet and model=memory.")
-        examples = labelled_examples(given, self.settings.data, self.saved.trained_on.columns)
+        examples = labelled_examples(given, self.settings.data, self.saved.trained_on)
         classes = len({example.label for example in examples})
         log.info("--support: %s rows of %s classes", f"{len(examples):,}", f"{classes:,}")
         if classes < 2:
@@ -151,14 +149,16 @@ class Predictor:
         """Writes the file's own columns with the prediction added, and counts the rows."""
         inputs, count = self._inputs(path, origin), 0
         names = distinct([*inputs.names, *added_names(self.settings.data.annotations)])
+        is_json = output.path.suffix.lower() == ".jsonl"
 
-        def rows() -> Iterator[Row]:
+        def rows() -> Iterator[Row | dict[str, Any]]:
             nonlocal count
             ahead, behind = tee(inputs)
             predictions = self.on_examples(example for example, _ in ahead)
-            for predicted, (_, cells) in zip(predictions, behind, strict=True):
+            for predicted, (_, record) in zip(predictions, behind, strict=True):
                 count += 1
-                yield [*cells, *added_cells(predicted)][: len(names)]
+                added = dict(zip(names[len(record.cells) :], added_cells(predicted), strict=False))
+                yield beside(record, names, added) if is_json else [*record.cells, *added.values()]
 
         with output.writing() as partial:
             write_rows(partial, names, rows())
@@ -170,14 +170,16 @@ class Predictor:
             np.save(partial, vectors)
         return len(vectors)
 
-    def _inputs(self, path: Path, origin: str) -> Inputs | AnnotatedInputs:
+    def _inputs(self, path: Path, origin: str) -> Inputs:
         labels = self.model.task.state().get("labels", ())
-        return open_inputs(path, origin, self.settings.data, self.saved.trained_on, labels)
+        expected = self.settings.data.expected("new", self.saved.trained_on, labels)
+        return Inputs(path, origin, expected)
 
 
 def _adjusted(saved: Settings, overrides: Sequence[str]) -> Settings:
     writes = saved.data.annotations == "outputs"
-    adjustable = _READING + tuple(f"task.{name}" for name in _DECODING.split() if writes)
+    adjustable = (*(f"data.{name}" for name in _READING.split()), "runtime.")
+    adjustable += tuple(f"task.{name}" for name in _DECODING.split() if writes)
     settings = Settings.checked(amend(saved.model_dump(), overrides, adjustable))
     if settings.task.get("decoding") != "sample" and any(map(_SAMPLING.match, overrides)):
         log.warning("That setting is for sampling, so add task.decoding=sample")

@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 
 _MOVABLE = (
     *(f"data.{key}" for key in (*SPLITS, "sheet", "text", "label", "target", "group", "time")),
+    *("data.encoding", "data.offsets", "data.multi_label"),
     *FILE_KEYS,
     *("model.pretrained", "teacher", "runtime."),
 )
@@ -198,8 +199,10 @@ def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
     if record.config.data.keep_rows:  # kept rows have columns of their own
         if record.config.data.annotations == "raw" and record.config.data.target is not None:
             config["data"]["read_as"] = "generate"
+        if "dev/micro_f1" in record.metrics:  # several labels to a row, so an empty list is a row
+            config["data"]["label_separator"] = ","
         config["data"] |= dict.fromkeys(
-            ["text", "text_pair", "label", "target", "options", "header"]
+            ["text", "text_pair", "label", "target", "options", "header", "encoding", "offsets"]
         )
         config["data"] |= {key: key for key in ("group", "time") if config["data"][key] is not None}
     absolute: dict[str, Any] = {f"data.{s}": place.path for s, place in record.splits.items()}

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from duibi.data import DataSettings
+from duibi.data import Columns, DataSettings
 from duibi.data.columns import Column
 from duibi.errors import UserError
 from duibi.runs.config.plan import Job
@@ -23,6 +23,8 @@ class SavedModel(BaseModel):
     text_column: Column | list[Column] | None
     pair_column: Column | None = None
     option_columns: Column | list[Column] | None = None
+    label_columns: list[Column] = []
+    columns: list[Column] = []  # all of the training file's, so that none is taken for another
     word_lists: WordLists = {}
     user_code: dict[str, str]
     accuracy: float | None = None  # at which an export abstains
@@ -33,9 +35,11 @@ class SavedModel(BaseModel):
         kept = job.settings.data.model_dump(include={"annotations"})
         return cls(
             config=job.settings.model_copy(update={"data": DataSettings(**kept)}),
-            text_column=columns.texts if len(columns.texts) > 1 else columns.texts[0],
+            text_column=texts if len(texts := columns.of("text")) > 1 else texts[0],
             pair_column=None if job.dataset.annotations == "raw" else columns.text_pair,
-            option_columns=job.settings.data.options,
+            option_columns=columns.of("options") or None,
+            label_columns=columns.of("label"),
+            columns=list(columns.every),
             word_lists=job.word_lists,
             user_code=user_code,
         )
@@ -53,10 +57,9 @@ class SavedModel(BaseModel):
         return self.model_copy(update={"config": Settings.checked(config), "accuracy": accuracy})
 
     @property
-    def trained_on(self) -> DataSettings:
-        return DataSettings(
-            text=self.text_column or 0, text_pair=self.pair_column, options=self.option_columns
-        )
+    def trained_on(self) -> Columns:
+        rest = self.label_columns, self.pair_column, self.option_columns
+        return Columns(self.text_column or 0, *rest, every=self.columns)
 
     @classmethod
     def read(cls, folder: Path) -> Self:

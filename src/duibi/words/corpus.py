@@ -33,7 +33,7 @@ def read_texts(texts: Texts, column: Column | None = None) -> list[Example]:
                 "In Python, texts themselves go in a list."
             )
         source: Iterable[Example] = _rows(
-            RawFile(path, name, Columns(column), Expected("new"), by_line=True)
+            RawFile(path, name, Expected("new", wanted=Columns(column)), by_line=True)
         )
     else:
         numbered = ((number, text) for number, text in enumerate(texts, 1) if isinstance(text, str))
@@ -56,7 +56,11 @@ def _rows(file: RawFile) -> Iterator[Example]:
         yield from file
     except UserError as error:  # whose advice is for training
         advice = re.sub(r"data\.text=?", "--column ", str(error).partition(" To join two")[0])
-        raise UserError(advice.replace(" )", ")")) from error
+        raise UserError(
+            advice.replace(" )", ")").replace(
+                "name the encoding with data.encoding", "save it in UTF-8"
+            )
+        ) from error
 
 
 def read_lines(texts: Texts, column: Column | None = None) -> list[str]:

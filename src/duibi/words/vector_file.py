@@ -10,9 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from duibi.data.formats.source import Source
-from duibi.data.reading import blaming
 from duibi.digests import digest_file
-from duibi.errors import UserError
+from duibi.errors import UserError, blaming
 from duibi.text import characters
 
 _HEADER = re.compile(r"\s*(\d+)[ \t]+(\d+)\s*")

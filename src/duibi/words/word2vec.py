@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from duibi.data.columns import Column
-from duibi.data.reading import read_word_list
+from duibi.data.formats.source import read_word_list
 from duibi.errors import UserError
 from duibi.text import characters
 from duibi.words.corpus import File, Texts, Unit, check_range, output_file, read_lines, split

@@ -1,12 +1,11 @@
 """Which option is the right one: a file names it by its text, its letter or its number."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
-from duibi.data.annotated.fields import Fields, Flaws, Item, structured
-from duibi.data.columns import Column
 from duibi.data.example import Example
-from duibi.data.formats.table import as_cell
+from duibi.data.formats import Record
+from duibi.data.formats.table import as_cell, as_list
+from duibi.data.inputs import Rows
 from duibi.errors import UserError
 from duibi.wording import shorten
 
@@ -18,28 +17,21 @@ _WAYS: dict[str, Callable[[str, Sequence[str]], int]] = {
 }
 
 
-def read_choices(
-    rows: Sequence[tuple[Item, Example]], fields: Fields, flaws: Flaws
-) -> list[Example]:
-    for item, example in rows:
-        if len(example.options or ()) < 2:
-            raise UserError(f"has fewer than two options on line {item.line}. See data.options.")
-    answers = [_answer(item, fields.found["label"]) for item, _ in rows]
-    options = [fields.all_options(item) for item, _ in rows]
+def read_choices(rows: Rows, records: Sequence[Record]) -> list[Example]:
+    options = list(map(rows.options, records))
+    for record, own in zip(records, options, strict=True):
+        if sum(map(bool, own)) < 2:
+            raise UserError(f"has fewer than two options on line {record.line}. See data.options.")
+    lists = ((as_list(rows.label(record)), record.line) for record in records)
+    answers = [as_cell(own[0] if len(own) == 1 else own, line).strip() for own, line in lists]
     given = list(zip(answers, options, strict=True))
     places = {name: [way(*each) for each in given] for name, way in _WAYS.items()}
-    misses = {
-        name: [
-            n
-            for n, place in enumerate(found)
-            if not (0 <= place < len(options[n]) and options[n][place])
-        ]
-        for name, found in places.items()
-    }
+    allowed = [{place for place, option in enumerate(own) if option} for own in options]
+    misses = {way: [n for n, p in enumerate(places[way]) if p not in allowed[n]] for way in _WAYS}
     way = min(misses, key=lambda name: len(misses[name]))
     for number in misses[way]:
         raise UserError(
-            f"has the answer {shorten(answers[number], 40)!r} on line {rows[number][0].line}, "
+            f"has the answer {shorten(answers[number], 40)!r} on line {records[number].line}, "
             "which is none of its options. Give the option's text, letter or number."
         )
     if way == "from 0" and not misses["from 1"]:
@@ -47,19 +39,11 @@ def read_choices(
             "numbers its answers, and they could count from 0 or from 1. Give them as letters."
         )
     numbered = [places[name] for name in ("from 0", "from 1") if not misses[name]]
-    if way == "text" and numbered and places[way] not in numbered and fields.label != "answers":
+    are_texts = rows.columns.label == "answers"
+    if way == "text" and numbered and places[way] not in numbered and not are_texts:
         raise UserError(
             "has answers that could be an option's text or its place. "
             "If they are texts, name their column answers; otherwise give them as letters."
         )
-    return [
-        replace(example, answers=(own[place],))
-        for (_, example), own, place in zip(rows, options, places[way], strict=True)
-    ]
-
-
-def _answer(item: Item, field: Column) -> str:
-    value = structured(item.values.get(field))
-    return as_cell(
-        value[0] if isinstance(value, list) and len(value) == 1 else value, item.line
-    ).strip()
+    chosen = zip(records, options, places[way], strict=True)
+    return [rows.example(record, answers=(own[place],)) for record, own, place in chosen]

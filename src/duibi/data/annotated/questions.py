@@ -1,85 +1,102 @@
-"""A question's answers, and where in its passage they stand."""
+"""A question's answers, with where in its passage they stand; or the texts to generate."""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import zip_longest
 
-from duibi.data.annotated.fields import Fields, Flaws, Item, structured
-from duibi.data.columns import Column
+from duibi.data.annotated.entities import in_characters
 from duibi.data.example import ANSWER, Example, Span
-from duibi.data.formats.table import as_cell
+from duibi.data.formats.exports import ANNOTATION
+from duibi.data.formats.table import Record, as_cell, as_list, structured
+from duibi.data.inputs import Rows
 from duibi.errors import UserError
+
+type Answer = tuple[str, int | None]  # with its offset, if it has one
 
 _BLANK = "the answer is blank, so the question counts as one that has none"
 _MOVED = "an answer's offset is wrong, so the answer was looked for in its passage"
 _ABSENT = "no answer stands in the passage, so the question is scored but not trained on"
+_LISTS = ("answers", "outputs", "targets")
+_PYTHON = re.compile(r"\s*(\[\{?'|\{'text|\[\]$)")
 _AROUND = 40  # characters, in which the question's own tell two places of an answer apart
 
 
-def read_questions(
-    rows: Sequence[tuple[Item, Example]], fields: Fields, flaws: Flaws
-) -> list[Example]:
-    field = fields.found["label"]
-    given = [list(answers_of(item, field, flaws)) for item, _ in rows]
-    examples = [example for _, example in rows]
-    pairs = [(e, answers[0][0]) for e, answers in zip(examples, given, strict=True) if answers]
-    in_text, in_pair = (sum(answer in e.texts[side] for e, answer in pairs) for side in (0, 1))
-    if in_pair > max(in_text, len(pairs) / 2):
+def read_questions(rows: Rows, records: Sequence[Record], offsets: str | None) -> list[Example]:
+    columns, examples, found = rows.columns, [], []
+    for record in records:
+        texts, answers = rows.texts(record), list(_answers(rows, record))
+        found += [[answer in (text or "") for text in texts] for answer, _ in answers[:1]]
+        spans = _span(rows, record, answers, offsets == "utf16")
+        examples.append(rows.example(record, answers=tuple(dict(answers)), spans=spans))
+    in_text, in_pair = (sum(sides[side] for sides in found) for side in (0, 1))
+    if in_pair > max(in_text, len(found) / 2):
         raise UserError(
             "has its answers in the second text. The passage comes first: give "
-            f"data.text={fields.found['text_pair']} data.text_pair={fields.columns.text}."
+            f"data.text={columns.text_pair} data.text_pair={columns.text}."
         )
-    if in_text < len(pairs) / 2:
+    if in_text < len(found) / 2:
         raise UserError(
-            f"has {len(pairs):,} answers in column {field}, and only {in_text:,} stand in their "
-            "passages. task=qa copies an answer from its passage; check data.text and data.label. "
-            "For answers in other words, give task=generate."
+            f"has {len(found):,} answers in column {columns.label}, and only {in_text:,} stand in "
+            "their passages. task=qa copies an answer from its passage; check data.text and "
+            "data.label. For answers in other words, give task=generate."
         )
-    return [_answered(*each, flaws) for each in zip(examples, given, strict=True)]
+    return examples
 
 
-def answers_of(item: Item, field: Column, flaws: Flaws) -> Iterator[tuple[str, int | None]]:
-    """Each with its offset, if it has one."""
-    values = item.values
-    if str(values.get("is_impossible")).lower() in ("true", "1"):
+def outputs_of(rows: Rows, record: Record) -> tuple[str, ...]:
+    """A list holds several that are right, as does a question's list of answers."""
+    value = record.value(index := rows.found["label"][0])
+    # A cell has no type, so there it takes Python's quotes or a plural name to make a list.
+    is_plural = rows.sheet.own_names[index] in _LISTS or ANNOTATION in rows.places
+    is_spelt = not record.values and (is_plural or _PYTHON.match(value))
+    value, text = structured(value) if is_spelt else value, record.exact(index).strip()
+    if isinstance(value, list | dict) and all(map(_is_answer, as_list(value))):
+        return tuple(dict(_answers(rows, record)))
+    return (text,) if text else ()
+
+
+def _is_answer(value: object) -> bool:
+    """Any other object is itself what is to be written."""
+    return "text" in value if isinstance(value, dict) else not isinstance(value, list)
+
+
+def _answers(rows: Rows, record: Record) -> Iterator[Answer]:
+    if str(rows.field(record, "is_impossible")).lower() in ("true", "1"):
         return
-    value, starts = structured(values.get(field)), structured(values.get("answer_start"))
+    value, starts = rows.label(record), rows.field(record, "answer_start")
     if isinstance(value, dict) and isinstance(texts := structured(value.get("text")), list):
         starts, value = structured(value.get("answer_start")), texts
-    if starts is None and isinstance(spans := values.get("spans"), list):
+    if starts is None and isinstance(spans := rows.field(record, "spans"), list):
         starts = [span.get("start") for span in spans if isinstance(span, dict)]
-    for answer, start in zip_longest(*(x if isinstance(x, list) else [x] for x in (value, starts))):
+    for answer, start in zip_longest(as_list(value), as_list(starts)):
         if isinstance(answer, dict):
-            start = answer.get(
-                "answer_start", answer.get("start", (answer.get("span") or [None])[0])
-            )
+            span = answer.get("span") or [None]
+            start = answer.get("answer_start", answer.get("start", span[0]))
             answer = answer.get("text")
-        text, offset = as_cell(answer, item.line), as_cell(start, item.line).removesuffix(".0")
+        text, offset = as_cell(answer, record.line), as_cell(start, record.line).removesuffix(".0")
         if text.strip():
             indent = len(text) - len(text.lstrip())
             yield text.strip(), int(offset) + indent if offset.isdecimal() else None
-        elif not isinstance(value, list):
-            flaws[_BLANK].append(item.line)
+        elif not isinstance(value, list) and rows.kind == "answers":
+            rows.flaws[_BLANK].append(record.line)
 
 
-def _answered(example: Example, answers: list[tuple[str, int | None]], flaws: Flaws) -> Example:
-    """Its span is that of the first answer that can be found."""
-    answered = replace(example, answers=tuple(dict.fromkeys(text for text, _ in answers)), spans=())
+def _span(rows: Rows, record: Record, answers: list[Answer], is_utf16: bool) -> tuple[Span, ...]:
+    """That of the first answer that can be found."""
+    passage, question = rows.texts(record)
     for text, given in answers:
-        if (start := _place(example, text, given)) is not None:
+        if given and (is_utf16 or not passage.startswith(text, given)):
+            given = int(in_characters(passage, given))
+        if (start := _place(passage, set(question or ""), text, given)) is not None:
             if given not in (None, start):
-                flaws[_MOVED].append(example.line or 0)
-            return replace(
-                answered, spans=(Span.of(example.text, start, start + len(text), ANSWER),)
-            )
+                rows.flaws[_MOVED].append(record.line)
+            return (Span.of(passage, start, start + len(text), ANSWER),)
     if answers:
-        flaws[_ABSENT].append(example.line or 0)
-    return answered
+        rows.flaws[_ABSENT].append(record.line)
+    return ()
 
 
-def _place(example: Example, answer: str, given: int | None) -> int | None:
-    passage, asked = example.text, set(example.text_pair or "")
+def _place(passage: str, asked: set[str], answer: str, given: int | None) -> int | None:
     if given is not None and passage.startswith(answer, given):
         return given
     flags = re.NOFLAG if answer in passage else re.IGNORECASE

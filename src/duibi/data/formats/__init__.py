@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from duibi.data.columns import Expected
 from duibi.data.formats.folder import folder_table
 from duibi.data.formats.source import Source
-from duibi.data.formats.table import Expected, Record, Table
+from duibi.data.formats.table import Record, Table
 from duibi.data.formats.text import text_table
 from duibi.data.formats.workbook import workbook_table
 
@@ -28,7 +29,7 @@ def open_file(path: Path, expected: Expected) -> Table | Source:
         return dataset_table(path.as_posix().removeprefix(HUB), is_named, expected)
     if path.is_dir():
         return folder_table(path, expected)
-    source = Source(path)
+    source = Source(path, expected.encoding)
     if expected.split != "new":
         source.check_size()
     if source.opening.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):

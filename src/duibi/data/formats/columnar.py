@@ -2,16 +2,23 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow
 from pyarrow import compute, parquet
 
 from duibi.data import limits
+from duibi.data.columns import Expected
+from duibi.data.formats.exports import CHATS
+from duibi.data.formats.objects import object_table
 from duibi.data.formats.source import Source
-from duibi.data.formats.table import Expected, Record, Table, as_cell
+from duibi.data.formats.table import Record, Table
 from duibi.errors import UserError, first_line
+
+type Batches = Callable[[], Iterable[Any]]  # each call starts again from the top
 
 _ROWS_AT_ONCE = 8192
 
@@ -29,12 +36,11 @@ def parquet_table(source: Source, expected: Expected) -> Table:
             except (pyarrow.ArrowException, OSError) as error:
                 raise UserError(f"is a damaged Parquet file ({error}). Copy it again.") from error
 
-    stream = batches()
-    schema = next(stream)
+    schema = next(batches())
     # Parquet from the Hub holds its labels as numbers, and their names beside them.
     about = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     features = about.get("info", {}).get("features", {})
-    return _table(schema.names, stream, features)
+    return _table(schema.names, lambda: islice(batches(), 1, None), features, expected)
 
 
 def dataset_table(name: str, is_named: bool, expected: Expected) -> Table:
@@ -45,9 +51,8 @@ def dataset_table(name: str, is_named: bool, expected: Expected) -> Table:
     except ImportError as error:
         raise UserError("needs the extra [datasets]: install duibi again with that.") from error
     try:
-        found = (
-            datasets.load_dataset(*name.split(":")) if is_named else datasets.load_from_disk(name)
-        )
+        load = datasets.load_dataset if is_named else datasets.load_from_disk
+        found = load(*name.split(":") if is_named else [name])
     except Exception as error:  # it lets its HTTP and file libraries' own errors through
         reason = first_line(error)
         raise UserError(
@@ -55,30 +60,31 @@ def dataset_table(name: str, is_named: bool, expected: Expected) -> Table:
             "Check the name, or set HF_ENDPOINT to a mirror."
         ) from error
     rows = found[expected.pick_sheet(list(found))] if isinstance(found, dict) else found
-    batches = rows.with_format("arrow").iter(_ROWS_AT_ONCE)
-    return _table(rows.column_names, batches, rows.features.to_dict())
+    batches = partial(rows.with_format("arrow").iter, _ROWS_AT_ONCE)
+    return _table(rows.column_names, batches, rows.features.to_dict(), expected)
 
 
-def _table(names: Sequence[str], batches: Iterable[Any], features: Mapping[str, Any]) -> Table:
+def _table(names: list[str], batches: Batches, features: Any, expected: Expected) -> Table:
     classes = [_class_names(features.get(name)) for name in names]
 
-    def records() -> Iterator[Record]:
-        line = 0
-        for batch in batches:
-            columns = [_values(*each) for each in zip(batch.columns, classes, strict=True)]
-            for values in zip(*columns, strict=True):
-                line += 1
-                yield Record(line, [as_cell(value, line) for value in values])
+    def rows() -> Iterator[tuple[int, Any]]:
+        columns = (map(_values, batch.columns, classes, strict=True) for batch in batches())
+        return enumerate(chain.from_iterable(zip(*each, strict=True) for each in columns), 1)
 
-    return Table(records(), list(names))
+    if set(CHATS).isdisjoint(names):
+        return Table((Record.of(n, list(row), expected) for n, row in rows()), names)
+    named = partial(zip, names, strict=True)
+    return object_table(lambda: ((n, dict(named(row))) for n, row in rows()), expected)
 
 
 def _values(column: Any, class_names: Sequence[str]) -> list[Any]:
     if pyarrow.types.is_nested(column.type) and "binary" in str(column.type):
         return [None] * len(column)  # pictures and sound
-    # As text, since Python has neither float32's short spelling nor room for every timestamp.
-    if pyarrow.types.is_float32(column.type) or pyarrow.types.is_timestamp(column.type):
-        column = compute.replace_substring_regex(column.cast("string"), r"^nan$|\.0+$", "")
+    # Through text, since Python has neither float32's short spelling nor room for every timestamp.
+    if pyarrow.types.is_float32(column.type):
+        column = column.cast("string").cast("double")
+    elif pyarrow.types.is_timestamp(column.type):
+        column = compute.replace_substring_regex(column.cast("string"), r"\.0+$", "")
     values = column.to_pylist()
     return [_named(value, class_names) for value in values] if class_names else values
 

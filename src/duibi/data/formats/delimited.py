@@ -51,7 +51,7 @@ def single_column(lines: Iterable[str], quoted: bool) -> Iterator[Record]:
         yield from (_checked(Record(number, [line])) for number, line in enumerate(lines, 1))
         return
     is_told = False
-    for (line, cells), spanned in _parse(lines, "\0"):
+    for (line, cells, *_), spanned in _parse(lines, "\0"):
         if len(spanned) > 1 and not is_told:
             is_told = True
             log.warning(
@@ -110,7 +110,7 @@ class Delimited:
     def _is_strict(self) -> bool:
         """Whether a program wrote it: some cell is quoted for a reason, and no quote is bare."""
         has_reason = False
-        for (_, cells), spanned in _parse(self.lines(), self.delimiter):
+        for (_, cells, *_), spanned in _parse(self.lines(), self.delimiter):
             raw = "\n".join(spanned)
             quoted = (cell.replace('"', '""') for cell in cells if '"' in cell)
             if any(f'"{cell}"' not in raw for cell in quoted):
@@ -137,7 +137,7 @@ class Delimited:
     def _seen(self) -> list[Counter[str]]:
         """Each column's short values, in the rows about which there is no doubt."""
         seen = [Counter[str]() for _ in range(self.usual_width)]
-        for (_, cells), spanned in _parse(self.lines(), self.delimiter):
+        for (_, cells, *_), spanned in _parse(self.lines(), self.delimiter):
             if len(spanned) == 1 and len(cells) == len(seen):
                 for values, cell in zip(seen, cells, strict=True):
                     if cell in values or (len(values) < _MOST_VALUES and len(cell) < 200):

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from duibi.data import limits
-from duibi.data.formats.source import encoding_of
-from duibi.data.formats.table import Expected, Record, Table, as_cell
+from duibi.data.columns import Expected
+from duibi.data.formats.source import AS_WINDOWS, Source, encoding_of
+from duibi.data.formats.table import Record, Table, as_cell
 from duibi.data.sampling import evenly
-from duibi.errors import UserError
+from duibi.errors import UserError, blaming
 from duibi.wording import listed
 
 log = logging.getLogger(__name__)
@@ -25,28 +26,24 @@ def folder_table(folder: Path, expected: Expected) -> Table:
     in_classes = [path for path in files if path.parent != folder]
     classes = {path.relative_to(folder).parts[0] for path in in_classes}
     if {"train", "test"} <= classes or {"train", "dev"} <= classes:
-        raise UserError(
-            f"holds splits, not classes. Give data.train={folder / 'train'}, and so on."
-        )
+        raise UserError(f"holds splits, not classes. Give data.train={folder / 'train'} and so on.")
     if not in_classes and (expected.needs_labels or not files):
         raise UserError("is a folder with no folder of texts for each class. Give a file in it.")
     if in_classes and (loose := [path.name for path in files if path.parent == folder]):
-        log.warning(
-            "Left out of %s, since they are in no class's folder: %s", folder, listed(loose)
-        )
+        log.warning("Left out of %s, being in no class's folder: %s", folder, listed(loose))
     files = in_classes or files
     limits.check_size(sum(path.stat().st_size for path in files))
-    return Table(_records(folder, files), ["file", "text", "label"])
+    return Table(_records(folder, files, expected.encoding), ["file", "text", "label"])
 
 
-def _records(folder: Path, files: list[Path]) -> Iterator[Record]:
+def _records(folder: Path, files: list[Path], given: str | None) -> Iterator[Record]:
     # One short text can fit several encodings, so those that are not UTF-8 are judged together.
     others = [path for path in files if not _is_utf8(_read(path))]
     sample = b"".join(map(_read, evenly(others, _SAMPLE_FILES)))
-    encodings = dict.fromkeys(others, encoding_of(sample) or "utf_8")
+    encodings = dict.fromkeys(others, encoding_of(sample, given))
     for number, path in enumerate(files, 1):
         try:
-            text = path.read_text(encodings.get(path, "utf_8")).lstrip("\ufeff")
+            text = path.read_text(encodings.get(path, "utf-8"), AS_WINDOWS).lstrip("\ufeff")
         except UnicodeError as error:
             raise UserError(
                 f"has {path}, which is not text in the encoding of the rest. Save it in UTF-8."
@@ -56,10 +53,8 @@ def _records(folder: Path, files: list[Path]) -> Iterator[Record]:
 
 
 def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise UserError(f"has {path}, which cannot be read: {error.strerror}.") from error
+    with blaming(f"has {path}, which"), Source(path).binary() as file:
+        return file.read()
 
 
 def _is_utf8(content: bytes) -> bool:

@@ -4,26 +4,24 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import IO, Any
 
 from duibi.data import limits
+from duibi.data.columns import Expected
+from duibi.data.formats.exports import exported, is_control, questions
 from duibi.data.formats.source import Source
-from duibi.data.formats.table import Expected, Record, Table, as_cell
+from duibi.data.formats.table import Number, Record, Table, as_list
 from duibi.errors import UserError
 
 type Rows = Callable[[], Iterator[tuple[int, Any]]]  # each call starts again from the top
 
-# Numbers stay as they were typed: the label 1.10 is not 1.1.
-_DECODER = json.JSONDecoder(
-    parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
-)
+_DECODER = json.JSONDecoder(parse_float=Number, parse_constant=lambda _: None, strict=False)
 # Between values there may be comments, or the fence that a chat model puts around its answer.
 _GAP = re.compile(r"(?:[\s,\0\ufeff]+|(?:```|//|#).*\n|```)*")
 _OPENING = re.compile(r'\{\s*["}]|\[\s*(\{\s*"|\[\s*["\[\d-]|"|\]$)')
 _ARRAY_OF_ROWS = re.compile(r"\[\s*[{\[]")
 _CHARACTERS_AT_ONCE = 2**20
-_TOO_DEEP = f"nested too deeply: the limit is {limits.JSON_DEPTH} levels"
 
 
 def is_json(opening: str) -> bool:
@@ -37,10 +35,6 @@ def is_json(opening: str) -> bool:
 
 
 def json_table(source: Source, opening: str, expected: Expected) -> Table:
-    return _table(json_rows(source, opening, expected))
-
-
-def json_rows(source: Source, opening: str, expected: Expected) -> Rows:
     is_array = bool(_ARRAY_OF_ROWS.match(opening, _after_gap(opening, 0)))
 
     def values() -> Iterator[tuple[int, Any]]:
@@ -49,9 +43,9 @@ def json_rows(source: Source, opening: str, expected: Expected) -> Rows:
 
     first = list(islice(values(), 2))
     if is_array or len(first) > 1:
-        return values
+        return object_table(values, expected)
     rows = _unwrapped(first[0][1], expected)
-    return lambda: enumerate(rows, 1)
+    return object_table(lambda: enumerate(rows, 1), expected)
 
 
 def _after_gap(text: str, at: int) -> int:
@@ -60,7 +54,7 @@ def _after_gap(text: str, at: int) -> int:
 
 def _values(text: IO[str], is_array: bool) -> Iterator[tuple[int, Any]]:
     """Each value with its line; or each element of the array with its number."""
-    buffer, at, line, count, is_open = "", 0, 1, 0, False
+    buffer, at, line, number, is_open = "", 0, 1, 0, False
     while True:
         start = _after_gap(buffer, at)
         line, at = line + buffer.count("\n", at, start), start
@@ -70,7 +64,7 @@ def _values(text: IO[str], is_array: bool) -> Iterator[tuple[int, Any]]:
         try:
             value, end = _DECODER.raw_decode(buffer, at)
         except RecursionError as error:
-            raise UserError(f"has JSON on line {line} that is {_TOO_DEEP}.") from error
+            raise limits.too_deep(line) from error
         except json.JSONDecodeError as error:
             may_go_on = error.pos > len(buffer) - 12 or error.msg.startswith("Unterminated")
             if may_go_on and len(buffer) - at > limits.JSON_CHARACTERS:
@@ -89,21 +83,25 @@ def _values(text: IO[str], is_array: bool) -> Iterator[tuple[int, Any]]:
             raise UserError(
                 f"has no valid JSON on line {line + later * (later > 1)} ({cause}). Mend that line."
             ) from error
-        count += 1
-        yield count if is_array else line, value
+        except ValueError as error:  # Python reads no integer of thousands of digits
+            raise UserError(f"has a number too long to read on line {line}. Quote it.") from error
+        if buffer.count("[", at, end) + buffer.count("{", at, end) > limits.JSON_DEPTH:
+            _check_depth(value, line)
+        number += 1
+        yield number if is_array else line, value
         line, at = line + buffer.count("\n", at, end), end
 
 
 def _unwrapped(value: Any, expected: Expected) -> list[Any]:
     """The rows of a file that is one value."""
-    if not isinstance(value, dict):
-        return value if isinstance(value, list) else [value]
+    if not isinstance(value, dict) or exported(value):
+        return as_list(value)
     parts = list(value.values())
     if isinstance(value.get("columns"), list) and _are(value.get("data"), list):
         return [dict(zip(map(str, value["columns"]), row, strict=False)) for row in value["data"]]
     tables = dict(_lists_of_objects(value, depth=0))
     tables.pop("schema.fields", None)  # pandas' description of the columns
-    is_row = any(isinstance(value.get(str(name)), str) for name in ("text", *expected.text_names))
+    is_row = any(isinstance(value[key], str) and expected.is_name(key, True) for key in value)
     if tables and not (is_row and (expected.is_nested or not expected.needs_labels)):
         return tables[expected.pick_sheet(list(tables)) if len(tables) > 1 else min(tables)]
     if _are(parts, list) and len({len(part) for part in parts}) == 1:
@@ -129,44 +127,59 @@ def _are(items: Any, kind: type) -> bool:
     return isinstance(items, list) and bool(items) and all(isinstance(i, kind) for i in items)
 
 
-def _table(rows: Rows) -> Table:
-    """Objects are gone through twice, since any of them may bring a new column."""
-    _, first = next(rows(), (0, None))
+def object_table(rows: Rows, expected: Expected) -> Table:
+    """The rows are gone through twice, since any of them may bring a new column."""
     seen, inner, lists = dict[Any, None](), set[Any](), set[Any]()
-    for line, row in rows():
-        if type(row) is not type(first):
-            raise UserError(
-                f"has a JSON value unlike the others on line {line}. Make each an object."
-            )
-        seen |= dict.fromkeys(cells := _flat(row, line))
-        if cells is not row and isinstance(row, dict):
-            inner |= cells.keys() - row.keys()
-            lists |= {name for name, cell in cells.items() if isinstance(cell, list)}
+    for line, row, _ in _plain(rows, expected):
+        seen |= dict.fromkeys(cells := _flat(row, expected.is_nested))
+        inner |= cells.keys() - row.keys()
+        lists.update([name for name, cell in cells.items() if isinstance(cell, list)])
         if len(seen) > limits.COLUMNS:
             raise UserError(f"has over {limits.COLUMNS:,} columns, the limit, by line {line}.")
-    names = sorted(seen, key=(inner | lists).__contains__)  # plain columns keep their index
+    late = set() if expected.is_nested or 0 in seen else inner | lists
+    names = sorted(seen, key=late.__contains__)  # plain columns keep their index
 
     def records() -> Iterator[Record]:
-        for line, row in rows():
-            cells = _flat(row, line)
-            yield Record(line, [as_cell(cells.get(name), line) for name in names])
+        for line, row, whole in _plain(rows, expected):
+            cells = _flat(row, expected.is_nested) if inner else row
+            yield Record.of(line, [cells.get(name) for name in names], expected, whole)
 
-    places = ({i for i, name in enumerate(names) if name in kind} for kind in (inner, lists))
-    return Table(records(), names if isinstance(first, dict) else None, *places)
+    places = [{i for i, name in enumerate(names) if name in kind} for kind in (inner, lists)]
+    return Table(records(), None if 0 in seen else names, inner=places[0], lists=places[1])
 
 
-def _flat(row: Any, line: int, depth: int = 1) -> dict[Any, Any]:
-    """A nested object gives columns such as `user.name`."""
-    if depth > limits.JSON_DEPTH:
-        raise UserError(f"has JSON on line {line} that is {_TOO_DEEP}.")
-    if not isinstance(row, dict):
-        row = dict(enumerate(row)) if isinstance(row, list) else {0: row}
-    if not any(isinstance(cell, dict | list) for cell in row.values()):
-        return row
+def _plain(rows: Rows, expected: Expected) -> Iterator[tuple[int, dict[Any, Any], Any]]:
+    """Each row, with the object that it is. A passage's questions go by number, not by line."""
+    numbers, kind = count(1), None
+    for line, value in rows():
+        own = type(value) if isinstance(value, dict | list) else str
+        if (kind := kind or own) is not own:
+            raise UserError(f"has a JSON value unlike the others on line {line}. Mend it.")
+        if expected.is_nested and kind is list and len(value) > 1 and _are(value[:2], list):
+            value = {"context": value[0], "questions": value[1]}  # as in C3
+        if not isinstance(value, dict):
+            yield line, dict(enumerate(as_list(value))), None
+        elif expected.is_nested and (inner := questions(value)) != [value]:
+            yield from ((next(numbers), each, None) for each in inner)
+        else:  # a task may have several annotations, and gets one prediction
+            each = (exported(value) or [value])[: 1 if expected.split == "new" else None]
+            yield from ((line, row, value) for row in each)
+
+
+def _flat(row: dict[Any, Any], is_nested: bool) -> dict[Any, Any]:
+    """An inner object gives columns such as `user.name`, unless the task reads objects."""
     flat: dict[Any, Any] = {}
     for name, cell in row.items():
-        inner = _flat(cell, line, depth + 1) if isinstance(cell, dict | list) else {}
-        flat |= (
-            {f"{name}.{k}": v for k, v in inner.items()} if isinstance(cell, dict) else {name: cell}
-        )
+        if isinstance(cell, dict) and (name == "data" or not (is_nested or is_control(cell))):
+            flat |= {f"{name}.{key}": each for key, each in _flat(cell, is_nested).items()}
+        else:
+            flat[name] = cell
     return flat
+
+
+def _check_depth(value: Any, line: int, depth: int = 1) -> None:
+    if depth > limits.JSON_DEPTH:
+        raise limits.too_deep(line)
+    for each in value.values() if isinstance(value, dict) else value:
+        if isinstance(each, dict | list):
+            _check_depth(each, line, depth + 1)

@@ -4,38 +4,63 @@ import codecs
 import gzip
 import io
 import logging
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 
 from duibi.data import limits
-from duibi.errors import UserError, suggest
+from duibi.errors import UserError, blaming, suggest
 
 log = logging.getLogger(__name__)
 
-_ENCODINGS = ["utf_8", "gb18030", "cp950", "utf_16", "cp1252"]
-_SAMPLE_BYTES = 2**20
+AS_WINDOWS = "duibi.windows"  # an `errors` for decoding
+_ENCODINGS = ["utf-8", "gb18030", "big5hkscs", "utf-16", "utf-16-le", "cp1252"]
+_LIKELY, _SURE = 0.07, 0.95
 
 
-def encoding_of(sample: bytes) -> str | None:
-    # Almost any bytes are valid UTF-16 without its mark, so that needs a sign of its own.
-    candidates = _ENCODINGS + ["utf_16_le"] * bool(re.search(b'[\n\r"]\0', sample))
-    # At the default threshold, real reviews full of ！！！ and ^_^ are taken for noise.
-    found = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=10)
-    names = [each.encoding for each in found if each.encoding != "cp1252" or each.chaos < 0.2]
-    return next((name for name in ("utf_8", "utf_16", *names) if name in names), None)
+def encoding_of(sample: bytes, given: str | None = None) -> str:
+    """`given` is for what the bytes cannot tell, so that one setting serves several files."""
+    sample = sample.replace(b"\xa3\xe1", b"\xa1\xe1")  # Big5's €, which chardet does not know
+    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
+    is_told = found["confidence"] > (_SURE if given else _LIKELY)
+    return codec_name((is_told and found["encoding"]) or given or "gb18030")
+
+
+def codec_name(encoding: str) -> str:
+    """The superset that such files are really in."""
+    name = codecs.lookup(encoding).name
+    wider = {"gb": "gb18030", "big5": "cp950", "ascii": "utf-8", "utf-8": "utf-8"}
+    return next((codec for start, codec in wider.items() if name.startswith(start)), name)
+
+
+def _as_windows(error: Any) -> tuple[str, int]:
+    """What Windows writes and Python's codecs lack: € in GBK, and Hong Kong's Big5."""
+    pair = error.object[error.start : error.start + 2]
+    if error.encoding == "cp950":
+        return pair.decode("big5hkscs"), error.start + 2
+    if error.encoding == "gb18030" and pair[0] == 0x80:
+        return "€", error.start + 1
+    raise error
+
+
+codecs.register_error(AS_WINDOWS, _as_windows)
 
 
 class Source:
-    def __init__(self, path: Path) -> None:
-        self.path, self.is_packed = path, False
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.path, self.given_encoding, self.is_packed = path, encoding, False
         self.is_packed = self.opening.startswith(b"\x1f\x8b")
+
+    @property
+    def opening(self) -> bytes:
+        with self.binary() as file:
+            return file.read(8)
 
     @contextmanager
     def binary(self) -> Iterator[IO[Any]]:
@@ -50,11 +75,6 @@ class Source:
             hint = hint if hint.startswith("Did") else "Check the path."
             raise UserError(f"cannot be read: {error.strerror}. {hint}") from error
 
-    @property
-    def opening(self) -> bytes:
-        with self.binary() as file:
-            return file.read(8)
-
     def check_size(self) -> None:
         limits.check_size(self.path.stat().st_size)
         if self.is_packed:
@@ -64,49 +84,45 @@ class Source:
     @cached_property
     def encoding(self) -> str:
         with self.binary() as file:
-            blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(2**26), b"")
             # ASCII fits every encoding, so it is the first block with more that tells.
-            sample = next((block for block in blocks if not block.isascii()), b"")
-        if sample.startswith(codecs.BOM_UTF16_LE) or b"\0" in sample:
-            sample = sample.removesuffix(b"\n") if len(sample) % 2 else sample  # half a character
-        if (encoding := encoding_of(sample)) is None:
-            raise self._undecodable("utf_8")
-        if encoding != "utf_8":
-            # A few characters can fit several encodings, so the guess is shown.
-            opening = sample[:120].decode(encoding, "ignore")[:30]
+            blocks = dropwhile(bytes.isascii, iter(partial(file.read, 1024), b""))
+            sample = b"".join(islice(blocks, 1024))
+        if (encoding := encoding_of(sample, self.given_encoding) if sample else "utf-8") != "utf-8":
+            opening = sample[:120].decode(encoding.replace("cp950", "big5hkscs"), "ignore")[:30]
             log.info("%s is read as %s, and begins %r", self.path.name, encoding, opening)
         return encoding
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
         """Every kind of line end reads as a newline."""
-        encoding = "utf_8_sig" if self.encoding == "utf_8" else self.encoding
         with self.binary() as file:
             try:
-                yield io.TextIOWrapper(file, encoding)
+                yield io.TextIOWrapper(file, self.encoding, AS_WINDOWS)
             except UnicodeError as error:
-                raise self._undecodable(self.encoding) from error
+                line, encoding = max((self._bad_line(e), e) for e in (self.encoding, "utf-8"))
+                raise UserError(
+                    f"is not a text file, mixes encodings, or has a broken character: line {line} "
+                    f"is not {encoding}. Mend that line, or name the encoding with data.encoding."
+                ) from error
 
     def first_text(self) -> str:
         with self.text() as text:
-            return text.read(2**16).replace("\0", "")
+            return text.read(2**16).replace("\0", "").lstrip("\ufeff")
 
-    def _undecodable(self, encoding: str) -> UserError:
+    def _bad_line(self, encoding: str) -> int:
         with self.binary() as file:
             lines = enumerate(io.TextIOWrapper(file, encoding, "replace"), 1)
-            line = next((number for number, text in lines if "\ufffd" in text), 1)
-        return UserError(
-            f"is not a text file, mixes encodings, or has a broken character: line {line} is not "
-            f"{encoding}. Mend that line, or save all of it as CSV in UTF-8 or as xlsx."
-        )
+            return next((number for number, text in lines if "\ufffd" in text), 1)
+
+    def numbered(self) -> Iterator[tuple[int, str]]:
+        return ((number, line) for number, line in enumerate(self.lines(), 1) if line.strip())
 
     def lines(self) -> Iterator[str]:
         """Without their ends, and without the empty ones that close the file."""
         with self.text() as text:
             empty = 0
-            for number, line in enumerate(
-                iter(partial(text.readline, limits.LINE_CHARACTERS), ""), 1
-            ):
+            pieces = iter(partial(text.readline, limits.LINE_CHARACTERS), "")
+            for number, line in enumerate(pieces, 1):
                 if len(line) == limits.LINE_CHARACTERS:
                     raise limits.too_long(number)
                 # A mark opens each of several files that were joined.
@@ -114,3 +130,11 @@ class Source:
                     yield from [""] * empty
                     yield line
                 empty = 0 if line else empty + 1
+
+
+def read_word_list(key: str, file: object) -> list[str]:
+    with blaming(f"{key}{file}"):
+        (source := Source(Path(str(file)).expanduser())).check_size()
+        if not (lines := [line.strip() for line in source.lines() if line.strip()]):
+            raise UserError("is empty. Give a file with a word on each line.")
+    return lines

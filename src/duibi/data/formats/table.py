@@ -1,26 +1,50 @@
 """A file as rows of text cells. Nothing here knows what a column means."""
 
+import ast
 import json
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from duibi.data import limits
-from duibi.errors import UserError, suggest
-from duibi.wording import listed
+from duibi.data.columns import Expected
 
 MOST_TITLE_ROWS = 20
-SHEETS_OF = {
-    "train": ("train", "training", "训练集", "训练"),
-    "dev": ("dev", "valid", "validation", "val", "验证集", "验证", "开发集"),
-    "test": ("test", "测试集", "测试"),
-}
+_UNFIT = re.compile("[\r\0\ud800-\udfff]")
+_AS_JSON = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
+
+class Number(float):
+    """A JSON number with its spelling, since the label 1.10 is not 1.1."""
+
+    def __init__(self, typed: str) -> None:
+        self.typed = typed
 
 
 class Record(NamedTuple):
     line: int
     cells: list[str]
+    values: list[Any] | None = None  # the cells as they were typed, where those are wanted
+    whole: Any = None  # the JSON object that the row is
+
+    @classmethod
+    def of(cls, line: int, values: list[Any], expected: Expected, whole: Any = None) -> Self:
+        cells = [as_cell(value, line) for value in values]
+        if expected.split == "new":
+            return cls(line, cells, values, whole)
+        return cls(line, cells, values if expected.is_nested else None)
+
+    def value(self, index: int) -> Any:
+        return (self.values or self.cells)[index]
+
+    def exact(self, index: int) -> str:
+        """With each of its characters, since offsets count them all."""
+        if isinstance(value := self.value(index), str) and value != self.cells[index]:
+            return value.encode("utf-8", "replace").decode()
+        return self.cells[index]
 
     @property
     def filled_width(self) -> int:
@@ -42,40 +66,8 @@ class Table:
     names: list[str] | None = None
     inner: Collection[int] = ()  # the columns that came from within a nested object
     lists: Collection[int] = ()
-
-
-@dataclass(frozen=True)
-class Expected:
-    """What is known of a file beforehand, which helps to tell how it is laid out."""
-
-    split: str = "train"  # or "dev", "test", or "new" for rows to predict on
-    sheet: str | int | None = None
-    labels: Collection[str] = ()  # of the training rows
-    text_names: Collection[object] = ()
-    is_nested: bool = False  # a row may itself hold a list of objects
-
-    @property
-    def needs_labels(self) -> bool:
-        return self.split in ("train", "dev")
-
-    def pick_sheet(self, names: Sequence[str], tables: Sequence[str] | None = None) -> str:
-        """`tables` are those of the sheets that hold more than notes."""
-        own = [name for name in names if name.lower() in SHEETS_OF.get(self.split, ())]
-        by_key = dict[object, str](enumerate(names)) | {name: name for name in names}
-        chosen = by_key.get(str(self.sheet)) or by_key.get(self.sheet)
-        # One data.sheet serves every file, and may have been meant for the training file alone.
-        is_misplaced = chosen is None or chosen.lower() in SHEETS_OF["train"]
-        is_plain = self.split in ("dev", "test") and (own or len(names) == 1)
-        if self.sheet is not None and not (is_misplaced and is_plain):
-            if chosen is None:
-                hint = suggest(str(self.sheet), names)
-                raise UserError(f"has no sheet {self.sheet} (data.sheet). {hint}")
-            return chosen
-        if len(choices := own or tables or names) > 1:
-            raise UserError(
-                f"has several sheets: {listed(choices, 20)}. Choose one with data.sheet=NAME."
-            )
-        return choices[0]
+    is_plain: bool = False  # lines of text, of which the first is no header unless the user says so
+    is_tall: bool = False  # each token of a row was on a line of its own
 
 
 def as_cell(value: Any, line: int) -> str:
@@ -85,14 +77,29 @@ def as_cell(value: Any, line: int) -> str:
     if isinstance(value, str):
         if len(value) > limits.CELL_CHARACTERS:
             raise limits.too_long(line)
+        if not _UNFIT.search(value):
+            return value
         # JSON can escape half an emoji, which no tokenizer or UTF-8 file accepts.
         return value.replace("\r\n", "\n").replace("\0", "").encode("utf-8", "replace").decode()
     if value is None or value != value:  # NaN
         return ""
     if isinstance(value, float):
-        return str(int(value)) if value.is_integer() else f"{value:.15g}"
+        return getattr(value, "typed", str(int(value)) if value.is_integer() else repr(value))
     if isinstance(value, date | time):
         return str(value)
     if isinstance(value, bool | list | dict):
-        return as_cell(json.dumps(value, ensure_ascii=False, default=str), line)
+        return as_cell(_AS_JSON(value), line)
     return str(value)
+
+
+def structured(value: Any) -> Any:
+    """A cell that spells a list or an object, as JSON or as Python prints it."""
+    if isinstance(value, str) and (cell := value.strip())[:1] + cell[-1:] in ("[]", "{}"):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return parse(cell)
+    return value
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -9,8 +9,9 @@ from typing import Any
 import python_calamine as calamine
 
 from duibi.data import limits
+from duibi.data.columns import SHEETS_OF, Expected
 from duibi.data.formats.source import Source
-from duibi.data.formats.table import SHEETS_OF, Expected, Record, Table, as_cell
+from duibi.data.formats.table import Record, Table, as_cell
 from duibi.errors import UserError
 from duibi.wording import listed
 
@@ -35,7 +36,7 @@ def workbook_table(source: Source, expected: Expected) -> Table:
         ) from error
     if sheet.start is None:
         raise UserError("is empty. Give a file with one row for each text.")
-    return Table(_records(sheet, merges))
+    return Table(_records(sheet, merges, expected.split == "new"))
 
 
 def _sheet(book: Any, expected: Expected) -> tuple[Any, list[Any]]:
@@ -49,9 +50,7 @@ def _sheet(book: Any, expected: Expected) -> tuple[Any, list[Any]]:
             and about.typ == calamine.SheetTypeEnum.WorkSheet
         }
         tables = [name for name, height in heights.items() if height > _MOST_ROWS_OF_NOTES]
-        tables = tables * expected.needs_labels or [
-            name for name, height in heights.items() if height
-        ]
+        tables = tables * expected.needs_labels or [name for name in heights if heights[name]]
     name = expected.pick_sheet(book.sheet_names, tables)
     if len(book.sheet_names) > 1:
         others = [n for n in book.sheet_names if n.lower() in SHEETS_OF["dev"] + SHEETS_OF["test"]]
@@ -65,21 +64,26 @@ def _sheet(book: Any, expected: Expected) -> tuple[Any, list[Any]]:
         return book.get_sheet_by_name(name, load_merged_cells=False), []
 
 
-def _records(sheet: Any, merges: list[Any]) -> Iterator[Record]:
+def _records(sheet: Any, merges: list[Any], is_typed: bool) -> Iterator[Record]:
     margin = [""] * sheet.start[1]  # calamine leaves out empty columns on the left
     merged = defaultdict(list)  # a label that is merged down over several rows belongs to each
     for (top, column), (bottom, right) in merges:
         for row in range(top + 1, min(bottom, sheet.end[0]) + 1) if column == right else ():
             merged[row].append(column)
-    above: list[str] = []
-    for row, values in enumerate(sheet.iter_rows()):
-        cells = margin + [
-            str(value).upper() if isinstance(value, bool) else as_cell(value, row + 1)
-            for value in values
-        ]
-        if "".join(cells).strip():
+    above: list[Any] = []
+    for row, found in enumerate(sheet.iter_rows()):
+        values = margin + list(map(_as_shown, found))
+        if any(str(value).strip() for value in values):
             for column in merged.get(row, ()):
-                cells[column : column + 1] = above[column : column + 1]
-            above = cells
+                values[column : column + 1] = above[column : column + 1]
+            above = values
         if above:
-            yield Record(row + 1, cells)
+            cells = [str(v).upper() if isinstance(v, bool) else as_cell(v, row + 1) for v in values]
+            yield Record(row + 1, cells, values if is_typed else None)
+
+
+def _as_shown(value: Any) -> Any:
+    """Excel has no integers, and shows 15 digits."""
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else float(f"{value:.15g}")
+    return value

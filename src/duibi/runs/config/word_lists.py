@@ -2,7 +2,7 @@
 
 import re
 
-from duibi.data.reading import read_word_list
+from duibi.data.formats.source import read_word_list
 from duibi.runs.config.settings import Settings
 from duibi.text import STOP_WORDS
 
