@@ -23,7 +23,7 @@ lint: .venv/dev.installed
 test-install: .venv/dev.installed
 	$(BIN)/pytest tests/install
 
-# Needs root, and Debian's slurmctld, slurmd, slurm-client, munge and postgresql.
+# Needs root, and Debian's slurmctld, slurmd, slurm-client, munge and postgresql; and SeaweedFS's weed.
 test-cluster: .venv/dev.installed
 	$(BIN)/pytest tests/cluster
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import transformers
+import yaml
 from annotated import MAKERS, write_lines
 from mlflow.exceptions import MlflowException
 from samples import reviews
@@ -110,6 +111,12 @@ def test_nothing_is_overwritten_and_damage_is_named(project, small, cli):
     assert not Path("failed").exists()
     Path("out").mkdir()
     cli("export", run, "out")
+    environments = mlflow.models.Model.load("out").flavors["python_function"]["env"]
+    assert sorted(environments) == ["conda", "virtualenv"]
+    conda = yaml.safe_load(Path("out", environments["conda"]).read_bytes())
+    required = Path("out/requirements.txt").read_text("ascii").splitlines()
+    assert set(required) < set(conda["dependencies"][-1]["pip"])
+    assert Path(f"out/{required[-1].replace('==', '-')}-py3-none-any.whl").exists()
     for name in (
         "weights.safetensors",
         "state.json",

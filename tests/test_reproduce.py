@@ -105,9 +105,10 @@ def test_a_model_folder_predicts_alone_and_cannot_name_code(project, small, cli,
     expected = duibi.predict(result.hash, ["很好吃"])
     with store.artifact(store.find(result.hash), "model") as stored:
         model = shutil.copytree(stored, elsewhere() / "model")
-    assert {file.suffix for file in model.iterdir()} == {".json", ".safetensors"}
+    assert {file.suffix for file in model.iterdir()} == {"", ".json", ".safetensors"}
     assert duibi.predict("model", ["很好吃"]) == expected
 
+    (model / "SHA256SUMS").unlink()  # as a run of 0.1.0 has none
     (model / "weights.safetensors").write_bytes(b"cut short")
     assert "damaged" in cli("predict", model, "--text", "好", code=2).err
     description = (model / "model.json").read_bytes()
@@ -132,6 +133,7 @@ def test_a_run_stored_by_the_first_release_still_opens(project, small, cli, mode
     run = duibi.train(*small[model], "data.split=random")
     before, [folder] = duibi.predict(run, ["很好吃"]), project.glob("mlruns/*/*/artifacts")
     (folder / "audit.json").unlink()
+    (folder / "model/SHA256SUMS").unlink()
     for path in (folder / name for name in ("run.json", "model/model.json", "model/state.json")):
         old = json.loads(
             path.read_bytes(), object_hook=lambda o: {k: o[k] for k in o if k not in later}

@@ -1,13 +1,20 @@
 import errno
 import shutil
 import socket
+import sqlite3
+import sys
+from contextlib import closing
 
 import pytest
+import requests
 import sqlalchemy
-from samples import plan
+from samples import history, plan
 
 import duibi
+from duibi.errors import StoreError
+from duibi.runs.tracking.artifact_store import Artifacts
 from duibi.runs.tracking.store import Store
+from duibi.runs.tracking.tracker import Tracker
 from duibi.runs.tracking.weights import Pruner, has_weights
 
 BEST = "runtime.keep_weights=best"
@@ -92,3 +99,54 @@ def test_an_unreachable_server_is_named_without_its_password(project, small, cli
         message = cli("train", *small["tfidf_lr"], code=2).err
     assert f"http://{address} cannot be used: its server does not answer" in message
     assert "secret" not in message
+
+
+@pytest.mark.parametrize(
+    "step", ["Artifacts.add_all", "mlflow.MlflowClient.set_terminated", "Artifacts.add_text"]
+)
+def test_a_training_is_kept_until_all_of_it_is_stored(project, small, cli, monkeypatch, step):
+    def fail(*_):
+        raise StoreError("The server is down.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(step.replace("Artifacts", f"{Artifacts.__module__}.Artifacts"), fail)
+        cli("train", *small["lstm"], code=1)
+    monkeypatch.setattr("duibi.runs.execution.worker.fit", lambda *_: pytest.fail("it trained"))
+    result, store = duibi.train(*small["lstm"]), Store.open()
+    assert duibi.show(result.hash).run_id == result.run_id
+    assert (kept([result]), len(history(result, "train/loss"))) == ([True], 12)
+    assert store.files(store.find(result.hash)).has("audit.json")
+    assert list(project.glob("mlruns/unfinished/*")) == []
+
+
+@pytest.mark.parametrize("status", [404, 403, 500, 503])
+def test_only_a_file_that_is_not_found_is_lost(monkeypatch, status):
+    def answer(*_, **__):
+        response = requests.Response()
+        response.status_code, response._content = status, b"{}"
+        return response
+
+    monkeypatch.setattr("mlflow.store.artifact.http_artifact_repo.http_request", answer)
+    files = Artifacts("http://127.0.0.1/api/2.0/mlflow-artifacts/artifacts/1/a/artifacts", "a" * 64)
+    kind = duibi.UserError if status == 404 else StoreError
+    said = {404: "has lost its run.json", 403: "no permission"}.get(status, "down or failing")
+    with pytest.raises(kind, match=said), files.open("run.json"):
+        pass
+
+
+def test_an_experiment_in_s3_troubles_no_launch_without_boto3(project, small, cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "boto3", None)
+    monkeypatch.setitem(sys.modules, "botocore", None)
+    theirs, store = duibi.train(*small["tfidf_lr"], "name=theirs"), Store.open()
+    dead = Tracker(store, plan(*small["lstm"], "name=theirs")).run_id
+    store.client.set_tag(dead, "duibi.heartbeat", 0)
+    with closing(sqlite3.connect("mlflow.db")) as database, database:
+        database.execute("UPDATE runs SET artifact_uri = 's3://runs/' || run_uuid")
+        database.execute("UPDATE experiments SET artifact_location = 's3://runs'")
+
+    assert "needs the package boto3" in cli("predict", theirs.hash, "--text", "好", code=1).err
+    assert duibi.train(*small["tfidf_lr"]).status == "trained"
+    assert store.client.get_run(dead).info.status == "RUNNING"
+    monkeypatch.setattr("duibi.runs.execution.worker.fit", lambda *_: pytest.fail("it trained"))
+    assert "needs the package boto3" in cli("train", *small["lstm"], "name=theirs", code=1).err
+    assert store.client.get_run(dead).info.status == "KILLED"

@@ -9,6 +9,7 @@ from samples import reviews, write_csv
 
 import duibi
 from duibi.data import Example
+from duibi.runs import ui
 from duibi.runs.tracking import store as store_module
 from duibi.runs.tracking.store import Store
 
@@ -75,6 +76,19 @@ def test_a_deleted_experiments_name_can_be_used_again(project, small):
     store.client.delete_experiment(store.experiment().experiment_id)
     assert duibi.train(*small["tfidf_lr"]).status == "trained"
     assert store.client.get_run(first.run_id).info.lifecycle_stage == "deleted"
+
+
+def test_a_read_only_copy_is_read_from_its_own_files(project, small, cli, monkeypatch):
+    run = duibi.train(*small["tfidf_lr"]).hash
+    monkeypatch.chdir(shutil.copytree(project, project.with_name("copy")))
+    shutil.rmtree(project / "mlruns")
+    with Path("mlflow.db").open("r+b") as database:  # unlike a file's mode, this holds for root
+        database.seek(18)  # the version of SQLite's format that is needed to write
+        database.write(b"\x03")
+    assert duibi.compare().models[0].hashes == [run]
+    cli("predict", run, "--text", "好")
+    assert "viewStateShareKey" not in ui._runs_page(Store.open())
+    assert "it is read-only" in cli("train", *small["tfidf_lr"], code=2).err
 
 
 def test_a_run_whose_files_are_gone_is_trained_again(project, small, cli):

@@ -1,7 +1,6 @@
 """`duibi compare`: the verdict on an experiment's runs, and the files that it can be written to."""
 
 import logging
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
@@ -18,7 +17,7 @@ from duibi.runs.config.compose import Composer
 from duibi.runs.record import REPORT
 from duibi.runs.tracking.inputs import inputs_of
 from duibi.runs.tracking.run_files import StoredFiles
-from duibi.runs.tracking.store import ERROR, HASH, REFERENCE, Store, local_folder
+from duibi.runs.tracking.store import ERROR, HASH, REFERENCE, Store
 from duibi.wording import counted
 
 log = logging.getLogger(__name__)
@@ -110,11 +109,9 @@ def log_report(store: Store, runs: Sequence[Run], findings: Findings, with_rows:
     run_ids = sorted(run.info.run_id for run in runs)
     digest = digest_data([run_ids, asdict(findings.comparison), with_rows])
     if run.data.tags.get(_REPORTED) != digest:
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, REPORT).write_text(_html(findings, with_rows), encoding="utf-8")
-            store.client.log_artifact(run.info.run_id, str(Path(folder, REPORT)))
+        store.files(run).add_text(REPORT, _html(findings, with_rows))
         store.client.set_tag(run.info.run_id, _REPORTED, digest)
-    home = local_folder(run)
+    home = store.files(run).folder
     return str(home / REPORT) if home else f"{REPORT} among the artifacts of {run.info.run_name}"
 
 

@@ -5,16 +5,15 @@ import platform
 import shutil
 import subprocess
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from duibi.digests import digest_data
+from duibi.runs.code_digest import digest_code
 from duibi.runs.config.checked import flatten
 from duibi.runs.config.plan import Job
 from duibi.runs.config.settings import Settings
-from duibi.runs.config.user_code import digest_module, digest_sources, user_modules
+from duibi.runs.config.user_code import digest_module, user_modules
 
 # Those that take part in the arithmetic. Hydra or MLflow cannot change a weight.
 _LIBRARIES = (
@@ -89,10 +88,7 @@ def _optional_libraries(settings: Settings) -> dict[str, str]:
 
 @cache  # the code in this process does not change when its files do
 def _duibi_code() -> str:
-    root = Path(__file__).parents[1]
-    data_only = (root / "conf", root / "experiments")  # in the package only when not editable
-    files = (file for file in root.rglob("*.py") if file.parent not in data_only)
-    return digest_data(digest_sources(root, files))
+    return digest_code()
 
 
 def _git_commit() -> str | None:

@@ -6,13 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from duibi.analysis.calibration import Calibration
+from duibi.digests import digest_file
 from duibi.errors import UserError
 from duibi.imports import importing
 from duibi.runs.config import assemble
 from duibi.runs.config.settings import Settings
 from duibi.runs.config.user_code import fresh_imports, project_on_path
 from duibi.runs.environment import Software
+from duibi.runs.record import RECORD, Record
 from duibi.runs.saved_model import SavedModel
+from duibi.runs.shipping.checksums import read_checksums
+from duibi.training import WEIGHTS
 from duibi.training.answering import Answering
 from duibi.training.onnx_model import OnnxModel
 
@@ -24,6 +28,18 @@ CALIBRATION = "calibration.json"
 
 def model_folder(reference: str) -> AbstractContextManager[Path]:
     return nullcontext(Path(reference)) if Path(reference).is_dir() else _stored(reference).model()
+
+
+def checksums_of(reference: str) -> dict[str, str]:
+    """What a folder's files should be. A run from the store is checked as it is opened."""
+    if not (folder := Path(reference)).is_dir():
+        return {}
+    sums, run = read_checksums(folder), folder.resolve().parent
+    if sums or run.name != "artifacts" or not (run / RECORD).exists():
+        return sums
+    # A run of 0.1.0, where it lies in its store: only the weights have a recorded digest.
+    sums = {file.name: digest_file(file) for file in folder.glob("*.json")}
+    return sums | {WEIGHTS: Record.read(run / RECORD).weights_sha256}
 
 
 def _stored(reference: str) -> StoredFiles:

@@ -18,10 +18,10 @@ from duibi.errors import UserError
 from duibi.runs.config.overrides import amend
 from duibi.runs.config.settings import Settings
 from duibi.runs.frames import as_input, labelled_examples
-from duibi.runs.loading import CALIBRATION, calibration_of, load_model, model_folder
+from duibi.runs.loading import CALIBRATION, calibration_of, checksums_of, load_model, model_folder
 from duibi.runs.outputs import added_cells, added_names, beside, distinct
 from duibi.runs.saved_model import DESCRIPTION, SavedModel
-from duibi.runs.shipping.checksums import read_checksums, verify
+from duibi.runs.shipping.checksums import verify
 from duibi.tasks import Task
 from duibi.training import ONNX, STATE, STOCK_WEIGHTS, WEIGHTS
 
@@ -53,7 +53,7 @@ class Predictor:
                 "--support brings new classes, of which dev says nothing. Give it alone."
             )
         with model_folder(reference) as folder:
-            sums = read_checksums(folder)
+            sums = checksums_of(reference)
             onnx = onnx and ONNX in sums and support is None
             if onnx and not find_spec("onnxruntime") and find_spec("torch"):
                 log.info("onnxruntime is not installed, so the export's torch weights are used")

@@ -4,7 +4,7 @@ import logging
 import shlex
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -28,9 +28,11 @@ from duibi.runs.execution.progress import Progress, Watch
 from duibi.runs.execution.runner import failure_reason
 from duibi.runs.execution.worker import Worker
 from duibi.runs.record import UNSEEN, Record, rows_file
-from duibi.runs.tracking.store import Store
-from duibi.runs.tracking.weights import has_weights, restore_weights
-from duibi.training import ENCODER, MODEL, WEIGHTS
+from duibi.runs.tracking.faults import DeniedError
+from duibi.runs.tracking.integrity import repair
+from duibi.runs.tracking.store import SOURCE, Store
+from duibi.runs.tracking.weights import keep_weights
+from duibi.training import ENCODER
 from duibi.training.hardware import is_present
 
 log = logging.getLogger(__name__)
@@ -110,19 +112,36 @@ class _Chain:
             again = record.model_copy(update={"environment": worker.environment(job)})
             error = failure_reason(fault)
         same = not error and again.weights_sha256 == record.weights_sha256
-        if same and self.store and run and not has_weights(self.store, run):
-            restore_weights(self.store, run, folder / MODEL / WEIGHTS)
-            log.info("The run has its weights again")
+        if same and self.store and run:
+            _repair(self.store, run, record, folder)
         return _judge(record, again, error), folder
 
     def _with_kept_rows(self, record: Record) -> tuple[Record, Run | None, list[str]]:
-        """The stored run, if any, and overrides that name the rows that it has kept."""
-        if not (self.store and (runs := self.store.runs(f"run_id = '{record.run_id}'"))):
+        """The stored run, if any, and overrides that name the rows that it or a copy has kept."""
+        if not (store := self.store):
             return record, None, []
-        if (kept := self.store.kept_splits(runs[0])) and not record.config.data.keep_rows:
-            record = _with_cut_rows(record)
-        files = (self.exits.enter_context(self.store.artifact(runs[0], rows_file(s))) for s in kept)
-        return record, runs[0], [f"data.{s}={file}" for s, file in zip(kept, files, strict=True)]
+        runs = store.runs(f"run_id = '{record.run_id}'")
+        original = runs[0] if runs else None
+        for run in [*runs, *store.runs(f"tags.`{SOURCE}` = '{record.run_id}'")]:
+            with suppress(DeniedError):
+                if kept := store.kept_splits(run):
+                    files = [
+                        self.exits.enter_context(store.artifact(run, rows_file(s))) for s in kept
+                    ]
+                    rows = [f"data.{s}={file}" for s, file in zip(kept, files, strict=True)]
+                    is_cut = not record.config.data.keep_rows
+                    return _with_cut_rows(record) if is_cut else record, original, rows
+        return record, original, []
+
+
+def _repair(store: Store, run: Run, record: Record, folder: Path) -> None:
+    """Gives a stored run the files that it has lost, or that were damaged, from `folder`."""
+    try:
+        if repaired := repair(store.files(run), record, folder):
+            keep_weights(store, run)
+            log.info("The run has its %s again", ", ".join(repaired))
+    except DeniedError as error:
+        log.warning("The stored run stays as it is. %s", error)
 
 
 def _inherited(overrides: Sequence[str], record: Record, parent: Record) -> list[str]:

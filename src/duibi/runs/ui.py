@@ -13,10 +13,12 @@ from urllib.parse import urlsplit
 
 from duibi.errors import UserError
 from duibi.runs.execution.child import kill_family
+from duibi.runs.tracking.faults import DeniedError
 from duibi.runs.tracking.metric_names import escape_name
 from duibi.runs.tracking.store import HASH, Store
 
 _HOST, _USUAL_PORT = "127.0.0.1", 5000
+_VIEW = "mlflow.sharedViewState.duibi"
 _COSTS = ("cost/train_seconds", "cost/peak_memory_mb")
 
 
@@ -59,7 +61,8 @@ def serve(port: int | None) -> Iterator[tuple[str, Callable[[], object]]]:
 
 def _runs_page(store: Store) -> str:
     """MLflow's table shows no score until asked, so the address names a view that has them."""
-    experiment = store.experiment().experiment_id
+    latest = store.experiment()
+    experiment = latest.experiment_id
     newest = store.client.search_runs([experiment], max_results=1)
     metric = (
         escape_name(f"test/{newest[0].data.params.get('metric')}") if newest else "test/accuracy"
@@ -68,8 +71,13 @@ def _runs_page(store: Store) -> str:
     columns = [f"metrics.`{name}`" for name in dict.fromkeys(metrics)]
     columns += ["params.`lr`", f"tags.`{HASH}`"]
     view = json.dumps({"selectedColumns": columns})
-    store.client.set_experiment_tag(experiment, "mlflow.sharedViewState.duibi", view)
-    return f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey=duibi"
+    page = f"/#/experiments/{experiment}/runs?workflowType=machine_learning"
+    try:
+        store.client.set_experiment_tag(experiment, _VIEW, view)
+    except DeniedError:  # a colleague's experiment, or a read-only store
+        if _VIEW not in latest.tags:
+            return page
+    return f"{page}&viewStateShareKey=duibi"
 
 
 def _free_port(wanted: int | None) -> int:

@@ -13,7 +13,7 @@ from duibi.digests import digest_data
 from duibi.errors import UserError
 from duibi.runs.config.overrides import spell
 from duibi.runs.config.settings import Settings
-from duibi.training import ENCODER, MODEL, STATE, WEIGHTS
+from duibi.training import ENCODER, MODEL, STATE
 from duibi.wording import listed
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def find_parent(reference: str, dataset: Dataset) -> Source:
             "%s pre-trained on %s of the %s test texts, which may flatter its scores",
             *(reference[:8], f"{count:,}", f"{dataset.rows['test']:,}"),
         )
-    return Source(parent.record.model_dump(), parent.file(ENCODER), trained_on)
+    return Source(parent.record.model_dump(), parent.folder(ENCODER), trained_on)
 
 
 def is_pretrained_on(reference: str, settings: DataSettings) -> bool:
@@ -79,12 +79,11 @@ def is_pretrained_on(reference: str, settings: DataSettings) -> bool:
 
 def find_teacher(reference: str, dataset: Dataset, settings: DataSettings) -> Teacher:
     record, name = (found := _find("teacher", reference)).record, f"teacher={reference}"
-    if not (found.file(MODEL) / WEIGHTS).exists():
-        raise UserError(f"{name} has no weights. Bring them back: duibi reproduce {reference}")
+    folder = found.folder(MODEL)
     is_multi = "dev/micro_f1" in record.metrics
     if (record.config.data.annotations, is_multi) != (dataset.annotations, dataset.is_multi_label):
         raise UserError(f"{name} was trained for another task. Give a run on this data.")
-    if unknown := sorted(set(dataset.labels) - _labels(found.file(MODEL) / STATE)):
+    if unknown := sorted(set(dataset.labels) - _labels(folder / STATE)):
         raise UserError(
             f"{name} does not know the labels {listed(unknown)}. Give a run on this data."
         )
@@ -121,7 +120,7 @@ def find_teacher(reference: str, dataset: Dataset, settings: DataSettings) -> Te
         log.warning(
             "%s trained on %s of the dev rows, which flatters dev", name, f"{seen['dev']:,}"
         )
-    return Teacher(record.model_dump(), found.file(MODEL), trained_on)
+    return Teacher(record.model_dump(), folder, trained_on)
 
 
 def _same_cut(theirs: DataSettings, ours: DataSettings) -> str:

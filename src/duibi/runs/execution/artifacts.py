@@ -8,7 +8,6 @@ import numpy as np
 from omegaconf import OmegaConf
 
 from duibi.analysis import pictures
-from duibi.digests import digest_file
 from duibi.runs.config.plan import Job
 from duibi.runs.config.settings import FILE_KEYS, paths_in
 from duibi.runs.environment import Environment
@@ -25,6 +24,7 @@ from duibi.runs.record import (
     write_lines,
 )
 from duibi.runs.saved_model import SavedModel
+from duibi.runs.shipping.checksums import write_checksums
 from duibi.training import ENCODER, MODEL, STATE, WEIGHTS
 from duibi.training.datamodule import Corpus
 from duibi.training.fit import Fitted
@@ -42,6 +42,7 @@ def write_run(
         trained_on = np.union1d(trained_on, earlier.trained_on)
     np.save(folder / TRAINED_ON, trained_on)
     SavedModel.of(job, environment.user_code).write(folder / MODEL)
+    sums = {part.name: write_checksums(part) for part in folder.iterdir() if part.is_dir()}
     row_seconds = corpus.row_seconds + fitted.test_seconds / job.dataset.rows["test"]
     record = Record(
         hash=job.hash,
@@ -74,7 +75,7 @@ def write_run(
             shared_device=True if job.settings.runtime.runs_per_device > 1 else None,
             busy_machine=fitted.was_slowed or None,
         ),
-        weights_sha256=digest_file(folder / MODEL / WEIGHTS),
+        weights_sha256=sums[MODEL][WEIGHTS],
         environment=environment,
     )
     _write_rows(folder, job, fitted)

@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Sequence
 
+from mlflow.entities import Run
+
 from duibi.analysis import Audit, audit_dataset
 from duibi.analysis.audit_text import findings
 from duibi.digests import digest_data
@@ -27,8 +29,10 @@ class Auditor:
                 log.log(logging.WARNING if is_warning else logging.INFO, "%s%s", whose, text)
             self._told.add(job.scored_on)
 
-    def store(self, store: Store, job: Job, run_id: str) -> None:
-        store.client.log_text(run_id, self._of(job).model_dump_json(), AUDIT)
+    def store(self, store: Store, job: Job, run: Run) -> None:
+        """Also for a reused run, since its own launch may have been cut short before this."""
+        if not (files := store.files(run)).has(AUDIT):
+            files.add_text(AUDIT, self._of(job).model_dump_json())
 
     def _of(self, job: Job) -> Audit:
         if (key := digest_data(job.dataset.digests)) not in self._audits:

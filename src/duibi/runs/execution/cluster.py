@@ -101,12 +101,13 @@ class RemoteTask:
         with project_on_path():
             planner, executor, auditor = _tools(self)
             settings = resolve(config, hydra.runtime.choices["model"])
-            executor.add(planner.plan(settings, [*hydra.overrides.task, *hydra.overrides.hydra]))
-            close_abandoned(executor.runner.store, "its process died")
+            job = planner.plan(settings, [*hydra.overrides.task, *hydra.overrides.hydra])
+            executor.add(job)
+            close_abandoned(store := executor.runner.store, job.experiment, "its process died")
             job, result = executor.next()
             if self.audits and result.status == "trained":
                 auditor.check([job])
-                auditor.store(executor.runner.store, job, result.run_id)
+                auditor.store(store, job, store.client.get_run(result.run_id))
         partial = self.folder / f"{hydra.job.num}.partial"
         if self.folder.is_dir():  # or the launch was stopped, and its jobs went on
             partial.write_text(result.model_dump_json(), encoding="utf-8")

@@ -22,10 +22,12 @@ from duibi.runs.execution.reuse import Reusable, find_reusable
 from duibi.runs.execution.runner import Runner
 from duibi.runs.record import Result
 from duibi.runs.tracking import database
+from duibi.runs.tracking.faults import FAULTS, store_error
 from duibi.runs.tracking.inputs import store_files
 from duibi.runs.tracking.owners import close_abandoned
-from duibi.runs.tracking.store import FAULTS, Store, describe_fault
+from duibi.runs.tracking.store import Store
 from duibi.runs.tracking.weights import Pruner
+from duibi.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,7 @@ class Launcher:
         self.runner = Runner(Software(), self.progress)
         self.executor: Executor | None = None
         self._ended: set[str] = set()  # hashes
+        self._experiments: set[str] = set()  # the only ones that it writes to
         self._queue: deque[Job] = deque()
         self._under_way: dict[str, list[Job]] = {}  # by hash: the other jobs that have it
         self._failed: dict[str, Result] = {}
@@ -56,10 +59,11 @@ class Launcher:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._exits.close()
         if self._under_way and not isinstance(error, (StoreError, *FAULTS)):
-            with suppress(*FAULTS):
-                close_abandoned(self.store, "interrupted")
+            with suppress(StoreError):
+                for experiment in self._experiments:
+                    close_abandoned(self.store, experiment, "interrupted")
         if isinstance(error, FAULTS) and not isinstance(error, BrokenPipeError):
-            raise StoreError(describe_fault(error)) from error
+            raise store_error(error) from error
 
     @property
     def store(self) -> Store:
@@ -122,6 +126,13 @@ class Launcher:
         return results
 
     def submit(self, jobs: Sequence[Job]) -> None:
+        for name in dict.fromkeys(job.experiment for job in jobs):
+            if name not in self._experiments:
+                if closed := close_abandoned(self.store, name, "its process died"):
+                    log.info(
+                        "Marked %s as killed, whose process had died", counted(len(closed), "run")
+                    )
+                self._experiments.add(name)
         self._pruner.expect(jobs)
         protect({*store_files(), *(path for job in jobs for path in job.settings.inputs)})
         self._queue.extend(jobs)
@@ -138,8 +149,6 @@ class Launcher:
 
     @cached_property
     def _pruner(self) -> Pruner:
-        if closed := close_abandoned(self.store, "its process died"):
-            log.info("Marked %d runs as killed, whose process had died", len(closed))
         return Pruner(self.store)
 
     def _take(self, job: Job) -> tuple[Job, Result | None]:
@@ -148,7 +157,10 @@ class Launcher:
         elif failed := self._failed.get(job.hash):
             return job, Result.of(job, "failed", failed.run_id, str(failed.error))
         elif found := self.reusable(job):
-            return job, found.result(self.store, job)
+            result = found.result(self.store, job)
+            shown = found.shown[self.store.use_experiment(job.experiment)]
+            self._auditor.store(self.store, job, shown)
+            return job, result
         else:
             self._under_way[job.hash] = []
             self._executor(job).add(job)
@@ -161,7 +173,7 @@ class Launcher:
         if result.error:
             self._failed[job.hash] = result
         elif result.status == "trained":
-            self._auditor.store(self.store, job, result.run_id)
+            self._auditor.store(self.store, job, self.store.client.get_run(result.run_id))
         del self._found[job.hash]
         return job, result
 

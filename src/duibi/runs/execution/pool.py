@@ -208,7 +208,8 @@ class Pool(Executor):
         if event.kind == "died":
             self._retire(slot)
             if slot.job and slot.storing:  # the run in training is the likelier cause
-                close_abandoned(self.runner.store, "its process died", "KILLED", slot.storing.hash)
+                experiment, died = slot.storing.experiment, "its process died"
+                close_abandoned(self.runner.store, experiment, died, "KILLED", slot.storing.hash)
                 self.add(slot.storing)
                 slot.storing = None
         if job := slot.storing:

@@ -1,6 +1,7 @@
 """Whether a job's hash has a finished run that was made as this one would be."""
 
 import logging
+import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -12,9 +13,14 @@ from duibi.data import Example
 from duibi.errors import UserError
 from duibi.runs.config.plan import Job
 from duibi.runs.environment import Environment, Software
-from duibi.runs.record import Record, Result, rows_file, write_lines
+from duibi.runs.execution.workspace import Workspace
+from duibi.runs.record import Record, Result, predictions_file, rows_file, write_lines
+from duibi.runs.tracking.faults import DeniedError
+from duibi.runs.tracking.integrity import check_run
 from duibi.runs.tracking.store import DATA, SOURCE, Store
 from duibi.runs.tracking.tracker import Tracker
+from duibi.runs.tracking.weights import is_prunable
+from duibi.training import WEIGHTS
 
 log = logging.getLogger(__name__)
 
@@ -24,29 +30,35 @@ _HARDWARE = {"device", "device_name", "precision", "threads", "processes", "comp
 class Reusable(NamedTuple):
     run: Run
     record: Record
-    shown_in: set[str]  # experiment ids
+    shown: dict[str, Run]  # the run or a copy of it, by experiment id
 
     def result(self, store: Store, job: Job) -> Result:
-        """Also shows the run in the job's experiment."""
+        """Also shows the run in the job's experiment, which is the only one that it writes to."""
+        if (experiment := store.use_experiment(job.experiment)) not in self.shown:
+            (tracker := Tracker(store, job, source=self.run)).copy(self.run, self.record)
+            self.shown[experiment] = tracker.run
+        run = self.shown[experiment]
         # Rows as they were cut would not give the unlabelled ones again, nor labels without rows,
         # nor the other folds.
         is_whole = job.dataset.rows["train"] and not (job.dataset.unlabelled or job.dataset.folds)
-        if job.settings.data.keep_rows and is_whole and not store.kept_splits(self.run):
-            self._keep_rows(store, job)
-        if (experiment := store.use_experiment(job.experiment)) not in self.shown_in:
-            Tracker(store, job, source=self.run).copy(self.run, self.record)
-            self.shown_in.add(experiment)
+        if job.settings.data.keep_rows and is_whole and not store.kept_splits(run):
+            _keep_rows(store, run, job)
         # The file may have changed only in rows that a cap leaves out.
-        if (version := job.dataset.version) and self.run.data.tags.get(DATA) != version:
-            store.client.set_tag(store.shown(job.hash, job.experiment).info.run_id, DATA, version)
+        if (version := job.dataset.version) and run.data.tags.get(DATA) != version:
+            store.client.set_tag(run.info.run_id, DATA, version)
+            self.shown[experiment] = store.client.get_run(run.info.run_id)
+        workspace = Workspace(store.workspace(job.hash))
+        if (kept := workspace.record()) and kept.weights_sha256 == self.record.weights_sha256:
+            workspace.clear()  # the store has the same
         return Result.of(job, "reused", self.record.run_id, self.record)
 
-    def _keep_rows(self, store: Store, job: Job) -> None:
-        """As cut, since the run may have come to the same rows from other files."""
-        with tempfile.TemporaryDirectory() as folder:
-            for split, rows in job.dataset.splits.items():
-                write_lines(Path(folder, rows_file(split)), map(Example.content, rows))
-            store.client.log_artifacts(self.run.info.run_id, folder)
+
+def _keep_rows(store: Store, run: Run, job: Job) -> None:
+    """As cut, since the run may have come to the same rows from other files."""
+    with tempfile.TemporaryDirectory() as folder:
+        for split, rows in job.dataset.splits.items():
+            write_lines(Path(folder, rows_file(split)), map(Example.content, rows))
+        store.files(run).add_all(Path(folder))
 
 
 def find_reusable(
@@ -62,8 +74,8 @@ def find_reusable(
         return None
     try:
         record = store.record(run)
-    except UserError:
-        log.warning("Training %s again: its earlier files are gone", job.settings.model.name)
+    except (UserError, DeniedError) as error:
+        _note_fault(job, error)
         return None
     if record.environment.request == job.request:
         environment = software.environment(job, **record.environment.model_dump(include=_HARDWARE))
@@ -76,8 +88,20 @@ def find_reusable(
         reasons = "; ".join(_change(key, then.get(key), now.get(key)) for key in changed)
         log.warning("Training %s again: %s. Older runs are kept", job.settings.model.name, reasons)
         return None
+    try:
+        (files := store.files(run)).require(predictions_file("dev"), predictions_file("test"))
+        check_run(files, record, may_lack=[WEIGHTS] * is_prunable(run))
+    except (UserError, DeniedError) as error:
+        _note_fault(job, error)
+        return None
     copies = (each for each in runs if each.data.tags.get(SOURCE) == run.info.run_id)
-    return Reusable(run, record, {each.info.experiment_id for each in (run, *copies)})
+    return Reusable(run, record, {each.info.experiment_id: each for each in (*copies, run)})
+
+
+def _note_fault(job: Job, error: Exception) -> None:
+    """For files that are lost, damaged or closed to this user. An outage is none of these."""
+    cause = re.split(r"\. (?=[A-Z])", str(error))[0].rstrip(".")  # without its advice
+    log.warning("Training %s again. %s", job.settings.model.name, cause)
 
 
 def _change(key: str, then: Any, now: Any) -> str:

@@ -1,11 +1,9 @@
 """What one process does with a job: reuse it, or claim it, train it and store it."""
 
 import logging
-import shutil
 from collections.abc import Generator
 from contextlib import suppress
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from duibi.errors import DivergedError, StoreError, UserError, first_line
@@ -14,9 +12,11 @@ from duibi.runs.config.plan import Job
 from duibi.runs.environment import Software
 from duibi.runs.execution.progress import Progress, Watch
 from duibi.runs.execution.reuse import Reusable, find_reusable
+from duibi.runs.execution.workspace import Workspace
 from duibi.runs.record import Record, Result
+from duibi.runs.tracking.faults import DISK_FULL, store_error, store_errors
 from duibi.runs.tracking.owners import close_abandoned, given_up, in_progress
-from duibi.runs.tracking.store import DISK_FULL, FAULTS, Store, describe_fault
+from duibi.runs.tracking.store import Store
 from duibi.runs.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Runner:
 
     def stages(self, job: Job) -> Stages:
         """`attempt`, with a pause once the device is free and only the storing is left."""
-        try:
+        with store_errors():
             if in_progress(self.store, job.hash):
                 return None
             if found := self._reusable(job):
@@ -67,12 +67,10 @@ class Runner:
             except BaseException as error:
                 self._give_up(job, tracker, error)
                 raise
-        except FAULTS as error:
-            raise StoreError(describe_fault(error)) from error
 
     def failure(self, job: Job, reason: str) -> Result:
         """Records the failure of a job whose own process could not."""
-        if not (run_ids := close_abandoned(self.store, reason, "FAILED", job.hash)):
+        if not (run_ids := close_abandoned(self.store, job.experiment, reason, "FAILED", job.hash)):
             tracker = Tracker(self.store, job)  # it had not made its run yet
             tracker.fail(reason)
             run_ids = [tracker.run_id]
@@ -80,49 +78,69 @@ class Runner:
 
     def _give_up(self, job: Job, tracker: Tracker, error: BaseException) -> None:
         given_up.add(tracker.run_id)
-        with suppress(*FAULTS):
-            if isinstance(error, Exception):
-                close_abandoned(self.store, failure_reason(error), "FAILED", job.hash)
+        if (workspace := Workspace(self.store.workspace(job.hash))).record():
+            place = workspace.finished
+            log.warning("%s is trained. Its files wait in %s for the next launch", job.name, place)
+        reason, status = "interrupted", "KILLED"
+        if isinstance(error, Exception):
+            reason, status = failure_reason(error), "FAILED"
+        with suppress(StoreError):
+            if isinstance(error, StoreError) and not tracker.files.folder:
+                tracker.fail(reason)  # tidying its files would only wait for the storage again
             else:
-                close_abandoned(self.store, "interrupted", "KILLED", job.hash)
+                close_abandoned(self.store, job.experiment, reason, status, job.hash)
 
     def _reusable(self, job: Job) -> Reusable | None:
         return find_reusable(self.store, job, self.software, self.worker.environment)
 
     def _train(self, job: Job, tracker: Tracker) -> Stages:
-        """The checkpoint outlives an interruption or a broken store, but not the run's own end."""
+        """The workspace outlives an interruption or a broken store, but not the run's own end."""
+        tracker.files.names()  # storage that is out of reach shows before the training
         self.progress.started(job.hash, job.name, job.settings.model.name)
-        workspace = self.store.workspace(job.hash)
-        folder = workspace / "run"
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        try:
-            with tracker.reporting():
-                outcome = yield from self._outcome(job, tracker, folder)
-                if isinstance(outcome, Record):
-                    tracker.publish(folder)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-        shutil.rmtree(workspace, ignore_errors=True)
+        workspace = Workspace(self.store.workspace(job.hash))
+        with tracker.reporting():
+            outcome = self._adopt(job, tracker, workspace) or (
+                yield from self._outcome(job, tracker, workspace)
+            )
+            if isinstance(outcome, Record):
+                tracker.files.add_all(workspace.finished)
         if isinstance(outcome, str):
+            workspace.clear()
             tracker.fail(outcome)
             return Result.of(job, "failed", tracker.run_id, outcome)
         tracker.finish(outcome)
+        workspace.clear()
         return Result.of(job, "trained", tracker.run_id, outcome)
 
+    def _adopt(self, job: Job, tracker: Tracker, workspace: Workspace) -> Record | None:
+        """Takes up a training that ended, but did not reach the store."""
+        if not workspace.finished.exists():
+            return None
+        if not (kept := workspace.adopt(job, self.worker.environment(job), tracker.run_id)):
+            return None
+        log.warning("Storing %s, which an earlier launch trained", job.name)
+        record, curves = kept
+        for values, step in curves:
+            tracker.record(values, step)
+        return record
+
     def _outcome(
-        self, job: Job, tracker: Tracker, folder: Path
+        self, job: Job, tracker: Tracker, workspace: Workspace
     ) -> Generator[None, None, Record | str]:
         watch = Watch(partial(self.progress.advance, job.hash), tracker.record)
+        workspace.start_draft()
         try:
-            write = self.worker.train(job, watch, folder.parent)
+            write = self.worker.train(job, watch, workspace.folder)
             yield
-            return write(folder, tracker.run_id)
+            record = write(workspace.draft, tracker.run_id)
         except Exception as error:
             log.debug("%s failed", job.name, exc_info=True)
+            workspace.drop_draft()
             if DISK_FULL.search(reason := failure_reason(error)):  # the next run would fail too
-                raise StoreError(describe_fault(error)) from error
+                raise store_error(error) from error
             return reason
+        workspace.keep(tracker.curves)
+        return record
 
 
 def finish(stages: Stages) -> Result | None:
@@ -135,7 +153,7 @@ def finish(stages: Stages) -> Result | None:
 
 def failure_reason(error: Exception) -> str:
     said = first_line(error)
-    if isinstance(error, UserError):
+    if isinstance(error, UserError | StoreError):
         return said
     if isinstance(error, DivergedError):
         return f"diverged: {said}"

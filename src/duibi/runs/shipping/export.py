@@ -22,7 +22,7 @@ from duibi.runs.config import assemble
 from duibi.runs.loading import CALIBRATION
 from duibi.runs.prediction import Predictor
 from duibi.runs.shipping.card import model_card
-from duibi.runs.shipping.checksums import read_checksums, write_checksums
+from duibi.runs.shipping.checksums import CHECKSUMS, read_checksums, write_checksums
 from duibi.runs.shipping.installable import write_mlflow_model
 from duibi.runs.tracking.inputs import inputs_of
 from duibi.runs.tracking.run_files import StoredFiles
@@ -131,7 +131,7 @@ def export(
             _check_abstaining(result, original, files.chances("test"))
         with files.model() as source:
             result.transformers = has_stock_form(model)
-            spare = shutil.ignore_patterns(*[WEIGHTS] * result.transformers, "*.partial")
+            spare = shutil.ignore_patterns(*[WEIGHTS] * result.transformers, CHECKSUMS, "*.partial")
             shutil.copytree(source, folder, ignore=spare, dirs_exist_ok=True)
         original.saved.exported(accuracy).write(folder)
         with suppress(UserError):  # its task has no chances to calibrate

@@ -1,6 +1,7 @@
 """A local SQLite store: made safely, and still whole after its folder has moved."""
 
 import os
+import re
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -17,6 +18,12 @@ from duibi.files import replacing
 _SQLITE = "sqlite:///"
 _ARTIFACTS = "mlruns"
 _NO_SYNC = "PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY"
+_MOVE_RUNS = (
+    "UPDATE runs SET artifact_uri = replace(artifact_uri, ?1, ?2)"
+    " WHERE experiment_id IN (SELECT experiment_id FROM experiments WHERE artifact_location = ?1)"
+)
+_MOVE_EXPERIMENT = "UPDATE experiments SET artifact_location = ?2 WHERE artifact_location = ?1"
+READ_ONLY = re.compile("readonly database|Read-only file system|read-only transaction")
 
 
 def tracking_uri() -> str:
@@ -78,21 +85,24 @@ def _without_syncing(database: Path) -> Iterator[None]:
         os.fsync(file.fileno())
 
 
-def follow_move(database: Path) -> None:
-    """MLflow keeps absolute artifact paths. Points them at the folders beside the database."""
-    root = artifact_root(database)
-    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-        query = "SELECT experiment_id, artifact_location FROM experiments"
-        for experiment, old in connection.execute(query).fetchall():
+def follow_move(database: Path) -> dict[str, str]:
+    """MLflow keeps absolute artifact paths. Points them at the folders beside the database.
+
+    Returns each moved experiment's new place by its old one, which a read-only database keeps.
+    """
+    root, moves = artifact_root(database), dict[str, str]()
+    with closing(sqlite3.connect(database, timeout=60)) as connection:
+        for [old] in connection.execute("SELECT artifact_location FROM experiments").fetchall():
             parent, _, name = (old or "").rpartition("/")
             new = (root / name).as_uri()
             if parent.endswith(f"/{_ARTIFACTS}") and new != old and (root / name).is_dir():
-                connection.execute(
-                    "UPDATE runs SET artifact_uri = replace(artifact_uri, ?, ?)"
-                    " WHERE experiment_id = ?",
-                    (old, new, experiment),
-                )
-                connection.execute(
-                    "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
-                    (new, experiment),
-                )
+                moves[old] = new
+        try:
+            with connection:
+                for move in moves.items():
+                    connection.execute(_MOVE_RUNS, move)
+                    connection.execute(_MOVE_EXPERIMENT, move)
+        except sqlite3.OperationalError as error:
+            if not READ_ONLY.search(str(error)):
+                raise
+    return moves

@@ -2,7 +2,8 @@
 
 import json
 import re
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -17,9 +18,10 @@ from duibi.errors import UserError
 from duibi.runs.config.compose import Composer
 from duibi.runs.config.restate import restate
 from duibi.runs.record import AUDIT, RECORD, Record, predictions_file
+from duibi.runs.tracking.faults import DeniedError
+from duibi.runs.tracking.integrity import check_folder
 from duibi.runs.tracking.metric_names import escape_name, unescape_name
 from duibi.runs.tracking.store import DATA, ENVIRONMENT, GROUP, HASH, SCORED_ON, VARIANTS, Store
-from duibi.runs.tracking.weights import has_weights
 from duibi.training import MODEL, STATE, WEIGHTS
 from duibi.wording import counted
 
@@ -37,16 +39,12 @@ class StoredFiles:
         store = Store.open()
         return cls(store, store.find(reference), "", Composer())
 
-    def model(self) -> AbstractContextManager[Path]:
-        store, run_hash = self.store, self.run.data.tags[HASH]
-        if store.client.list_artifacts(self.run.info.run_id, MODEL) and not has_weights(
-            store, self.run
-        ):
-            raise UserError(
-                f"The weights of {run_hash[:12]} were not kept. "
-                f"To train them again and store them, run: duibi reproduce {run_hash}"
-            )
-        return store.artifact(self.run, MODEL)
+    @contextmanager
+    def model(self) -> Iterator[Path]:
+        """Its folder, checked against the recorded digests."""
+        with self.store.artifact(self.store.original(self.run), MODEL) as folder:
+            check_folder(folder, self.record)
+            yield folder
 
     def scored(self) -> ScoredRun:
         tags, params = self.run.data.tags, self.run.data.params
@@ -127,5 +125,6 @@ class StoredFiles:
             or self.record.config.data.annotations
         ):
             return {}
-        with self.store.artifact(self.store.original(self.run), MODEL) as folder:
+        with suppress(DeniedError), self.model() as folder:
             return strongest_features(folder / STATE, folder / WEIGHTS)
+        return {}

@@ -1,29 +1,29 @@
 """Finds things in the MLflow store, which is the only database of runs."""
 
+import getpass
 import json
 import re
-import sqlite3
-import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import AbstractContextManager, suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 import requests
-from mlflow import MlflowClient
 from mlflow.entities import Experiment, Run
-from mlflow.exceptions import MlflowException
-from mlflow.utils.file_utils import local_file_uri_to_path
-from sqlalchemy.exc import SQLAlchemyError
+from mlflow.utils.credentials import read_mlflow_creds
 
 from duibi.data.settings import SPLITS
-from duibi.errors import UserError, first_line, suggest
+from duibi.digests import digest_data
+from duibi.errors import StoreError, UserError, suggest
 from duibi.runs.config.plan import Job
 from duibi.runs.record import RECORD, Record, rows_file
 from duibi.runs.tracking import database
+from duibi.runs.tracking.artifact_store import Artifacts
+from duibi.runs.tracking.faults import DeniedError, NotFoundError, guarded_client, store_errors
 
 HASH, GROUP, SCORED_ON = "duibi.hash", "duibi.group", "duibi.scored_on"
 ENVIRONMENT, ERROR = "duibi.environment", "duibi.error"
@@ -35,14 +35,15 @@ VARIANTS = "duibi.variants"
 REFERENCE = "duibi.reference"  # an experiment's tag
 _KNOCK_SECONDS = 15
 _LAST_USED = "duibi.last_used"
-DISK_FULL = re.compile("disk is full|No space left|not enough space|quota exceeded")
-FAULTS = (MlflowException, SQLAlchemyError, sqlite3.Error, OSError)
 
 
 class Store:
+    """Whatever goes wrong with MLflow or with its storage is raised as a StoreError."""
+
     def __init__(self, uri: str) -> None:
         self.uri, self.path = uri, database.sqlite_path(uri)
-        self.client = MlflowClient(uri)
+        self._moves = database.follow_move(self.path) if self.path else {}
+        self.client = guarded_client(uri)
         self._experiment_ids: dict[str, str] = {}
 
     @classmethod
@@ -60,17 +61,16 @@ class Store:
                 "Train first, go to the project's folder, or set MLFLOW_TRACKING_URI."
             )
         try:
-            if path and not path.exists():
-                database.create(path)
-            if path:
-                database.follow_move(path)
-            if uri.startswith("http"):  # MLflow's client would retry for minutes
-                _knock(uri)
-            store = cls(uri)
+            with store_errors():
+                if path and not path.exists():
+                    database.create(path)
+                if uri.startswith("http"):  # MLflow's client would retry for minutes
+                    _knock(uri)
+                store = cls(uri)
             store.client.search_experiments(max_results=1)
-        except FAULTS as error:
+        except StoreError as error:
             raise UserError(
-                f"{describe_fault(error)} Mend that, or set MLFLOW_TRACKING_URI to another store."
+                f"{error} Mend that, or set MLFLOW_TRACKING_URI to another store."
             ) from error
         return store
 
@@ -82,18 +82,27 @@ class Store:
         """Its id. The experiment is made if need be, and becomes the latest."""
         if name not in self._experiment_ids:
             try:
-                self._experiment_ids[name] = self._active_experiment(name)
-            except MlflowException:  # another process made it first
-                self._experiment_ids[name] = self._active_experiment(name)
-            self.client.set_experiment_tag(self._experiment_ids[name], _LAST_USED, time.time())
+                experiment_id = self._active_experiment(name)
+                for key in self._last_used:
+                    self.client.set_experiment_tag(experiment_id, key, time.time())
+            except DeniedError as error:
+                advice = (
+                    "Work in a copy that you can write to."
+                    if self.path
+                    else "Ask its owner for access, or give another with name=NAME."
+                )
+                raise UserError(f"No run can be added to {name}. {error} {advice}") from error
+            self._experiment_ids[name] = experiment_id
         return self._experiment_ids[name]
 
     def experiment(self, name: str | None = None) -> Experiment:
+        """By default the one that this user used last, or else that anyone did."""
         experiments = {each.name: each for each in self._experiments() if _LAST_USED in each.tags}
         if not experiments:
             raise UserError("The store has no experiments yet. Run duibi train first.")
         if name is None:
-            return max(experiments.values(), key=lambda each: float(each.tags[_LAST_USED]))
+            keys = self._last_used
+            return max(experiments.values(), key=lambda e: [float(e.tags.get(k, 0)) for k in keys])
         if name not in experiments:
             raise UserError(f"There is no experiment {name}. {suggest(name, experiments)}")
         return experiments[name]
@@ -110,7 +119,10 @@ class Store:
     def shown(self, config_hash: str, experiment: str) -> Run:
         """The newest finished run of a hash that is known to be in `experiment`."""
         here = self.use_experiment(experiment)
-        return next(run for run in self.finished(config_hash) if run.info.experiment_id == here)
+        for run in self.finished(config_hash):
+            if run.info.experiment_id == here:
+                return run
+        raise NotFoundError(f"The run {config_hash[:12]} was deleted from {experiment} meanwhile.")
 
     def find(self, reference: str) -> Run:
         """The run with this MLflow id, or the newest finished one of this hash or prefix."""
@@ -118,6 +130,7 @@ class Store:
             raise UserError(f"{reference} is not a hash, run id or file. duibi compare lists runs.")
         runs = self.runs(f"tags.`{HASH}` LIKE '{prefix}%'")
         runs = runs or self.runs(f"run_id = '{prefix}' AND tags.`{HASH}` != ''")
+        runs = runs or self.runs(f"tags.`{SOURCE}` = '{prefix}'")  # the copies of a deleted run
         if not runs:
             raise UserError(
                 f"No run has the hash or id {reference}. duibi compare --all lists them."
@@ -134,7 +147,11 @@ class Store:
         return self.original(next((r for r in finished if SOURCE not in r.data.tags), finished[0]))
 
     def original(self, run: Run) -> Run:
-        return self.client.get_run(run.data.tags[SOURCE]) if SOURCE in run.data.tags else run
+        """The run that a copy shows; or the copy, if that run is gone or closed to this user."""
+        if SOURCE in run.data.tags:
+            with suppress(NotFoundError, DeniedError):
+                return self.client.get_run(run.data.tags[SOURCE])
+        return run
 
     def record(self, run: Run | str) -> Record:
         with self.artifact(self.find(run) if isinstance(run, str) else run, RECORD) as path:
@@ -142,26 +159,21 @@ class Store:
 
     def kept_splits(self, run: Run) -> list[str]:
         """Those whose rows are stored with the run."""
-        files = {file.path for file in self.client.list_artifacts(run.info.run_id)}
+        files = self.files(run).names()
         return [split for split in SPLITS if rows_file(split) in files]
 
-    @contextmanager
-    def artifact(self, run: Run, name: str) -> Iterator[Path]:
-        """Read where it lies if that is on this machine, otherwise from a temporary copy."""
-        uri, local = run.info.artifact_uri, local_folder(run)
-        # Windows cannot delete weights that are still mapped.
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            try:
-                if local:
-                    path = (local / name).resolve(strict=True)
-                else:
-                    path = Path(self.client.download_artifacts(run.info.run_id, name, scratch))
-            except (MlflowException, OSError) as error:
-                raise UserError(
-                    f"The run {run.data.tags[HASH][:12]} has lost its {name}, which was in {uri}. "
-                    "Keep mlruns beside mlflow.db, or delete the run and train it again."
-                ) from error
-            yield path
+    def files(self, run: Run) -> Artifacts:
+        uri, advice = run.info.artifact_uri, "Train it again."
+        if (place := uri.rsplit("/", 2)[0]) in self._moves:
+            uri = self._moves[place] + uri.removeprefix(place)
+        if SOURCE in run.data.tags:
+            advice = f"It is a copy of a run that may have been deleted. {advice}"
+        elif self.path:
+            advice = "Keep mlruns beside mlflow.db, or train it again."
+        return Artifacts(uri, run.data.tags[HASH], self.uri, advice)
+
+    def artifact(self, run: Run, name: str) -> AbstractContextManager[Path]:
+        return self.files(run).open(name)
 
     def name_variants(self, run: Run, job: Job) -> Run:
         """Notes which rows of the comparison a study wants this run in, for `compare` to follow."""
@@ -171,10 +183,26 @@ class Store:
         self.client.set_tag(run.info.run_id, VARIANTS, names)
         return self.client.get_run(run.info.run_id)
 
+    @cached_property
+    def _last_used(self) -> list[str]:
+        """The tags that say when an experiment was used: on a server, first by this user."""
+        if self.path:
+            return [_LAST_USED]
+        user = read_mlflow_creds().username or urlsplit(self.uri).username
+        with suppress(OSError):  # a container's user may have no name
+            user = user or getpass.getuser()
+        return [f"{_LAST_USED}.{digest_data(user)[:12]}", _LAST_USED]
+
     def _experiments(self) -> list[Experiment]:
         return list(_pages(self.client.search_experiments))
 
     def _active_experiment(self, name: str) -> str:
+        with suppress(StoreError):  # another process may be making it too
+            return self._found_or_made(name)
+        return self._found_or_made(name)
+
+    @store_errors()
+    def _found_or_made(self, name: str) -> str:
         experiment = self.client.get_experiment_by_name(name)
         if experiment and experiment.lifecycle_stage == "active":
             return str(experiment.experiment_id)
@@ -190,22 +218,6 @@ class Store:
             place = folder.as_uri()
         kind = {"mlflow.experimentKind": "custom_model_development"}  # not the GenAI pages
         return self.client.create_experiment(name, place, kind)
-
-
-def local_folder(run: Run) -> Path | None:
-    uri = run.info.artifact_uri
-    is_local = uri.startswith("file:") or Path(uri).is_absolute()
-    return Path(local_file_uri_to_path(uri)) if is_local else None
-
-
-def describe_fault(error: BaseException) -> str:
-    said, uri = first_line(error), database.tracking_uri()
-    if DISK_FULL.search(said):
-        said = "the disk is full"
-    elif isinstance(error, requests.ConnectionError | requests.Timeout) or "Max retries" in said:
-        said = "its server does not answer"
-    message = f"The MLflow store {database.sqlite_path(uri) or uri} cannot be used: {said[:300]}."
-    return re.sub(r"//[^/\s]+@", "//", message)  # an address may hold a password
 
 
 def _knock(uri: str) -> None:

@@ -1,6 +1,5 @@
 """Writes one run to MLflow."""
 
-import os
 import shutil
 import tempfile
 import threading
@@ -12,6 +11,7 @@ from pathlib import Path
 from mlflow.entities import Metric, Param, Run, RunTag
 
 from duibi.digests import digest_data
+from duibi.errors import StoreError
 from duibi.runs.config.plan import Job
 from duibi.runs.record import REPORT, Record, leak_note
 from duibi.runs.tracking import owners
@@ -20,7 +20,6 @@ from duibi.runs.tracking.store import (
     DATA,
     ENVIRONMENT,
     ERROR,
-    FAULTS,
     GROUP,
     HASH,
     HEARTBEAT,
@@ -29,19 +28,20 @@ from duibi.runs.tracking.store import (
     SCORED_ON,
     SOURCE,
     Store,
-    local_folder,
 )
 from duibi.training import ENCODER, MODEL
 
 _CURVES = ("train/", "epoch/")
 _LONGEST_PARAM = 6000  # MLflow's limit; config.yaml has the whole value
 
+type Curves = list[tuple[dict[str, float], int]]  # values by name, and their step
+
 
 class Tracker:
     """A run counts once it is FINISHED, which comes after its files and its scores."""
 
     def __init__(self, store: Store, job: Job, source: Run | None = None) -> None:
-        self.client = store.client
+        self.store, self.client = store, store.client
         labels = {
             HASH: job.hash,
             GROUP: job.group,
@@ -58,13 +58,18 @@ class Tracker:
         experiment = store.use_experiment(job.experiment)
         self.run = self.client.create_run(experiment, tags=labels, run_name=job.name[:250])
         self.run_id: str = self.run.info.run_id
-        params = job.settings.params().items()
-        self.client.log_batch(
-            self.run_id, params=[Param(key, str(value)[:_LONGEST_PARAM]) for key, value in params]
-        )
+        self.files = store.files(self.run)
+        self.curves: Curves = []
         self._pending: list[Metric] = []
+        params = [Param(k, str(v)[:_LONGEST_PARAM]) for k, v in job.settings.params().items()]
+        try:
+            self.client.log_batch(self.run_id, params=params)
+        except StoreError:
+            owners.given_up.add(self.run_id)
+            raise
 
     def record(self, values: dict[str, float], step: int) -> None:
+        self.curves.append((dict(values), step))
         now = int(time.time() * 1000)
         self._pending.extend(Metric(escape_name(key), v, now, step) for key, v in values.items())
 
@@ -74,7 +79,7 @@ class Tracker:
 
         def report() -> None:
             while not done.wait(owners.HEARTBEAT_SECONDS):
-                with suppress(*FAULTS):  # the points are kept for the next try
+                with suppress(StoreError):  # the points are kept for the next try
                     self._flush([RunTag(HEARTBEAT, str(time.time()))])
 
         done, thread = threading.Event(), threading.Thread(target=report, daemon=True)
@@ -118,24 +123,14 @@ class Tracker:
         for key in source.data.metrics:
             if key.startswith(_CURVES):
                 self._pending += self.client.get_metric_history(source_id, key)
+        files = self.store.files(source)
         with tempfile.TemporaryDirectory() as folder:
-            for file in self.client.list_artifacts(source_id):
-                if file.path not in (MODEL, ENCODER, REPORT):
-                    self.client.download_artifacts(source_id, file.path, folder)
-            self.publish(Path(folder))
+            for name in files.names() - {MODEL, ENCODER, REPORT}:
+                with files.open(name) as path:
+                    if path.is_file():
+                        shutil.copy(path, folder)
+            self.files.add_all(Path(folder))
         self.finish(record)
-
-    def publish(self, folder: Path) -> None:
-        """Stores the files in `folder`, and may take them away."""
-        if (home := local_folder(self.run)) is None:
-            self.client.log_artifacts(self.run_id, str(folder))
-            return
-        for path in filter(Path.is_file, folder.rglob("*")):
-            with path.open("ab") as file:
-                os.fsync(file.fileno())  # a power cut must not empty a finished run's files
-        home.mkdir(parents=True, exist_ok=True)
-        for path in list(folder.iterdir()):
-            shutil.move(path, home / path.name)  # a rename, on one disk
 
     def _flush(self, labels: Iterable[RunTag]) -> None:
         sent = self._pending[:]

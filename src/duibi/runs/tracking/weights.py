@@ -1,46 +1,48 @@
 """A run's weights, which may be deleted to save room and brought back by `reproduce`."""
 
-import shutil
+import logging
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from pathlib import Path
+from contextlib import suppress
 from statistics import fmean
 
 from mlflow.entities import Run
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from duibi.runs.config.plan import Job
 from duibi.runs.record import Result
-from duibi.runs.tracking.store import PRUNABLE, Store, local_folder
+from duibi.runs.tracking.faults import DeniedError
+from duibi.runs.tracking.store import PRUNABLE, Store
 from duibi.training import MODEL, WEIGHTS
+
+log = logging.getLogger(__name__)
 
 _PATH = f"{MODEL}/{WEIGHTS}"
 
 
 def has_weights(store: Store, run: Run) -> bool:
-    return any(file.path == _PATH for file in store.client.list_artifacts(run.info.run_id, MODEL))
+    return store.files(run).has(_PATH)
 
 
 def delete_weights(store: Store, run: Run) -> None:
-    if has_weights(store, run):
-        get_artifact_repository(run.info.artifact_uri, store.uri).delete_artifacts(_PATH)
+    store.files(run).delete(_PATH)
 
 
-def restore_weights(store: Store, run: Run, file: Path) -> None:
-    """Whole or not at all: a server renames an upload into place too."""
-    if folder := local_folder(run):
-        partial = folder / f"{_PATH}.partial"
-        shutil.move(file, partial)
-        partial.replace(folder / _PATH)
-    else:
-        store.client.log_artifact(run.info.run_id, str(file), MODEL)
-    store.client.set_tag(run.info.run_id, PRUNABLE, "false")
+def is_prunable(run: Run) -> bool:
+    return run.data.tags.get(PRUNABLE) == "true"
+
+
+def keep_weights(store: Store, run: Run) -> None:
+    """Keeps the Pruner off them, unless the run is not this user's to change."""
+    if is_prunable(run):
+        with suppress(DeniedError):
+            store.client.set_tag(run.info.run_id, PRUNABLE, "false")
 
 
 class Pruner:
     """Deletes a setting's weights once all its seeds are in and another setting has beaten it.
 
-    Only runs that were trained with `runtime.keep_weights=best` are ever touched.
+    Only runs that were trained in the job's experiment, with `runtime.keep_weights=best`, are
+    ever touched.
     """
 
     def __init__(self, store: Store) -> None:
@@ -65,5 +67,9 @@ class Pruner:
         settled.sort(key=lambda group: (-len(scores[group]), -fmean(scores[group])))
         for beaten in (each for group in settled[1:] for each in rivals.pop(group).values()):
             run = self.store.client.get_run(beaten.run_id)
-            if run.data.tags.get(PRUNABLE) == "true":
-                delete_weights(self.store, run)
+            is_here = run.info.experiment_id == self.store.use_experiment(beaten.experiment)
+            try:
+                if is_here and is_prunable(run):
+                    delete_weights(self.store, run)
+            except DeniedError as error:  # a server lets only an experiment's managers delete
+                log.warning("The weights of %s stay. %s", beaten.name, error)
