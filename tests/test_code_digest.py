@@ -14,7 +14,7 @@ from duibi.runs.code_digest import PACKAGE, digest_code, logic_of, result_files
 WITHOUT_EFFECT = {
     "all that it produces is in the hash": """
         data.columns data.folds data.formats data.formats.objects data.formats.table
-        data.formats.text data.labelled data.names data.reading data.settings data.values
+        data.formats.text data.inputs data.labelled data.names data.reading data.settings data.sheet
         runs.config.lineage runs.config.plan runs.config.settings runs.config.word_lists""",
     "it only words, refuses or draws": """
         analysis analysis.confusion data.limits errors runs.config.checked training.kernels

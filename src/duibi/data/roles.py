@@ -125,6 +125,8 @@ class Roles:
 
     def _texts(self) -> list[int]:
         sheet, trained = self.sheet, self.like.of("text")
+        if self.kind == "outputs" and sheet.width == 1 and "label" in self.found:
+            return [0]  # each text is its own target
         free = (self._wordy() if trained or self.kind == "spans" else []) or self._free("text")
         listed = sheet.lists if self.is_plain else ()
         free = [i for i in free if i not in listed and not cells.are_spans(sheet.sample(i))]
