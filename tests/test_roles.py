@@ -197,3 +197,28 @@ def test_no_order_or_absence_of_columns_gives_one_a_new_role(tmp_path_factory, o
     assert json.dumps([(e.text, e.label) for e in found]) == json.dumps(
         list(zip(OLD, labels, strict=True))
     )
+
+
+def test_a_header_is_found_though_one_of_its_names_recurs_below_it(read):
+    reading = read({"ques": OLD, "已核": ["已核", ""] * 20, "label": WORDS})
+    assert [(e.text, e.label) for e in reading.examples] == list(zip(OLD, WORDS, strict=True))
+
+
+def test_blank_cells_in_a_test_files_other_columns_are_no_labels(read):
+    test = {"text": NEW, "备注": ["", "再看看"] * 10, "其他": ["", "", "好", ""] * 5}
+    assert read({"text": OLD, "label": WORDS}, test).columns.label is None
+
+
+def test_a_few_notes_under_a_usual_name_are_not_taken_for_the_text(read):
+    new = {"comment": ["ok", "check"] * 10, "顾客说": NEW}
+    with pytest.raises(UserError, match="several columns that could be the text"):
+        read({"text": OLD, "label": WORDS}, new, "new")
+
+
+def test_a_first_row_that_may_be_a_header_is_named(tmp_path, caplog):
+    caplog.set_level("INFO")
+    path = tmp_path / "new.csv"
+    Inputs(path, saved(path, {"用户留言": NEW}), DataSettings().expected("new"))
+    assert (
+        "first row (用户留言) is data too; if it is a header, give data.header=true" in caplog.text
+    )

@@ -398,3 +398,30 @@ def test_an_encoding_is_given_for_what_the_bytes_cannot_tell(read, saved_in):
     assert read(rows.encode(saved_in), name="a.csv", encoding="big5").labels == {"好評", "差評"}
     with pytest.raises(UserError, match="chinese5 is unknown"):
         DataSettings(encoding="chinese5")
+
+
+def test_the_entities_of_all_controls_are_read(export):
+    person = {"start": 0, "end": 2, "text": "张三", "labels": ["PER"]}
+    place = {"start": 4, "end": 6, "text": "北京", "labels": ["LOC"]}
+    data = {"text": SENTENCE}
+    tasks = [(data, {"label": [person], "地点": [place]}), (data, {"地点": [place]})]
+    assert entities(export(tasks, "spans")) == [ENTITIES, ENTITIES[1:]]
+
+
+def test_one_double_label_does_not_make_unlabelled_rows_training_data(read):
+    labels = [WORDS[:2], *[["好评"], ["差评"], [], []] * 15]
+    rows = [{"text": f"第{n}条", "label": own} for n, own in enumerate(labels)]
+    with pytest.raises(UserError, match="30 rows with an empty list of labels, and 1 with several"):
+        read(rows)
+    assert len(read(rows, no_label=["[]"]).examples) == 31
+    assert len(read(rows, multi_label=True).examples) == 61
+
+
+@pytest.mark.parametrize("saved_in", ["big5", "utf-16-be"])
+def test_a_given_encoding_yields_to_bytes_that_leave_no_doubt(read, saved_in):
+    text = (
+        "這家餐廳的服務態度很好，我們下次還會再來。不過因為地方不大，所以有時候要在門口等一個小時"
+    )
+    text += "，如果你想和朋友去那裡吃東西，最好先打電話問他們現在有沒有位子"
+    rows = "".join(f"{text}{n},{n % 2}\n" for n in range(40)).encode(saved_in)
+    assert read(rows, name="a.csv", encoding="gbk").examples[0].text == f"{text}0"

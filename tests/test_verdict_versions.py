@@ -102,3 +102,22 @@ def test_a_file_that_is_sorted_anew_and_then_corrected(project):
         store.client.delete_tag(each.info.run_id, DATA)
     comparison = duibi.compare()
     assert (comparison.version, comparison.apart, len(comparison.earlier)) == (3, [], 2)
+
+
+def test_the_verdict_returns_to_a_version_that_is_launched_again(project):
+    rows, data = reviews(120), "data.train=reviews.csv"
+    duibi.multirun(data, "model=tfidf_lr,counts_lr")
+    write_csv(project / "reviews.csv", [replace(rows[0], label=rows[1].label), *rows[1:]])
+    duibi.train(data)
+    assert duibi.compare().version == 2
+    write_csv(project / "reviews.csv", rows)
+    assert duibi.train(data).status == "reused"
+    comparison = duibi.compare()
+    assert (comparison.version, len(comparison.pairs), comparison.earlier[0].number) == (1, 1, 2)
+    assert "within 0.02 points" in " ".join(duibi.compare(margin=0.02).verdict)
+
+
+def test_runs_on_other_text_columns_say_so():
+    other = run("a", None, GOLD, rows="c d", texts=[f"别{text}" for text in TEXTS])
+    [apart] = compared([run("a", None, GOLD), replace(other, column="标题")]).apart
+    assert apart.reason == "scored on other texts, with data.text=标题"

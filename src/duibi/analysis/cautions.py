@@ -141,7 +141,10 @@ def _runs(group: Group) -> Iterator[str]:
     name = title(group.name)
     if group.collapsed:
         runs = compress(group.run_names, (run in group.collapsed for run in group.hashes))
-        which = f" with {names}" if (names := listed(filter(None, runs))) else ""
+        named = list(filter(None, runs))
+        which = f" with {listed(named)}" if named else ""
+        if any("," in each for each in named):
+            which = f" in {len(named)} of {counted(len(group.hashes), 'run')}"
         yield f"{name}{which} is no better than always answering the majority class."
     if group.mixed_environments:
         yield f"The runs of {name} were trained with different code, libraries or precision."

@@ -43,12 +43,15 @@ def judge(
     every_group: bool = False,
     reference: str | None = None,
     margin: float | None = None,
+    latest: str | None = None,
 ) -> Findings:
-    """`runs` come newest first. The verdict is on the newest one's version of the data."""
+    """`runs` come newest first. The verdict is on the data of the first, or of hash `latest`."""
     aliases = {reference, qualified(reference or "", runs[0].model)}
-    current, *older = versions = by_version(distinct_runs(runs))
+    versions = by_version(distinct_runs(runs))
+    versions.sort(key=lambda version: all(run.hash != latest for run in version))
+    current, *older = versions
     by_hash = {run.hash: run for version in reversed(versions) for run in version}
-    number, *numbers = version_numbers(versions)
+    number, *numbers = version_numbers(versions, runs)
     ranked = _ranked(experiment, current, metric)
     models, by_size = shown_groups(ranked, every_group), _by_size(ranked)
     comparison = Comparison(experiment, metric, models, [], version=number, folds=current[0].folds)
@@ -68,7 +71,7 @@ def judge(
     comparison.sizes = _sizes([[g for g in groups if not g.reason] for groups in by_size], bench)
     for own, groups in zip(numbers, earlier[:_MOST_EARLIER], strict=False):
         add_version(comparison, own, groups, evidence)
-    _set_apart(comparison, earlier[_MOST_EARLIER:], evidence)
+    _set_apart(comparison, earlier[_MOST_EARLIER:], evidence, by_hash)
 
     for group in comparison.every_row:
         _describe(group, by_hash[group.hashes[0]])
@@ -114,10 +117,18 @@ def _add_pairs(comparison: Comparison, bench: Bench, reference_names: set[str | 
             named[pair.a_name].from_reference = pair
 
 
-def _set_apart(comparison: Comparison, oldest: Iterable[list[Group]], evidence: Evidence) -> None:
+def _set_apart(
+    comparison: Comparison,
+    oldest: Iterable[list[Group]],
+    evidence: Evidence,
+    runs: Mapping[str, ScoredRun],
+) -> None:
     for group in comparison.apart:
-        is_lost = not evidence.lost.keys().isdisjoint(group.hashes)
-        group.reason = "its predictions are lost" if is_lost else "scored on other test rows"
+        group.reason = "scored on other test rows"
+        if (column := runs[group.hashes[0]].column) != runs[comparison.models[0].hashes[0]].column:
+            group.reason = f"scored on other texts, with data.text={column or 'null'}"
+        if not evidence.lost.keys().isdisjoint(group.hashes):
+            group.reason = "its predictions are lost"
     for group in (group for groups in oldest for group in groups):
         group.reason = "trained on a much older version of the data"
         comparison.apart.append(group)

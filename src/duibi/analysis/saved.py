@@ -110,6 +110,7 @@ class ScoredRun:
     files: RunFiles
     variants: tuple[str, ...] = ()  # the rows that a study named it for
     source: str | None = None  # a digest of the rows that were read, whatever their order
+    column: str | None = None  # data.text, if it was given
 
     @property
     def folds(self) -> int | None:

@@ -156,7 +156,10 @@ def _remedy(doubt: Pair | Undecided, comparison: Comparison) -> str:
 
 def _choice(comparison: Comparison, groups: Mapping[str, Group]) -> Iterator[str]:
     scale, by_size = comparison.models[0].scale, any(g.teacher for g in comparison.models)
-    within = f"within {scale.amount(comparison.margin)} of the best"
+    margin = scale.amount(comparison.margin)
+    if scale.factor == 100 and round(100 * comparison.margin, 6) % 0.5:  # as it was given
+        margin = f"{100 * comparison.margin:g} points"
+    within = f"within {margin} of the best"
 
     def cost(choice: Cheapest) -> str:
         group = groups[choice.name]

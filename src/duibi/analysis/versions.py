@@ -44,10 +44,13 @@ def by_version(runs: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
     return [_over_splits(version.runs) for version in versions]
 
 
-def version_numbers(versions: Sequence[Sequence[ScoredRun]]) -> list[int]:
-    """From 1 for the oldest. The same rows keep their number, however they were cut."""
-    sources = [runs[0].source or place for place, runs in enumerate(versions)]
-    oldest_first = list(dict.fromkeys(reversed(sources)))
+def version_numbers(
+    versions: Sequence[Sequence[ScoredRun]], runs: Sequence[ScoredRun]
+) -> list[int]:
+    """From 1 for the first trained on. The same rows keep their number, however they were cut."""
+    sources = [own[0].source or place for place, own in enumerate(versions)]
+    of_run = {run.hash: each for each, own in zip(sources, versions, strict=True) for run in own}
+    oldest_first = list(dict.fromkeys(of_run[run.hash] for run in reversed(runs)))
     return [oldest_first.index(source) + 1 for source in sources]
 
 

@@ -1,6 +1,7 @@
 """Tells a header from a title above it, and from a first row of data."""
 
 import re
+from collections.abc import Iterable
 from itertools import starmap
 
 from duibi.data.cells import NUMBER_OR_DATE
@@ -38,8 +39,11 @@ def header_row(records: list[Record], expected: Expected, is_plain: bool) -> int
         if wanted.header or expected.names & set(top[row]):
             return row
         holds_label = any(cell in expected.classes and not cell.isdigit() for cell in top[row])
-        is_likely = named(row) or (not holds_label and _is_header(records[row:]))
+        every = range(len(top[row]))
+        is_likely = named(row) or (not holds_label and _is_header(records[row:], every))
         if is_likely and not _recurring(records[row:]):
+            return row
+        if _is_header(records[row:], named(row)):  # though another name recurs as a value
             return row
     return -1
 
@@ -52,10 +56,11 @@ def _recurring(records: list[Record]) -> set[int]:
     return {i for i, cell in filled if sum(r[i].strip() == cell for r in rows) > len(rows) / 100}
 
 
-def _is_header(records: list[Record]) -> bool:
+def _is_header(records: list[Record], columns: Iterable[int]) -> bool:
+    """Whether the first row stands out in one of these columns."""
     first = [cell.strip() for cell in records[0].cells]
     rows = [row.cells for row in records[1:] if row.cells != records[0].cells]
-    below = ((cell, [row[i].strip() for row in rows]) for i, cell in enumerate(first) if cell)
+    below = ((first[i], [row[i].strip() for row in rows]) for i in columns if first[i])
     may_be_names = len(first) > 1 and max(map(len, first)) <= _LONGEST_NAME
     return may_be_names and bool(rows) and any(starmap(_stands_out, below))
 

@@ -45,8 +45,9 @@ class Rows(Roles):
     def cell(self, record: Record, role: str) -> str:
         return record.cells[self.found[role][0]].strip() if role in self.found else ""
 
-    def label(self, record: Record) -> Any:
-        return structured(record.value(self.found["label"][0]))
+    def labels(self, record: Record) -> list[Any]:
+        """One value for each of the label's columns."""
+        return [structured(record.value(index)) for index in self.found["label"]]
 
     def field(self, record: Record, name: str) -> Any:
         """One that has no role of its own, such as answer_start."""
@@ -110,7 +111,7 @@ class Inputs:
         self.origin, sheet = origin, self.rows.sheet
         self.names = sheet.names or [f"column {n}" for n in range(1, sheet.width + 1)]
         read = self.rows.columns if sheet.names or sheet.width > 1 else "a text on each line"
-        log.info("%s: reading %s", origin, read)
+        log.info("%s: reading %s%s", origin, read, sheet.header_note)
 
     def __iter__(self) -> Iterator[tuple[Example, Record]]:
         with blaming(self.origin):

@@ -92,8 +92,9 @@ def doubtful_separator(labels: Collection[str]) -> str | None:
 
 def are_among(cells: Sequence[str], labels: Collection[str]) -> bool:
     """Whether at least half of the cells hold one of the labels."""
-    known, forms = set(map(plainest, labels)), (LabelForm(), LabelForm.of(set(cells), True, None))
-    held = ((label for form in forms for label in each_of(form.read(cell))) for cell in cells)
+    known, filled = set(map(plainest, labels)), list(filter(None, cells))
+    forms = LabelForm(), LabelForm.of(set(filled), True, None)
+    held = ((label for form in forms for label in each_of(form.read(cell))) for cell in filled)
     return 2 * sum(not known.isdisjoint(map(plainest, each)) for each in held) >= len(cells) > 0
 
 

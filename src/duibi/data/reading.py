@@ -67,7 +67,8 @@ def read_examples(
     records = [record for record in sheet if not record.is_blank and record.cells != sheet.names]
     form = _clean_labels(rows, records, settings, train) if "label" in rows.found else LabelForm()
     counts = Counter(filter(None, (rows.cell(record, "label") for record in records)))
-    if split == "test" and _are_placeholders(rows, counts, train.shares if train else {}):
+    is_single = rows.is_plain or len(rows.found.get("label", ())) < 2
+    if split == "test" and is_single and _are_placeholders(rows, counts, train):
         rows.found.pop("label", None)
     kept = _usable(rows, records)
     if "time" in rows.found:
@@ -98,7 +99,7 @@ def _clean_labels(
 ) -> LabelForm:
     """Leaves each row's labels in one cell, which is blank if nobody has labelled the row."""
     first, *more = places = rows.found["label"]
-    if more and rows.kind:
+    if more and rows.kind not in (None, "spans"):
         raise UserError("cannot have a list as data.label for this task. Give one column.")
     if not rows.is_plain:
         return LabelForm()
@@ -113,11 +114,27 @@ def _clean_labels(
     clean = {cell: own for cell, own in clean.items() if form.read(own) != ""}
     for record, cell in zip(records, cells, strict=True):
         record.cells[first] = clean.get(cell, "")
+    if multi == "auto" and form.is_multi and form.has_lists and not train:
+        _check_empty_lists(Counter(record.cells[first] for record in records), form)
     return form
 
 
-def _are_placeholders(rows: Rows, counts: Counter[str], shares: Mapping[str, float]) -> bool:
+def _check_empty_lists(cells: Counter[str], form: LabelForm) -> None:
+    """A stray second label is too little to show that rows with none were ever looked at."""
+    sizes = Counter[int]()
+    for cell in filter(None, cells):
+        sizes[min(len(form.read(cell)), 2)] += cells[cell]
+    if 10 * sizes[2] < sizes[0] and 20 * sizes[2] < sizes[1]:
+        raise UserError(
+            f"has {sizes[0]:,} rows with an empty list of labels, and {sizes[2]:,} with several. "
+            "If the empty ones are not labelled yet, give \"data.no_label=['[]']\"; "
+            "if no label applies to them, data.multi_label=true."
+        )
+
+
+def _are_placeholders(rows: Rows, counts: Counter[str], train: Reading | None) -> bool:
     """Whether a test file has one label throughout, which real rows would hardly have."""
+    shares = train.shares if train else {}
     if all(_NO_LABEL.fullmatch(cell) and cell not in shares for cell in counts):
         return True
     [(label, count)] = counts.most_common(1)
@@ -130,10 +147,8 @@ def _are_placeholders(rows: Rows, counts: Counter[str], shares: Mapping[str, flo
 
 def _usable(rows: Rows, records: list[Record]) -> list[Record]:
     has_label, needed = "label" in rows.found, rows.found.get("time", [])
-    if has_label and rows.kind not in (
-        "spans",
-        "answers",
-    ):  # where a blank means that there is none
+    is_blank_none = rows.kind in ("spans", "answers")  # the row then has no entity or answer
+    if has_label and not is_blank_none:
         needed = [*needed, rows.found["label"][0]]
     if has_label and ANNOTATION in rows.places:
         needed = [*needed, rows.places[ANNOTATION]]

@@ -16,6 +16,7 @@ from duibi.data.sheet import Sheet
 from duibi.errors import UserError
 
 _NOUNS = {"answers": "answer", "options": "answer", "spans": "entities", "outputs": "target"}
+_MOST_NOTES = 10
 
 
 class Roles:
@@ -125,7 +126,7 @@ class Roles:
 
     def _texts(self) -> list[int]:
         sheet, trained = self.sheet, self.like.of("text")
-        if self.kind == "outputs" and sheet.width == 1 and "label" in self.found:
+        if self.kind == "outputs" and sheet.width == 1 and self.wanted.label is not None:
             return [0]  # each text is its own target
         free = (self._wordy() if trained or self.kind == "spans" else []) or self._free("text")
         listed = sheet.lists if self.is_plain else ()
@@ -150,6 +151,8 @@ class Roles:
             return found
         spans = [i for i in free if cells.are_spans(sheet.sample(i))]
         if self.kind == "spans":
+            if sheet.has(ANNOTATION):  # each control marks some of the types
+                self._keep("label", spans)
             found = self._named("label", spans) or spans or self._named("label", free)
             is_marked = any(map(cells.MARKUP.search, sheet.sample(self.found["text"][0])))
             may_be_marked = self.needs_label or self.like.label == self.like.text
@@ -205,9 +208,12 @@ class Roles:
         return next(([i for _, i in best] for _, best in groupby(ranked, lambda x: x[0])), [])
 
     def _guess(self, role: str, free: list[int]) -> list[int]:
-        if named := self._named(role, free):
-            return [i for i in named if self._fits(role, i)] or named
-        telling = self.sheet.telling(free)
+        named, telling = self._named(role, free), self.sheet.telling(free)
+        if fitting := [i for i in named if self._fits(role, i)]:
+            return fitting
+        if named:  # a comment may be one of a few notes on the real text
+            is_note = role == "text" and len(set(self.sheet.values(named[0]))) <= _MOST_NOTES
+            return named + [i for i in telling if is_note and self._fits(role, i)]
         found = [i for i in telling if len(telling) == 1 or self._fits(role, i)]
         return [i for i in found if not self._is_inner(i)] or found
 

@@ -80,6 +80,14 @@ class Sheet:
         each = (f"{index}: {shorten(name, 40)}" for index, name in enumerate(shown[:30]))
         return f"Its columns are {', '.join(each)}."
 
+    @property
+    def header_note(self) -> str:
+        """For a table without labels, whose header may not show."""
+        if self.names or self.table.is_plain or self.expected.wanted.header is False:
+            return ""
+        first = shorten(", ".join(self.records[0].cells), 20)
+        return f". Its first row ({first}) is data too; if it is a header, give data.header=true"
+
     def _places(self, column: Column) -> list[int]:
         """Label Studio has a task's fields under `data`, in some of its formats only."""
         if isinstance(column, int) and 0 <= column < self.width:

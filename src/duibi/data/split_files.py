@@ -63,6 +63,8 @@ def read_split(
             expected = settings.expected(split, like.columns, like.labels)
             sheet = open_sheet(path, expected, settings.segmented)
             reading = read_examples(sheet, settings, train, documents)
+            if reading.columns.label is None and sheet.header_note:
+                log.info("%s has no header that duibi knows%s", origin, sheet.header_note)
     _report(f"{origin} ({split})" if public else origin, reading)
     is_guessed = not (train or settings.annotations) and settings.multi_label == "auto"
     if is_guessed and not reading.form.is_multi and (mark := doubtful_separator(reading.labels)):

@@ -17,7 +17,7 @@ from duibi.runs.config.compose import Composer
 from duibi.runs.record import REPORT
 from duibi.runs.tracking.inputs import inputs_of
 from duibi.runs.tracking.run_files import StoredFiles
-from duibi.runs.tracking.store import ERROR, HASH, REFERENCE, Store
+from duibi.runs.tracking.store import ERROR, HASH, REFERENCE, Store, reused_since
 from duibi.wording import counted
 
 log = logging.getLogger(__name__)
@@ -86,6 +86,7 @@ def compare(
         every_group,
         reference or experiment.tags.get(REFERENCE),
         margin,
+        reused_since(experiment, runs[0]),
     )
     if reference and not findings.comparison.reference:
         names = [group.name for group in findings.comparison.models]

@@ -22,7 +22,7 @@ def read_choices(rows: Rows, records: Sequence[Record]) -> list[Example]:
     for record, own in zip(records, options, strict=True):
         if sum(map(bool, own)) < 2:
             raise UserError(f"has fewer than two options on line {record.line}. See data.options.")
-    lists = ((as_list(rows.label(record)), record.line) for record in records)
+    lists = ((as_list(rows.labels(record)[0]), record.line) for record in records)
     answers = [as_cell(own[0] if len(own) == 1 else own, line).strip() for own, line in lists]
     given = list(zip(answers, options, strict=True))
     places = {name: [way(*each) for each in given] for name, way in _WAYS.items()}

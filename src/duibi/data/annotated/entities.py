@@ -100,8 +100,13 @@ def _is_utf16(parsed: Sequence[Marked], records: Sequence[Record]) -> bool:
 
 def _parsed(rows: Rows, record: Record, has_ends: bool) -> Marked:
     if rows.found["label"] == rows.found["text"]:
-        return _unmarked(rows.text(record))
-    value, line = rows.label(record) or [], record.line
+        return _unmarked(rows.text(record).strip())
+    each = [_of_cell(rows, record, value or [], has_ends) for value in rows.labels(record)]
+    return each[0][0], [entity for _, entities in each for entity in entities]
+
+
+def _of_cell(rows: Rows, record: Record, value: Any, has_ends: bool) -> Marked:
+    line = record.line
     if isinstance(value, str):
         value = value.split(BETWEEN if BETWEEN in value else None)
     if value and isinstance(value, list) and all(isinstance(tag, str | int) for tag in value):

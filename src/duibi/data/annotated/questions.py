@@ -63,7 +63,7 @@ def _is_answer(value: object) -> bool:
 def _answers(rows: Rows, record: Record) -> Iterator[Answer]:
     if str(rows.field(record, "is_impossible")).lower() in ("true", "1"):
         return
-    value, starts = rows.label(record), rows.field(record, "answer_start")
+    [value], starts = rows.labels(record), rows.field(record, "answer_start")
     if isinstance(value, dict) and isinstance(texts := structured(value.get("text")), list):
         starts, value = structured(value.get("answer_start")), texts
     if starts is None and isinstance(spans := rows.field(record, "spans"), list):

@@ -20,8 +20,8 @@ from duibi.errors import UserError, blaming, suggest
 log = logging.getLogger(__name__)
 
 AS_WINDOWS = "duibi.windows"  # an `errors` for decoding
-_ENCODINGS = ["utf-8", "gb18030", "big5hkscs", "utf-16", "utf-16-le", "cp1252"]
-_LIKELY, _SURE = 0.07, 0.95
+_ENCODINGS = ["utf-8", "gb18030", "big5hkscs", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_LIKELY, _SURE = 0.07, 0.5
 
 
 def encoding_of(sample: bytes, given: str | None = None) -> str:
@@ -29,6 +29,7 @@ def encoding_of(sample: bytes, given: str | None = None) -> str:
     sample = sample.replace(b"\xa3\xe1", b"\xa1\xe1")  # Big5's €, which chardet does not know
     found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
     is_told = found["confidence"] > (_SURE if given else _LIKELY)
+    is_told &= not (given and found["encoding"] == "Windows-1252")  # which nearly any bytes fit
     return codec_name((is_told and found["encoding"]) or given or "gb18030")
 
 

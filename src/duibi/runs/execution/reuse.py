@@ -38,6 +38,7 @@ class Reusable(NamedTuple):
             (tracker := Tracker(store, job, source=self.run)).copy(self.run, self.record)
             self.shown[experiment] = tracker.run
         run = self.shown[experiment]
+        store.note_reuse(job)
         # Rows as they were cut would not give the unlabelled ones again, nor labels without rows,
         # nor the other folds.
         is_whole = job.dataset.rows["train"] and not (job.dataset.unlabelled or job.dataset.folds)
@@ -66,42 +67,44 @@ def find_reusable(
     job: Job,
     software: Software,
     ask_torch: Callable[[Job], Environment] | None = None,
+    quiet: bool = False,
 ) -> Reusable | None:
     """Without `ask_torch`, only a run made at the same request is known to have this precision."""
     runs = store.finished(job.hash)
     run = next((run for run in runs if SOURCE not in run.data.tags), None)  # the hash's newest
     if run is None:
         return None
+    tell = log.debug if ask_torch else log.warning  # a launch asks first, and without torch
     try:
         record = store.record(run)
     except (UserError, DeniedError) as error:
-        _note_fault(job, error)
+        tell(_fault(job, error))
         return None
     if record.environment.request == job.request:
         environment = software.environment(job, **record.environment.model_dump(include=_HARDWARE))
     elif ask_torch:
-        environment = ask_torch(job)
+        environment, tell = ask_torch(job), tell if quiet else log.warning
     else:
         return None
     then, now = record.environment.essentials(), environment.essentials()
     if changed := [key for key in then | now if then.get(key) != now.get(key)]:
         reasons = "; ".join(_change(key, then.get(key), now.get(key)) for key in changed)
-        log.warning("Training %s again: %s. Older runs are kept", job.settings.model.name, reasons)
+        tell("Training %s again: %s. Older runs are kept", job.settings.model.name, reasons)
         return None
     try:
         (files := store.files(run)).require(predictions_file("dev"), predictions_file("test"))
         check_run(files, record, may_lack=[WEIGHTS] * is_prunable(run))
     except (UserError, DeniedError) as error:
-        _note_fault(job, error)
+        tell(_fault(job, error))
         return None
     copies = (each for each in runs if each.data.tags.get(SOURCE) == run.info.run_id)
     return Reusable(run, record, {each.info.experiment_id: each for each in (*copies, run)})
 
 
-def _note_fault(job: Job, error: Exception) -> None:
+def _fault(job: Job, error: Exception) -> str:
     """For files that are lost, damaged or closed to this user. An outage is none of these."""
     cause = re.split(r"\. (?=[A-Z])", str(error))[0].rstrip(".")  # without its advice
-    log.warning("Training %s again. %s", job.settings.model.name, cause)
+    return f"Training {job.settings.model.name} again. {cause}"
 
 
 def _change(key: str, then: Any, now: Any) -> str:

@@ -60,7 +60,8 @@ class Runner:
             tracker = Tracker(self.store, job)
             try:
                 # Whoever sees a rival after making its own run steps back, so two never both train.
-                if in_progress(self.store, job.hash) - {tracker.run_id} or self._reusable(job):
+                rivals = in_progress(self.store, job.hash) - {tracker.run_id}
+                if rivals or self._reusable(job, quiet=True):
                     tracker.withdraw()
                     return None
                 return (yield from self._train(job, tracker))
@@ -90,8 +91,8 @@ class Runner:
             else:
                 close_abandoned(self.store, job.experiment, reason, status, job.hash)
 
-    def _reusable(self, job: Job) -> Reusable | None:
-        return find_reusable(self.store, job, self.software, self.worker.environment)
+    def _reusable(self, job: Job, quiet: bool = False) -> Reusable | None:
+        return find_reusable(self.store, job, self.software, self.worker.environment, quiet)
 
     def _train(self, job: Job, tracker: Tracker) -> Stages:
         """The workspace outlives an interruption or a broken store, but not the run's own end."""

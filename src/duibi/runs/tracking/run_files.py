@@ -60,6 +60,7 @@ class StoredFiles:
             files=self,
             variants=tuple(json.loads(tags.get(VARIANTS, "[]"))),
             source=tags.get(DATA),
+            column=params.get("data.text"),
         )
 
     @cached_property

@@ -34,7 +34,7 @@ DATA = "duibi.data"  # a digest of the rows that were read, in whatever order
 VARIANTS = "duibi.variants"
 REFERENCE = "duibi.reference"  # an experiment's tag
 _KNOCK_SECONDS = 15
-_LAST_USED = "duibi.last_used"
+_LAST_USED, _LAST_REUSED = "duibi.last_used", "duibi.last_reused"
 
 
 class Store:
@@ -45,6 +45,7 @@ class Store:
         self._moves = database.follow_move(self.path) if self.path else {}
         self.client = guarded_client(uri)
         self._experiment_ids: dict[str, str] = {}
+        self._reused: object = None
 
     @classmethod
     def exists(cls) -> bool:
@@ -106,6 +107,12 @@ class Store:
         if name not in experiments:
             raise UserError(f"There is no experiment {name}. {suggest(name, experiments)}")
         return experiments[name]
+
+    def note_reuse(self, job: Job) -> None:
+        """A launch that trains nothing still says which version of the data is the present one."""
+        if self._reused != (data := (job.experiment, job.scored_on, job.dataset.version)):
+            self._reused, note = data, f"{time.time()} {job.hash}"
+            self.client.set_experiment_tag(self.use_experiment(job.experiment), _LAST_REUSED, note)
 
     def runs(self, condition: str, experiment_id: str | None = None) -> list[Run]:
         """Newest first."""
@@ -218,6 +225,12 @@ class Store:
             place = folder.as_uri()
         kind = {"mlflow.experimentKind": "custom_model_development"}  # not the GenAI pages
         return self.client.create_experiment(name, place, kind)
+
+
+def reused_since(experiment: Experiment, run: Run) -> str | None:
+    """The hash that a launch last reused, if it did so after this run had ended."""
+    when, _, config_hash = experiment.tags.get(_LAST_REUSED, "0").partition(" ")
+    return config_hash if 1000 * float(when) > run.info.end_time else None
 
 
 def _knock(uri: str) -> None:
