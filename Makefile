@@ -5,14 +5,17 @@ SAY_PATH := -c 'import sys; sys.version_info >= (3, 14) and print(sys.executable
 PYTHON ?= $(shell { python$(WANTED) $(SAY_PATH); cd /; python3 $(SAY_PATH); python3.15 $(SAY_PATH); } | head -n 1)
 BIN := .venv/bin
 
-.PHONY: demo test lint test-install test-cluster test-encoders test-gpu bench
+.PHONY: demo test test-slow lint test-install test-cluster test-encoders test-gpu bench
 
 demo: .venv/demo.installed
 	@$(BIN)/duibi sweep demo
 	@echo "Open the MLflow UI with: $(BIN)/duibi ui"
 
 test: .venv/dev.installed
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow'
+
+test-slow: .venv/dev.installed
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -223,6 +223,7 @@ def test_fp16_goes_on_learning_after_an_overflow(project, small, monkeypatch):
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="compiling needs g++")
+@pytest.mark.slow
 def test_a_compiled_run_is_recorded_and_reproduced(project, small):
     plain = duibi.train(*small["bert"], NO_DROPOUT, "runtime.precision=fp32")
     fast = duibi.train(*small["bert"], NO_DROPOUT, "runtime.precision=fp32", "runtime.compile=true")

@@ -64,6 +64,7 @@ def test_the_two_readmes_give_the_same_commands():
 @pytest.mark.parametrize(
     "page", [*filter(commands, PAGES[2:]), PAGES[0]], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_its_commands_run(files, cli, page):
     """HASH is the run trained last. The shipped studies and the plugins have tests of their own."""
     first = latest = cli("train", "data.train=评论.csv", "--json").json["hash"]

@@ -40,6 +40,7 @@ def without_the_project(project):
 
 @pytest.mark.parametrize("model", ["tfidf_lr", "lstm", "bert"])
 @pytest.mark.onnx
+@pytest.mark.slow
 def test_it_predicts_alone_in_torch_onnx_and_mlflow(project, small, cli, model):
     run = duibi.train(*small[model], "clean=web")
     wanted = duibi.predict(run, TEXTS, FP32)

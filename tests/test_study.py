@@ -75,6 +75,7 @@ def test_a_list_of_grids_with_every_seed_for_each(project):
 
 
 @pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.slow
 def test_shipped_studies_run_on_a_users_file(project, tiny_lm, name):
     few = ["epochs=1", "seed=0", "data.limit=24", "max_len=16", "lr=1e-3"]
     described = yaml.safe_load((files("duibi.experiments") / f"{name}.yaml").read_bytes())

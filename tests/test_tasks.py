@@ -43,6 +43,7 @@ def overrides(project, tiny_bert, variant, count=48):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.slow
 def test_it_overfits_reloads_and_ignores_its_batch(project, tiny_bert, variant):
     rows, given = overrides(project, tiny_bert, variant)
     result = duibi.train(*given, "epochs=14", "runtime.precision=fp32")
