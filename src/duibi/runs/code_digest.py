@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeIs, cast
+from typing import TypeGuard, cast
 
 import platformdirs
 
@@ -102,13 +102,13 @@ class _Logic(ast.NodeTransformer):
     def visit_Raise(self, node: ast.Raise) -> ast.AST:
         match node.exc:
             case ast.Call(func=ast.Name(id=name)) if name.endswith("Error"):
-                node.exc = ast.Call(node.exc.func, list(_effects(node.exc)))
+                node.exc = ast.Call(node.exc.func, list(_effects(node.exc)), [])
                 return node
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         if _is_log(node) or getattr(node.func, "id", None) == "UserError":
-            return ast.Call(node.func, list(_effects(node)))
+            return ast.Call(node.func, list(_effects(node)), [])
         return self.generic_visit(node)
 
 
@@ -147,7 +147,7 @@ def _blank_unread(scope: ast.AST, assignments: list[ast.AST]) -> None:
                 phrase.value = " "
 
 
-def _is_phrase(node: ast.AST) -> TypeIs[ast.Constant]:
+def _is_phrase(node: ast.AST) -> TypeGuard[ast.Constant]:
     return isinstance(node, ast.Constant) and isinstance(node.value, str) and " " in node.value
 
 
