@@ -10,7 +10,8 @@ from hypothesis import given, strategies as st
 from samples import plan, read, reviews, write_csv
 
 from duibi.data import Columns, DataSettings, Example, Inputs, limits, load_dataset
-from duibi.data.formats import Expected, open_table
+from duibi.data.formats import Expected
+from duibi.data.inputs import open_sheet
 from duibi.errors import UserError
 
 ROWS = reviews(30)
@@ -88,8 +89,8 @@ def test_what_pandas_writes_reads_back_cell_for_cell(tmp_path_factory, writer, c
     WRITERS[writer](
         pandas.DataFrame(rows, columns=names), path := tmp_path_factory.getbasetemp() / "t"
     )
-    table = open_table(path, Expected())
-    assert [*filter(None, [table.names]), *(r.cells for r in table.records)] == [names, *rows]
+    sheet = open_sheet(path, Expected(wanted=Columns(header=True)))
+    assert [sheet.names, *(record.cells for record in sheet)] == [names, *rows]
 
 
 @given(

@@ -6,22 +6,15 @@ from duibi.data.columns import Expected
 from duibi.data.formats.folder import folder_table
 from duibi.data.formats.source import Source
 from duibi.data.formats.table import Record, Table
-from duibi.data.formats.text import text_table
 from duibi.data.formats.workbook import workbook_table
 
-__all__ = ["HUB", "Expected", "Record", "Table", "open_file", "open_table"]
+__all__ = ["HUB", "Expected", "Record", "Table", "open_file"]
 
 HUB = "hf:"
 
 
-def open_table(path: Path, expected: Expected) -> Table:
-    """Errors finish the sentence "<file> ...", and may come while the records are read."""
-    opened = open_file(path, expected)
-    return opened if isinstance(opened, Table) else text_table(opened, expected)
-
-
 def open_file(path: Path, expected: Expected) -> Table | Source:
-    """A text file stays a Source, since it may hold something other than a table."""
+    """A text file stays a Source. Errors finish the sentence "<file> ...", and may come later."""
     is_named = path.as_posix().startswith(HUB)
     if is_named or any((path / name).is_file() for name in ("dataset_dict.json", "state.json")):
         from duibi.data.formats.columnar import dataset_table
