@@ -222,3 +222,7 @@ def test_a_first_row_that_may_be_a_header_is_named(tmp_path, caplog):
     assert (
         "first row (用户留言) is data too; if it is a header, give data.header=true" in caplog.text
     )
+
+
+def test_a_label_that_judges_a_reply_wins_over_that_reply(read):
+    assert read({"instruction": OLD, "output": WORDS, "label": BITS}).labels == {"0", "1"}

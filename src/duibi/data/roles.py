@@ -147,8 +147,9 @@ class Roles:
         sheet, free, own = self.sheet, self._free("label"), self.sheet.own_names
         if sheet.has(ANNOTATION):  # what a task came with is not what was answered
             free = [i for i in free if not str(sheet.name(i)).startswith("data.")]
-        if "instruction" in own and (found := [i for i in free if own[i] in names.REPLY]):
-            return found
+        replies = [i for i in free if "instruction" in own and own[i] in names.REPLY]
+        if replies and not (self.is_plain and self._named("label", free)):  # which judges a reply
+            return replies
         spans = [i for i in free if cells.are_spans(sheet.sample(i))]
         if self.kind == "spans":
             if sheet.has(ANNOTATION):  # each control marks some of the types
