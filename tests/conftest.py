@@ -18,10 +18,10 @@ from hypothesis import settings
 from samples import reviews, write_bert, write_csv
 from sqlalchemy import Engine, event
 
-import duibi.runs.tracking.database
+import duibi.store.database
 from duibi.cli import main
-from duibi.runs.execution import launcher
-from duibi.runs.execution.executor import Executor
+from duibi.launch import scheduler
+from duibi.launch.executor import Executor
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -51,7 +51,7 @@ def quick_start():
     """Test processes run side by side."""
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
-    importlib.import_module("duibi.runs.execution.worker")
+    importlib.import_module("duibi.launch.session")
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -102,7 +102,7 @@ def no_network(monkeypatch):
 def in_this_process(request, monkeypatch):
     """A worker takes seconds to start, so only the tests marked `workers` get real ones."""
     if not request.node.get_closest_marker("workers"):
-        monkeypatch.setattr(launcher, "local_executor", lambda runner, *_: Executor(runner))
+        monkeypatch.setattr(scheduler, "local_executor", lambda worker, *_: Executor(worker))
 
 
 @pytest.fixture(scope="session")
@@ -121,7 +121,7 @@ def tiny_lm(tmp_path_factory):
 @pytest.fixture(scope="session")
 def empty_store(tmp_path_factory):
     path = tmp_path_factory.mktemp("store") / "mlflow.db"
-    duibi.runs.tracking.database.create(path)
+    duibi.store.database.create(path)
     return path
 
 
@@ -137,7 +137,7 @@ def project(tmp_path, monkeypatch, empty_store):
     shutil.copy(empty_store, folder)
     write_csv(folder / "reviews.csv", reviews(120))
     yield folder
-    for engine in duibi.runs.tracking.database.SqlAlchemyStore._engine_map.values():
+    for engine in duibi.store.database.SqlAlchemyStore._engine_map.values():
         engine.dispose()  # its connections are to this file
     folder.parent.rename(tmp_path / "left")
 

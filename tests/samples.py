@@ -16,10 +16,10 @@ import transformers
 from duibi.data import DataSettings, Example
 from duibi.data.inputs import open_sheet
 from duibi.data.reading import read_examples
-from duibi.runs.config import assemble
-from duibi.runs.config.compose import Composer
-from duibi.runs.config.plan import Planner
-from duibi.runs.tracking.store import Store
+from duibi.config import instantiate
+from duibi.config.compose import Composer
+from duibi.planning.planner import Planner
+from duibi.store.store import Store
 from duibi.training.datamodule import Corpus
 from duibi.training.recipe import Recipe, build
 
@@ -84,7 +84,7 @@ def plan(*overrides):
 def parts(*overrides):
     """The blueprint and the hardware that these overrides describe."""
     job = plan(*overrides)
-    return assemble.blueprint(job.settings, job.checkpoint, job.word_lists), assemble.hardware(
+    return instantiate.blueprint(job.settings, job.checkpoint, job.word_lists), instantiate.hardware(
         job.settings
     )
 
@@ -97,7 +97,7 @@ def untrained(overrides, rows):
 
 def reloaded(folder, overrides):
     settings = plan(*overrides, "runtime.precision=fp32", "runtime.devices=cpu").settings
-    return assemble.trained(folder, settings, {}, assemble.hardware(settings))
+    return instantiate.trained(folder, settings, {}, instantiate.hardware(settings))
 
 
 def history(result, key):

@@ -1,6 +1,6 @@
 """A stored run's files, and harm to them."""
 
-from duibi.runs.tracking.store import Store
+from duibi.store.store import Store
 
 
 def damage(file):

@@ -5,7 +5,7 @@ from samples import plan, reviews, write_csv
 
 import duibi
 from duibi.data import Example, Span
-from duibi.text import STOP_WORDS, Cleaner, Memory, Segmenter
+from duibi.text import STOP_WORDS, Cleaner, SegmentCache, Segmenter
 
 STEPS = dict.fromkeys(["html", "urls", "spaces", "width", "emoji", "simplified"], True)
 STEPS["stop_words"] = STOP_WORDS
@@ -79,7 +79,7 @@ def test_modes_and_a_user_dictionary(library):
 
 
 def test_a_remembered_text_is_charged_as_if_it_were_segmented_again():
-    memory, segment = Memory(), Segmenter()
+    memory, segment = SegmentCache(), Segmenter()
     with memory.in_use():
         assert (segment("很好吃"), memory.saved_seconds) == (["很", "好吃"], 0)
         assert segment("很好吃") == ["很", "好吃"]

@@ -9,9 +9,9 @@ from rich.cells import cell_len
 from samples import reviews, write_csv
 
 import duibi
-from duibi.runs.config.compose import Composer
-from duibi.runs.config.overrides import parse_overrides, quote_override
-from duibi.runs.tracking.store import Store
+from duibi.config.compose import Composer
+from duibi.config.overrides import parse_overrides, quote_override
+from duibi.store.store import Store
 
 DATA = "data.train=reviews.csv"
 

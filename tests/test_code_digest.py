@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from duibi.runs import code_digest
-from duibi.runs.code_digest import PACKAGE, digest_code, logic_of, result_files
+from duibi.config import code_digest
+from duibi.config.code_digest import PACKAGE, digest_code, logic_of, result_files
 
 # What the digested files may import without its being digested too.
 WITHOUT_EFFECT = {
@@ -50,7 +50,7 @@ def test_all_that_the_digested_code_imports_is_digested_or_known_to_have_no_effe
     files = [file for file in result_files() if file.suffix == ".py"]
     paths = (file.relative_to(PACKAGE).with_suffix("").parts for file in files)
     digested = {".".join(["duibi", *parts]).removesuffix(".__init__") for parts in paths}
-    assert {"duibi.runs.execution.worker", "duibi.training.fit", "duibi.layers.crf"} <= digested
+    assert {"duibi.launch.session", "duibi.training.fit", "duibi.layers.crf"} <= digested
     assert not [m for m in digested if m.startswith(("duibi.cli", "duibi.analysis", "duibi.api"))]
     used = {home_of(*each) for each in {each for file in files for each in imports_of(file)}}
     judged = {f"duibi.{name}" for names in WITHOUT_EFFECT.values() for name in names.split()}

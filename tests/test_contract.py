@@ -10,7 +10,7 @@ from samples import plan, reviews, shipped, write_csv
 
 import duibi
 from duibi.digests import digest_file
-from duibi.runs.tracking.store import Store
+from duibi.store.store import Store
 from duibi.training import WEIGHTS
 
 MODELS = shipped("model")

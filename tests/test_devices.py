@@ -18,8 +18,8 @@ from duibi.encoders import Bert, Lstm, Sparse
 from duibi.errors import UserError
 from duibi.layers import Rounding
 from duibi.layers.attention import has_flash
-from duibi.runs import launch
-from duibi.runs.execution.progress import Progress
+from duibi.workflows.train import launch_runs
+from duibi.launch.progress import Progress
 from duibi.training import hardware
 from duibi.training.memory import PeakMemory
 from duibi.training.repeatable import deterministic
@@ -102,7 +102,7 @@ def test_an_lstms_weights_keep_their_memory_while_it_trains(project, small, monk
         def advance(self, run, step, steps):
             events.append(step)
 
-    launch.train(small["lstm"], multirun=False, progress=Noting())
+    launch_runs(small["lstm"], multirun=False, progress=Noting())
     assert events[events.index(1) : events.index(12)] == list(range(1, 12))
 
 

@@ -11,7 +11,7 @@ from annotated import choices, questions, summaries, write_lines
 from samples import reviews
 
 from duibi.cli.arguments import parse_arguments
-from duibi.runs.sweep import Sweep
+from duibi.workflows.sweep import Sweep
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "README.zh.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -16,8 +16,8 @@ from samples import plan, reviews, write_csv
 from duibi.data import DataSettings, fetch_checkpoint, load_dataset, repeat_key
 from duibi.digests import digest_data, digest_file
 from duibi.errors import UserError
-from duibi.runs.config.compose import Composer
-from duibi.runs.config.plan import Planner
+from duibi.config.compose import Composer
+from duibi.planning.planner import Planner
 
 COMMIT = "1" * 40
 

@@ -10,8 +10,8 @@ import duibi
 from duibi.data import Example
 from duibi.data.cutting import Cut
 from duibi.errors import UserError
-from duibi.runs.sweep import Sweep
-from duibi.runs.tracking.store import GROUP, SCORED_ON, Store
+from duibi.workflows.sweep import Sweep
+from duibi.store.store import GROUP, SCORED_ON, Store
 
 DATA = "data.train=reviews.csv"
 

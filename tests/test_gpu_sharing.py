@@ -12,13 +12,14 @@ import pytest
 from samples import plan
 
 from duibi.errors import UserError
-from duibi.runs.environment import Software
-from duibi.runs.execution import gpus, pool
-from duibi.runs.execution.child import Event
-from duibi.runs.execution.executor import Needs, rehearse
-from duibi.runs.execution.progress import Progress
-from duibi.runs.execution.runner import Runner
-from duibi.runs.record import Result
+from duibi.schema.environment import Software
+from duibi.launch import gpus
+from duibi.launch import pool
+from duibi.launch.process import Event
+from duibi.launch.executor import Needs, check
+from duibi.launch.progress import Progress
+from duibi.launch.worker import Worker
+from duibi.schema.record import Result
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-in is a shell script")
 
@@ -49,27 +50,27 @@ def server(project, monkeypatch):
 def run_on(monkeypatch, small):
     """Runs jobs through the real pool, and gives the CUDA_VISIBLE_DEVICES of each one's worker."""
 
-    class Worker:
+    class FakeProcess:
         def __init__(self, events, device, environment):
             self.events, self.sees = events, environment["CUDA_VISIBLE_DEVICES"]
             assert device == ("cuda" if self.sees else "cpu")
 
         def call(self, function, job):
             answer = Result.of(job, "failed", self.sees, "diverged")
-            if function is rehearse:
+            if function is check:
                 answer = Needs(job.expense > 0, disk_bytes=0, architectures=["sm_75", "sm_80"])
             self.events.put(Event(self, "returned", answer))
 
         def kill(self):
             pass
 
-    monkeypatch.setattr(pool, "Child", Worker)
+    monkeypatch.setattr(pool, "Child", FakeProcess)
 
     def run(seeds, *runtime):
         jobs = [plan(*small["lstm"], f"seed={seed}", *runtime) for seed in range(seeds)]
         jobs.append(plan(*small["tfidf_lr"]))
-        runner = Runner(Software(), Progress())
-        workers = pool.Pool(runner, jobs[0].settings.runtime, gpus.visible_gpus())
+        worker = Worker(Software(), Progress())
+        workers = pool.ProcessPool(worker, jobs[0].settings.runtime, gpus.visible_gpus())
         for job in jobs:
             workers.add(job)
         seen = dict(workers.next() for _ in jobs)

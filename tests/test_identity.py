@@ -8,7 +8,7 @@ import sys
 from samples import plan, reviews, write_bert
 
 import duibi
-from duibi.runs.tracking.store import Store
+from duibi.store.store import Store
 
 DATA = "data.train=reviews.csv"
 

@@ -9,7 +9,7 @@ from released import hashes
 from stored import damage, folder_of
 
 import duibi
-from duibi.runs.tracking.store import Store
+from duibi.store.store import Store
 
 
 def test_damaged_weights_are_refused_everywhere_and_reproduce_mends_them(project, small, cli):

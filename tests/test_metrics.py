@@ -7,7 +7,7 @@ from sklearn import metrics
 
 from duibi.analysis import confusion_svg
 from duibi.metrics import confusion, label_scores
-from duibi.runs.tracking.metric_names import escape_name, unescape_name
+from duibi.store.metric_names import escape_name, unescape_name
 
 
 def test_scores_equal_values_computed_by_hand():

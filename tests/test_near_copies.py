@@ -14,7 +14,7 @@ from duibi.analysis import audit_dataset
 from duibi.data import Example
 from duibi.data.cutting import Cut
 from duibi.data.near_copies import SIMILARITY, NearCopies
-from duibi.runs.tracking.store import Store
+from duibi.store.store import Store
 
 ALPHABET = [chr(0x5E00 + n) for n in range(300)]
 

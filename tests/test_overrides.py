@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, strategies as st
 from samples import reviews, write_csv
 
-from duibi.runs.config.compose import Composer
-from duibi.runs.config.overrides import parse_overrides, quote_override, quote_text
+from duibi.config.compose import Composer
+from duibi.config.overrides import parse_overrides, quote_override, quote_text
 
 
 def swept(override):

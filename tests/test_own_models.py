@@ -6,7 +6,7 @@ from pandas import DataFrame
 from samples import reviews
 
 import duibi
-from duibi.runs.tracking.store import Store
+from duibi.store.store import Store
 
 DATA = "data.train=reviews.csv"
 OWN = [DATA, "model=attention_pool", "epochs=2"]

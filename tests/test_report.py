@@ -14,7 +14,7 @@ from stories import answers, compared, run, seeded
 import duibi
 from duibi.analysis import formats, judge
 from duibi.analysis.report import html_report
-from duibi.runs.tracking.store import Store
+from duibi.store.store import Store
 
 NASTY = "=<script>x</script>|\\input{a} *b* $c_d% [e](f) &amp;\x1b[2J"
 SHOWN = NASTY.replace("\x1b", " ")

@@ -7,7 +7,7 @@ import transformers
 from samples import reviews, write_bert, write_csv
 
 import duibi
-from duibi.runs.tracking.store import Store
+from duibi.store.store import Store
 
 
 @pytest.fixture

@@ -9,13 +9,13 @@ import torch
 from samples import plan
 
 import duibi
-from duibi.runs import launch
-from duibi.runs.environment import Software
-from duibi.runs.execution.progress import Progress
-from duibi.runs.execution.runner import Runner
-from duibi.runs.tracking import owners
-from duibi.runs.tracking.store import Store
-from duibi.runs.tracking.tracker import Tracker
+from duibi.workflows.train import launch_runs
+from duibi.schema.environment import Software
+from duibi.launch.progress import Progress
+from duibi.launch.worker import Worker
+from duibi.store import owners
+from duibi.store.store import Store
+from duibi.store.tracker import Tracker
 
 EVERY_STEP = "runtime.checkpoint_seconds=0"
 
@@ -32,7 +32,7 @@ class Watching(Progress):
 
 def stop(overrides, at):
     with pytest.raises(KeyboardInterrupt):
-        launch.train([*overrides, EVERY_STEP], False, Watching(at))
+        launch_runs([*overrides, EVERY_STEP], False, Watching(at))
 
 
 def curves(result):
@@ -50,7 +50,7 @@ def test_a_run_stopped_within_and_between_epochs_ends_the_same(project, small, m
 
     for step in (4, 7, 21):
         stop(overrides, step)
-    [resumed] = launch.train(overrides, False, watching := Watching())
+    [resumed] = launch_runs(overrides, False, watching := Watching())
     assert watching.steps == [20, 21, 22, 23, 24]
     assert resumed.weights_sha256 == undisturbed.weights_sha256
     assert (resumed.metrics, curves(resumed)) == (undisturbed.metrics, expected)
@@ -64,7 +64,7 @@ def test_a_checkpoint_that_could_give_other_weights_is_not_used(project, small, 
     if change == "damaged":
         checkpoint.write_bytes(checkpoint.read_bytes()[:5000])
     threads = f"runtime.threads={1 if change == 'damaged' else 2}"
-    [result] = launch.train([*small["lstm"], threads], False, watching := Watching())
+    [result] = launch_runs([*small["lstm"], threads], False, watching := Watching())
     assert (result.status, watching.steps[0]) == ("trained", 0)
 
 
@@ -113,10 +113,10 @@ def test_runs_of_dead_processes_are_put_right_and_live_ones_left(project, small)
 
 @pytest.mark.parametrize("rival_starts", ["before the look", "after it"])
 def test_a_hash_that_another_process_has_is_not_trained(project, small, monkeypatch, rival_starts):
-    job, runner = plan(*small["tfidf_lr"]), Runner(Software(), Progress())
-    rival = Tracker(runner.store, job)
+    job, worker = plan(*small["tfidf_lr"]), Worker(Software(), Progress())
+    rival = Tracker(worker.store, job)
     if rival_starts == "after it":
         looks = iter([lambda *_: set(), owners.in_progress])
-        monkeypatch.setattr("duibi.runs.execution.runner.in_progress", lambda *a: next(looks)(*a))
-    assert runner.attempt(job) is None
-    assert [run.info.run_id for run in runner.store.runs("")] == [rival.run_id]
+        monkeypatch.setattr("duibi.launch.worker.in_progress", lambda *a: next(looks)(*a))
+    assert worker.attempt(job) is None
+    assert [run.info.run_id for run in worker.store.runs("")] == [rival.run_id]

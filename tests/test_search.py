@@ -10,11 +10,11 @@ import pytest
 import yaml
 
 import duibi
-from duibi.runs.config.compose import Composer
-from duibi.runs.config.overrides import quote_override
-from duibi.runs.execution.launcher import Launcher
-from duibi.runs.search_space import SearchSpace
-from duibi.runs.tracking.store import Store
+from duibi.config.compose import Composer
+from duibi.config.overrides import quote_override
+from duibi.launch.scheduler import Scheduler
+from duibi.workflows.search_space import SearchSpace
+from duibi.store.store import Store
 
 SEARCH = "train", "-m", "--json", "data.train=reviews.csv", "hydra/sweeper=optuna"
 STORED = "hydra.sweeper.storage=sqlite:///搜索.db", "hydra.sweeper.study_name=1"
@@ -79,7 +79,7 @@ def test_a_stored_study_goes_on_with_new_trials(project, cli, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Launcher, "run", interrupt)
+    monkeypatch.setattr(Scheduler, "run", interrupt)
     with pytest.raises(KeyboardInterrupt):
         duibi.multirun(*search[3:])
     assert [trial.state.name for trial in stored_trials()] == ["COMPLETE", "COMPLETE", "FAIL"]

@@ -13,7 +13,7 @@ from graphs import emulate_graphs, was_replayed
 from samples import reviews, untrained, write_csv
 
 import duibi
-from duibi.runs.execution import teaching
+from duibi.launch import teacher as teaching
 from duibi.training.pruning import prune
 
 DATA = "data.train=reviews.csv"

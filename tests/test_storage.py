@@ -12,10 +12,10 @@ from samples import history, plan
 
 import duibi
 from duibi.errors import StoreError
-from duibi.runs.tracking.artifact_store import Artifacts
-from duibi.runs.tracking.store import Store
-from duibi.runs.tracking.tracker import Tracker
-from duibi.runs.tracking.weights import Pruner, has_weights
+from duibi.store.artifact_store import Artifacts
+from duibi.store.store import Store
+from duibi.store.tracker import Tracker
+from duibi.store.weights import WeightCleaner, has_weights
 
 BEST = "runtime.keep_weights=best"
 
@@ -42,7 +42,7 @@ def test_only_the_winners_keep_weights_and_reproduce_brings_others_back(project,
 def test_a_trial_that_a_search_repeats_is_not_a_second_seed(project, small):
     learning = [*small["lstm"], "epochs=5", "model.encoder.dropout=0"]
     results = duibi.multirun(*learning, "lr=1e-8,2e-2", BEST)
-    pruner = Pruner(Store.open())
+    pruner = WeightCleaner(Store.open())
     for lr, result in [("1e-8", results[0]), ("1e-8", results[0]), ("2e-2", results[1])]:
         pruner.expect([job := plan(*learning, BEST, f"lr={lr}")])
         pruner.add(job, result)
@@ -111,7 +111,7 @@ def test_a_training_is_kept_until_all_of_it_is_stored(project, small, cli, monke
     with monkeypatch.context() as patch:
         patch.setattr(step.replace("Artifacts", f"{Artifacts.__module__}.Artifacts"), fail)
         cli("train", *small["lstm"], code=1)
-    monkeypatch.setattr("duibi.runs.execution.worker.fit", lambda *_: pytest.fail("it trained"))
+    monkeypatch.setattr("duibi.launch.session.fit", lambda *_: pytest.fail("it trained"))
     result, store = duibi.train(*small["lstm"]), Store.open()
     assert duibi.show(result.hash).run_id == result.run_id
     assert (kept([result]), len(history(result, "train/loss"))) == ([True], 12)
@@ -147,6 +147,6 @@ def test_an_experiment_in_s3_troubles_no_launch_without_boto3(project, small, cl
     assert "needs the package boto3" in cli("predict", theirs.hash, "--text", "好", code=1).err
     assert duibi.train(*small["tfidf_lr"]).status == "trained"
     assert store.client.get_run(dead).info.status == "RUNNING"
-    monkeypatch.setattr("duibi.runs.execution.worker.fit", lambda *_: pytest.fail("it trained"))
+    monkeypatch.setattr("duibi.launch.session.fit", lambda *_: pytest.fail("it trained"))
     assert "needs the package boto3" in cli("train", *small["lstm"], "name=theirs", code=1).err
     assert store.client.get_run(dead).info.status == "KILLED"

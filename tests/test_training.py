@@ -11,9 +11,9 @@ from sklearn.metrics import f1_score
 
 import duibi
 from duibi.data import Example
-from duibi.runs import launch
-from duibi.runs.execution.progress import Progress
-from duibi.runs.tracking.store import Store
+from duibi.workflows.train import launch_runs
+from duibi.launch.progress import Progress
+from duibi.store.store import Store
 from duibi.tasks import Classify
 from duibi.training import BertModule
 from duibi.training.datamodule import TextDataModule
@@ -181,7 +181,7 @@ def test_a_stopped_run_is_not_a_success(project, small, number, raised):
                 signal.raise_signal(number)
 
     with pytest.raises(raised) as stop:
-        launch.train(small["lstm"], multirun=False, progress=Stopping())
+        launch_runs(small["lstm"], multirun=False, progress=Stopping())
     assert getattr(stop.value, "code", 143) == 143
     assert [run.info.status for run in Store.open().runs("")] == ["KILLED"]
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

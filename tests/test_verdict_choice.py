@@ -10,7 +10,7 @@ from stories import GOLD, Files, answers, compared, run, seeded
 from duibi import clock
 from duibi.analysis import Audit, formats
 from duibi.analysis.tables import comparison_tables, pairs_table
-from duibi.runs.sweep import Sweep
+from duibi.workflows.sweep import Sweep
 
 FEW = GOLD[:300]
 

@@ -9,7 +9,7 @@ from stories import GOLD, answers, compared, folded, run, seeded
 import duibi
 from duibi.analysis import formats, judge
 from duibi.analysis.report import html_report
-from duibi.runs.tracking.store import DATA, Store
+from duibi.store.store import DATA, Store
 
 TEXTS = [f"文{number}" for number in range(1000)]
 # A run says which rows it read, or as one of the first release only which it trained on.

@@ -21,7 +21,7 @@ from duibi.analysis.significance import Estimate
 from duibi.data import Example, load_dataset
 from duibi.data.cutting import Cut
 from duibi.metrics import LabelScorer
-from duibi.runs.config.compose import Composer
+from duibi.config.compose import Composer
 
 FOLDS = SEEDS = 5
 TRUE_SEEDS = 10  # further ones, over which the random learner's truth is taken

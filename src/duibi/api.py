@@ -10,20 +10,22 @@ import numpy as np
 from duibi.analysis import Audit, Comparison
 from duibi.data import Example
 from duibi.imports import importing
-from duibi.runs import comparing, inspection, launch
-from duibi.runs.comparing import File, Outputs
-from duibi.runs.frames import as_overrides
-from duibi.runs.outputs import prediction_file
-from duibi.runs.prediction import Predictor
-from duibi.runs.record import Record, Result
-from duibi.runs.sweep import Forecast, Outcome, Sweep
-from duibi.runs.tracking.store import Store
+from duibi.workflows.compare import compare_runs
+from duibi.workflows.inspect import inspect_data
+from duibi.workflows.train import launch_runs
+from duibi.workflows.compare import File, Outputs
+from duibi.config.frames import as_overrides
+from duibi.serving.outputs import prediction_file
+from duibi.serving.predictor import Predictor
+from duibi.schema.record import Record, Result
+from duibi.workflows.sweep import Forecast, Outcome, Sweep
+from duibi.store.store import Store
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from duibi.runs.reproduction import Reproduction
-    from duibi.runs.shipping.export import Export
+    from duibi.workflows.reproduce import Reproduction
+    from duibi.serving.export import Export
 
 type Frames = DataFrame | Mapping[str, DataFrame]  # one to cut, or one for each split
 type Texts = Iterable[str] | Iterable[tuple[Any, ...]] | DataFrame | Path
@@ -34,13 +36,13 @@ type Run = str | PathLike[str] | Result | Record
 def train(*overrides: str, data: Frames | None = None) -> Result:
     """Trains one run, or reuses it. A run that fails comes back with status "failed"."""
     with as_overrides(overrides, data) as given:
-        return launch.train(given, multirun=False)[0]
+        return launch_runs(given, multirun=False)[0]
 
 
 def multirun(*overrides: str, data: Frames | None = None) -> list[Result]:
     """`duibi train -m`: a run for each combination of the swept values."""
     with as_overrides(overrides, data) as given:
-        return launch.train(given, multirun=True)
+        return launch_runs(given, multirun=True)
 
 
 def sweep(
@@ -63,7 +65,7 @@ def forecast(study: str | PathLike[str], *overrides: str, data: Frames | None = 
 def inspect(*overrides: str, data: Frames | None = None, suspects: int = 0) -> Audit:
     """What is known of the data without training: classes, lengths, repeats and leaks."""
     with as_overrides(overrides, data) as given:
-        return inspection.inspect(given, suspects=suspects)
+        return inspect_data(given, suspects=suspects)
 
 
 def compare(
@@ -85,7 +87,7 @@ def compare(
     The cheapest model may be `margin` points behind the best: 2 unless it is given.
     """
     outputs = Outputs(html, markdown, latex, csv, rows, overwrite)
-    return comparing.compare(experiment, metric, every_group, reference, outputs, margin)
+    return compare_runs(experiment, metric, every_group, reference, outputs, margin)
 
 
 def show(run: Run) -> Record:
@@ -99,9 +101,9 @@ def diff(first: Run, second: Run) -> dict[str, tuple[Any, Any]]:
 
 def reproduce(run: Run, *overrides: str, trust: bool = False) -> "Reproduction":
     """Trains a run, or a saved record of one, again. `trust` allows classes outside duibi."""
-    from duibi.runs import reproduction  # loads torch
+    from duibi.workflows.reproduce import reproduce_run  # loads torch
 
-    return reproduction.reproduce(_reference(run), overrides, trust)
+    return reproduce_run(_reference(run), overrides, trust)
 
 
 def predictor(
@@ -158,7 +160,7 @@ def export(
 ) -> "Export":
     """Writes a folder that predicts on its own, and is an MLflow model."""
     with importing():
-        from duibi.runs.shipping.export import export  # loads torch
+        from duibi.serving.export import export  # loads torch
 
     return export(
         _reference(run), Path(folder).expanduser(), onnx, int8, accuracy, trust, overwrite

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from duibi.wording import printable
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -15,9 +15,9 @@ class Table(NamedTuple):
 
 def table(
     title: str, header: Sequence[str], rows: Sequence[Sequence[object]], *words: str
-) -> Table:
+) -> TextTable:
     """Without the columns that are empty throughout."""
     cells = [[printable("" if cell is None else cell) for cell in row] for row in rows]
     kept = [i for i in range(len(header)) if any(row[i] for row in cells)]
     cells = [[row[i] for i in kept] for row in cells]
-    return Table(printable(title), [printable(header[i]) for i in kept], cells, frozenset(words))
+    return TextTable(printable(title), [printable(header[i]) for i in kept], cells, frozenset(words))

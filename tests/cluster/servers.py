@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from samples import wait_for
 
-from duibi.runs.execution.child import kill_family
+from duibi.launch.process import kill_family
 
 
 def free_ports(count):

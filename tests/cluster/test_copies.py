@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import duibi
-from duibi.runs.tracking.store import Store
+from duibi.store.store import Store
 
 # Root may write anywhere until it gives that up.
 OBEYING_MODES = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)

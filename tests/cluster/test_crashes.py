@@ -10,7 +10,7 @@ from pathlib import Path
 
 from samples import finish, reviews, start, wait_for, write_csv
 
-from duibi.runs.tracking.store import Store
+from duibi.store.store import Store
 
 KILLS, STEPS_AN_EPOCH = 20, 35
 

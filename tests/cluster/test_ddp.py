@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import duibi
-from duibi.runs import launch
-from duibi.runs.execution.progress import Progress
-from duibi.runs.tracking.store import Store
+from duibi.workflows.train import launch_runs
+from duibi.launch.progress import Progress
+from duibi.store.store import Store
 
 TWO = ["runtime.processes=2", "runtime.devices=cpu", "runtime.precision=fp32"]
 
@@ -46,7 +46,7 @@ def test_a_shared_run_resumes_and_reproduces(project, small):
 
     overrides = [*small["lstm"], *TWO, "runtime.checkpoint_seconds=0"]
     with pytest.raises(KeyboardInterrupt):
-        launch.train(overrides, False, Stopping())
+        launch_runs(overrides, False, Stopping())
     assert list(project.glob("mlruns/unfinished/*/checkpoint.pt"))
     resumed = duibi.train(*overrides)
     assert duibi.reproduce(resumed.hash).match

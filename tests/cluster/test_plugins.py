@@ -8,8 +8,8 @@ from annotated import questions, write_lines
 from samples import reviews, write_csv
 
 import duibi
-from duibi.runs.tracking.run_files import StoredFiles
-from duibi.runs.tracking.store import Store
+from duibi.store.run_files import StoredFiles
+from duibi.store.store import Store
 
 
 def test_a_launcher_gives_the_same_runs_and_gets_only_those_not_done(project, cli):

@@ -12,8 +12,8 @@ from samples import finish, start, wait_for
 from servers import answers, free_port, running
 
 import duibi
-from duibi.runs.execution.child import kill_family
-from duibi.runs.tracking.store import Store
+from duibi.launch.process import kill_family
+from duibi.store.store import Store
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,7 @@ from samples import history, start, wait_for
 from servers import answers, free_ports, running
 
 import duibi
-from duibi.runs.tracking.store import Store
+from duibi.store.store import Store
 from duibi.training.fit import fit
 
 PASSWORD, BUCKET = "only-for-these-tests", "runs"
@@ -261,11 +261,11 @@ def test_an_outage_loses_nothing(storage, server, become, small, cli, monkeypatc
             down.enter_context(service.down())
             return fit(*arguments)
 
-        monkeypatch.setattr("duibi.runs.execution.worker.fit", fit_in_an_outage)
+        monkeypatch.setattr("duibi.launch.session.fit", fit_in_an_outage)
         stopped = cli(*second, code=1)
         assert ("is trained" in stopped.err, stopped.out) == (True, "")
         assert "cannot be used: its server" in stopped.err.splitlines()[-1]
-        monkeypatch.setattr("duibi.runs.execution.worker.fit", lambda *_: pytest.fail("it trained"))
+        monkeypatch.setattr("duibi.launch.session.fit", lambda *_: pytest.fail("it trained"))
         for command in (["train", *first], ["compare"], ["predict", earlier.hash, "--text", "好"]):
             said = cli(*command, code=2 if service is server else 1).err
             assert "cannot be used: its server" in said

@@ -9,7 +9,7 @@ from samples import finish, start, wait_for
 from servers import free_port, running
 
 import duibi
-from duibi.runs.tracking.store import Store
+from duibi.store.store import Store
 
 SLURM = ["hydra/launcher=submitit_slurm", "hydra.launcher.cpus_per_task=1", "runtime.threads=1"]
 

@@ -8,7 +8,7 @@ import pytest
 from samples import finish, start, wait_for
 
 import duibi
-from duibi.runs.tracking.store import Store
+from duibi.store.store import Store
 
 pytestmark = [pytest.mark.workers, pytest.mark.skipif(os.name == "nt", reason="POSIX signals")]
 DATA = "data.train=reviews.csv"
@@ -19,7 +19,7 @@ def is_gone(process):
 
 
 def test_two_workers_give_the_weights_of_one_process(project, small, monkeypatch):
-    monkeypatch.setattr("duibi.runs.execution.pool.Slot.stores_aside", True)  # as on a GPU
+    monkeypatch.setattr("duibi.launch.pool.Slot.stores_aside", True)  # as on a GPU
     sweep = [*small["bert"], "model=tfidf_lr,lstm,bert", "seed=0,1", "runtime.threads=1"]
     before = psutil.Process().children()
     results = duibi.multirun(*sweep, "runtime.runs_per_device=2")
@@ -47,7 +47,7 @@ def test_each_fault_fails_its_own_run(own_project, cli):
 
 def test_a_run_that_is_stored_while_the_next_one_trains_is_whole(own_project, cli, monkeypatch):
     """As on a GPU. The second run kills the worker, perhaps before the first has been stored."""
-    monkeypatch.setattr("duibi.runs.execution.pool.Slot.stores_aside", True)
+    monkeypatch.setattr("duibi.launch.pool.Slot.stores_aside", True)
     faults = "model.encoder.module.fault=none,death"
     ran = cli("train", "-m", "--json", DATA, "model=faulty", faults, code=1)
     assert [line["status"] for line in ran.lines] == ["trained", "failed"]

@@ -15,7 +15,7 @@ from annotated import MAKERS, model_overrides, write_lines
 from samples import reviews, write_bert, write_csv
 
 import duibi
-from duibi.runs.record import FORMAT
+from duibi.schema.record import FORMAT
 
 TEXTS = ["今天的米饭很好吃，师傅", "晚上特别失望，面条"]
 INPUTS = {

@@ -9,12 +9,12 @@ from unittest.mock import patch
 from contender import Stopwatch, TimedEnoughError, serve
 
 import duibi
-from duibi.runs import launch
-from duibi.runs.execution.progress import Progress
+from duibi.workflows.train import launch_runs
+from duibi.launch.progress import Progress
 
 
 def step(overrides, skip, steps, **_):
-    import_module("duibi.runs.execution.worker")  # the libraries are no part of a run's memory
+    import_module("duibi.launch.session")  # the libraries are no part of a run's memory
     from duibi.training.modules import GradientModule
 
     stopwatch = Stopwatch(skip, steps)
@@ -27,7 +27,7 @@ def step(overrides, skip, steps, **_):
     watching = patch.object(GradientModule, "on_train_start", autospec=True, side_effect=start)
     # In this process, so that the stopwatch can wait for the GPU.
     with watching as started, suppress(TimedEnoughError):
-        [result] = launch.train([*overrides, "runtime.isolate=false"], False, Timing())
+        [result] = launch_runs([*overrides, "runtime.isolate=false"], False, Timing())
         raise SystemExit(f"The run ended before it was timed: {result.error}")
     return stopwatch.found | {"replayed": started.call_args.args[0].is_replayed}
 

@@ -11,9 +11,9 @@ import transformers
 from duibi.data import fetch_checkpoint, load_dataset
 from duibi.encoders import Bert
 from duibi.errors import UserError
-from duibi.runs.config.assemble import blueprint
-from duibi.runs.config.compose import Composer
-from duibi.runs.config.plan import Planner
+from duibi.config.instantiate import blueprint
+from duibi.config.compose import Composer
+from duibi.planning.planner import Planner
 from duibi.training.datamodule import Corpus
 from duibi.training.hardware import choose_hardware
 

@@ -7,7 +7,7 @@ from duibi.analysis.audit import Audit, Found
 from duibi.analysis.suspects import Suspect
 from duibi.data import label_text
 from duibi.data.dataset import LEAKS, Leak
-from duibi.table import Table, table
+from duibi.table import TextTable, table
 from duibi.text import COVERED_PERCENT
 from duibi.wording import counted, listed, shorten
 
@@ -56,7 +56,7 @@ def seen_rows(seen: Mapping[Leak, int], rows: int) -> str:
     )
 
 
-def audit_tables(audit: Audit) -> list[Table]:
+def audit_tables(audit: Audit) -> list[TextTable]:
     total, splits = sum(audit.labels.values()), audit.labels_by_split
     labels = [
         [label, *(f"{counts[label]:,}" for counts in splits.values()), f"{count / total:.1%}"]
@@ -90,7 +90,7 @@ def audit_tables(audit: Audit) -> list[Table]:
     return [each for each in tables if each.rows]
 
 
-def _suspects(suspects: Sequence[Suspect]) -> Table:
+def _suspects(suspects: Sequence[Suspect]) -> TextTable:
     rows = [
         [
             each.line,

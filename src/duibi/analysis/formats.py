@@ -16,7 +16,7 @@ from duibi.analysis.tables import (
 )
 from duibi.analysis.verdict import NEXT_STEPS, basis, main_pairs
 from duibi.data import as_spreadsheet_text
-from duibi.table import Table
+from duibi.table import TextTable
 from duibi.wording import printable
 
 # An underscore inside a word starts nothing, and is common in names.
@@ -43,7 +43,7 @@ def markdown(comparison: Comparison) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def markdown_table(table: Table) -> Iterator[str]:
+def markdown_table(table: TextTable) -> Iterator[str]:
     def line(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
@@ -68,7 +68,7 @@ def latex(comparison: Comparison) -> str:
     return "\n".join([_LATEX_NEEDS, *lines, ""])
 
 
-def _latex_table(table: Table) -> Iterator[str]:
+def _latex_table(table: TextTable) -> Iterator[str]:
     def line(cells: Iterable[str]) -> str:
         return f"    {' & '.join(map(_escape_latex, cells))} \\\\"
 

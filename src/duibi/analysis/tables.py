@@ -9,13 +9,13 @@ from duibi.analysis.groups import described
 from duibi.analysis.significance import LEVEL
 from duibi.analysis.verdict import advice, metric_title
 from duibi.metrics import scale_of
-from duibi.table import Table, table
+from duibi.table import TextTable, table
 from duibi.wording import counted, duration, megabytes, roughly
 
 SHORT_HASH = 8
 
 
-def comparison_tables(comparison: Comparison) -> list[Table]:
+def comparison_tables(comparison: Comparison) -> list[TextTable]:
     models = comparison.models
     repeat, scores = comparison.repeat, score_columns(comparison)
     scores[0:0] = ["hash"]
@@ -64,20 +64,20 @@ def score_columns(comparison: Comparison) -> list[str]:
     return [count, *scores[comparison.split], "vs reference"]
 
 
-def scores_table(title: str, metrics: Mapping[str, float]) -> Table:
+def scores_table(title: str, metrics: Mapping[str, float]) -> TextTable:
     """One run's: a row for each score, and a column for each split."""
     splits, names = (dict.fromkeys(key.partition("/")[i] for key in metrics) for i in (0, 2))
     rows = [[n, *(scale_of(n).show(metrics.get(f"{s}/{n}")) for s in splits)] for n in names]
     return table(title, ["score", *splits], rows, "score")
 
 
-def groups_table(title: str, groups: Sequence[Group], columns: Sequence[str]) -> Table:
+def groups_table(title: str, groups: Sequence[Group], columns: Sequence[str]) -> TextTable:
     rows = [[described(group), *(_CELLS[name](group) for name in columns)] for group in groups]
     words = ("model", "hash", "each run", "vs reference", "hardware", "reason")
     return table(title, ["model", *columns], rows, *words)
 
 
-def pairs_table(pairs: Sequence[Pair], title: str = "Differences") -> Table:
+def pairs_table(pairs: Sequence[Pair], title: str = "Differences") -> TextTable:
     header = ["a", "b", "a - b", "interval", "p", "verdict on a", "would settle it"]
     rows = [
         [
@@ -95,7 +95,7 @@ def pairs_table(pairs: Sequence[Pair], title: str = "Differences") -> Table:
     return table(title, header, rows, "a", "b", *header[-2:])
 
 
-def sizes_table(comparison: Comparison) -> Table:
+def sizes_table(comparison: Comparison) -> TextTable:
     models = list(dict.fromkeys(g.model for size in comparison.sizes[::-1] for g in size.models))
     costly = next((size.pair.a for size in comparison.sizes if size.pair), "")
     rows = []
@@ -108,7 +108,7 @@ def sizes_table(comparison: Comparison) -> Table:
     return table("By size of the training set", ["rows", *models, versus], rows, versus)
 
 
-def _version_tables(version: Version, comparison: Comparison) -> list[Table]:
+def _version_tables(version: Version, comparison: Comparison) -> list[TextTable]:
     name = f"Version {version.number} of the data"
     if version.number == comparison.version:
         name = "Another split of the rows"

@@ -14,12 +14,13 @@ from duibi.cli import tables
 from duibi.cli.grid import grid
 from duibi.cli.terminal import Terminal
 from duibi.errors import UserError
-from duibi.runs import comparing, launch
-from duibi.runs.config.compose import Composer
-from duibi.runs.config.overrides import quote_override
-from duibi.runs.record import Record, Result, leak_note
-from duibi.runs.sweep import Forecast, Sweep
-from duibi.runs.ui import serve
+from duibi.workflows.compare import Outputs, compare_runs
+from duibi.workflows.train import launch_runs
+from duibi.config.compose import Composer
+from duibi.config.overrides import quote_override
+from duibi.schema.record import Record, Result, leak_note
+from duibi.workflows.sweep import Forecast, Sweep
+from duibi.workflows.ui import serve
 from duibi.wording import duration, printable
 
 
@@ -35,7 +36,7 @@ def train(arguments: Namespace, terminal: Terminal) -> int:
         else:
             terminal.write(yaml.safe_dump(config, allow_unicode=True, sort_keys=False).rstrip())
         return 0
-    results = launch.train(arguments.overrides, arguments.multirun, terminal, arguments.config_dir)
+    results = launch_runs(arguments.overrides, arguments.multirun, terminal, arguments.config_dir)
     terminal.hide_progress()
     if not arguments.json:
         terminal.out.print(tables.results_table(results))
@@ -59,7 +60,7 @@ def sweep(arguments: Namespace, terminal: Terminal) -> int:
 
 def compare(arguments: Namespace, terminal: Terminal) -> int:
     choices = arguments.experiment, arguments.metric, arguments.all, arguments.reference
-    _show_comparison(comparing.compare(*choices, _outputs(arguments), arguments.margin), terminal)
+    _show_comparison(compare_runs(*choices, _outputs(arguments), arguments.margin), terminal)
     return 0
 
 
@@ -79,9 +80,9 @@ def show(arguments: Namespace, terminal: Terminal) -> int:
 
 
 def reproduce(arguments: Namespace, terminal: Terminal) -> int:
-    from duibi.runs import reproduction  # loads torch
+    from duibi.workflows.reproduce import reproduce_run  # loads torch
 
-    outcome = reproduction.reproduce(arguments.run, arguments.overrides, arguments.trust, terminal)
+    outcome = reproduce_run(arguments.run, arguments.overrides, arguments.trust, terminal)
     terminal.hide_progress()
     if arguments.json:
         terminal.json(outcome)
@@ -128,9 +129,9 @@ def ui(arguments: Namespace, terminal: Terminal) -> int:
     return 0
 
 
-def _outputs(arguments: Namespace) -> comparing.Outputs:
+def _outputs(arguments: Namespace) -> Outputs:
     files = arguments.html, arguments.markdown, arguments.latex, arguments.csv
-    return comparing.Outputs(*files, rows=not arguments.no_rows, overwrite=arguments.overwrite)
+    return Outputs(*files, rows=not arguments.no_rows, overwrite=arguments.overwrite)
 
 
 def _show_comparison(comparison: Comparison, terminal: Terminal) -> None:

@@ -7,7 +7,7 @@ from duibi import table as plain
 _MAY_WRAP = ("with seen rows", "tuning budget")
 
 
-def grid(source: plain.Table) -> Table:
+def grid(source: plain.TextTable) -> Table:
     table = Table(
         title=source.title or None,
         box=box.SIMPLE_HEAD,

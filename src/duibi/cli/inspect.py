@@ -5,12 +5,12 @@ from argparse import Namespace
 from duibi.analysis import audit_text
 from duibi.cli.grid import grid
 from duibi.cli.terminal import Terminal
-from duibi.runs import inspection
+from duibi.workflows.inspect import inspect_data
 from duibi.wording import printable
 
 
 def inspect(arguments: Namespace, terminal: Terminal) -> int:
-    audit = inspection.inspect(arguments.overrides, arguments.config_dir, arguments.suspects)
+    audit = inspect_data(arguments.overrides, arguments.config_dir, arguments.suspects)
     if arguments.json:
         terminal.json(audit)
         return 0

@@ -15,8 +15,8 @@ from duibi.cli.terminal import Terminal
 from duibi.data import Example, label_text
 from duibi.data.formats import HUB
 from duibi.errors import UserError
-from duibi.runs.outputs import as_json, prediction_file
-from duibi.runs.prediction import Predictor
+from duibi.serving.outputs import as_json, prediction_file
+from duibi.serving.predictor import Predictor
 from duibi.wording import counted, printable
 
 

@@ -9,10 +9,10 @@ from rich.text import Text
 from duibi.analysis import Comparison, tables as plain, verdict
 from duibi.cli.grid import grid
 from duibi.metrics import scale_of
-from duibi.runs.config.checked import flatten
-from duibi.runs.record import UNSEEN, Record, Result
-from duibi.runs.sweep import Forecast, Planned
-from duibi.table import Table as PlainTable
+from duibi.schema.checked import flatten
+from duibi.schema.record import UNSEEN, Record, Result
+from duibi.workflows.sweep import Forecast, Planned
+from duibi.table import TextTable
 from duibi.wording import duration, percent, printable
 
 SHORT_HASH = plain.SHORT_HASH
@@ -105,7 +105,7 @@ def _pairs(title: str, values: Mapping[str, Any]) -> Table:
 def _table(header: list[str], rows: Iterable[Sequence[Any]], words: int) -> Table:
     """The first `words` columns hold words; the rest hold numbers."""
     cells = [[printable(cell) for cell in row] for row in rows]
-    return grid(PlainTable("", header, cells, frozenset(header[:words])))
+    return grid(TextTable("", header, cells, frozenset(header[:words])))
 
 
 def _value(value: Any) -> str:

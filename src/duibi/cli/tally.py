@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from duibi.wording import duration
 
 if TYPE_CHECKING:
-    from duibi.runs.record import Result
+    from duibi.schema.record import Result
 
 
 @dataclass

@@ -15,11 +15,11 @@ from rich.table import Column
 from rich.text import Text
 
 from duibi.cli.tally import Running, Tally
-from duibi.runs.execution.progress import Progress
+from duibi.launch.progress import Progress
 from duibi.wording import printable
 
 if TYPE_CHECKING:
-    from duibi.runs.record import Result
+    from duibi.schema.record import Result
 
 _UNWRAPPED = 1000  # columns; a table in a file or pipe need not fit a screen
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from duibi.data.formats import Record
+from duibi.data.formats import RawRow
 from duibi.data.names import is_id_name
 from duibi.data.roles import Roles
 from duibi.data.sampling import evenly
@@ -13,7 +13,7 @@ _NEARLY_ALL, _SAMPLE_ROWS = 0.95, 5000
 _MOST_RATINGS, _RATING = 11, re.compile(r"-?\d+(\.\d+)?\s*(星|分|stars?)?|.星|[★☆]+")
 
 
-def find_giveaways(roles: Roles, records: Sequence[Record]) -> tuple[list[str], list[str]]:
+def find_giveaways(roles: Roles, records: Sequence[RawRow]) -> tuple[list[str], list[str]]:
     """The columns that give the label away, and those of them that should be `data.group`."""
     sheet, found, giving, grouping = roles.sheet, roles.found, [], []
     texts, every = [*found["text"], *found.get("text_pair", ())], range(len(records))

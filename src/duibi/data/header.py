@@ -6,14 +6,14 @@ from itertools import starmap
 
 from duibi.data.cells import NUMBER_OR_DATE
 from duibi.data.columns import Expected
-from duibi.data.formats.table import MOST_TITLE_ROWS, Record
+from duibi.data.formats.table import MOST_TITLE_ROWS, RawRow
 from duibi.data.labels import visible
 
 _DATE = re.compile(r"\d{4}[-/.年]\d\d?[-/.月]\d")
 _LONGEST_NAME = 20
 
 
-def header_row(records: list[Record], expected: Expected, is_plain: bool) -> int:
+def header_row(records: list[RawRow], expected: Expected, is_plain: bool) -> int:
     """-1 for none. Plain lines may be any words at all, so there only the user can tell of one."""
     if not records or (wanted := expected.wanted).header is False:
         return -1
@@ -48,7 +48,7 @@ def header_row(records: list[Record], expected: Expected, is_plain: bool) -> int
     return -1
 
 
-def _recurring(records: list[Record]) -> set[int]:
+def _recurring(records: list[RawRow]) -> set[int]:
     """The columns whose first cell comes back below, as a label does and a name does not."""
     first = records[0].cells
     rows = [row.cells for row in records if row.cells != first]  # joined files repeat their header
@@ -56,7 +56,7 @@ def _recurring(records: list[Record]) -> set[int]:
     return {i for i, cell in filled if sum(r[i].strip() == cell for r in rows) > len(rows) / 100}
 
 
-def _is_header(records: list[Record], columns: Iterable[int]) -> bool:
+def _is_header(records: list[RawRow], columns: Iterable[int]) -> bool:
     """Whether the first row stands out in one of these columns."""
     first = [cell.strip() for cell in records[0].cells]
     rows = [row.cells for row in records[1:] if row.cells != records[0].cells]

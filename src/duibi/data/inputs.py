@@ -9,7 +9,7 @@ from typing import Any
 
 from duibi.data.columns import Expected
 from duibi.data.example import Example
-from duibi.data.formats import Record, Table, open_file
+from duibi.data.formats import RawRow, Table, open_file
 from duibi.data.formats.objects import is_json
 from duibi.data.formats.table import as_cell, structured
 from duibi.data.formats.text import text_table
@@ -42,18 +42,18 @@ class Rows(Roles):
         self.flaws = defaultdict[str, list[int]](list)  # what was amiss, with the lines
         self.places = {name: i for i, name in reversed(list(enumerate(sheet.own_names)))}
 
-    def cell(self, record: Record, role: str) -> str:
+    def cell(self, record: RawRow, role: str) -> str:
         return record.cells[self.found[role][0]].strip() if role in self.found else ""
 
-    def labels(self, record: Record) -> list[Any]:
+    def labels(self, record: RawRow) -> list[Any]:
         """One value for each of the label's columns."""
         return [structured(record.value(index)) for index in self.found["label"]]
 
-    def field(self, record: Record, name: str) -> Any:
+    def field(self, record: RawRow, name: str) -> Any:
         """One that has no role of its own, such as answer_start."""
         return structured(record.value(self.places[name])) if name in self.places else None
 
-    def text(self, record: Record) -> str:
+    def text(self, record: RawRow) -> str:
         if len(places := self.found.get("text", [])) != 1:
             joint = "\n".join(filter(None, (record.cells[index].strip() for index in places)))
             return joint or self.documents.get(self.cell(record, "document"), "")
@@ -63,7 +63,7 @@ class Rows(Roles):
             return joined(pieces)[0] if self.kind == "spans" else "\n".join(pieces)
         return record.exact(places[0]) or self.documents.get(self.cell(record, "document"), "")
 
-    def pieces(self, record: Record) -> list[str]:
+    def pieces(self, record: RawRow) -> list[str]:
         """The tokens or the paragraphs, where the text is a list of those."""
         value = record.value(index := self.found["text"][0])
         if isinstance(value, str) and BETWEEN in value and self.kind == "spans":
@@ -71,7 +71,7 @@ class Rows(Roles):
         value = structured(value) if index in map(self.places.get, TOKENS) else value
         return [as_cell(each, record.line) for each in value] if isinstance(value, list) else []
 
-    def options(self, record: Record) -> list[str]:
+    def options(self, record: RawRow) -> list[str]:
         """In the order of their letters, the blank ones too."""
         value: Any = [record.value(index) for index in self.found["options"]]
         if len(value) == 1 and isinstance(value := structured(value[0]), dict):
@@ -81,7 +81,7 @@ class Rows(Roles):
             value = as_cell(value, record.line).replace("｜", "|").replace("\n", "|").split("|")
         return [as_cell(each, record.line).strip() for each in value]
 
-    def texts(self, record: Record) -> tuple[str, str | None]:
+    def texts(self, record: RawRow) -> tuple[str, str | None]:
         """Where offsets count every character, the text stays as it stands."""
         text, pair = self.text(record), None
         for index in self.found.get("text_pair", ()):
@@ -91,7 +91,7 @@ class Rows(Roles):
         is_exact = self.kind in ("spans", "answers") or (self.split == "new" and self.is_plain)
         return text if is_exact else text.strip(), pair
 
-    def example(self, record: Record, **annotations: Any) -> Example:
+    def example(self, record: RawRow, **annotations: Any) -> Example:
         """A passage is its questions' group, unless one is named."""
         text, pair = self.texts(record)
         is_question = pair and not (self.is_plain or self.split == "new")
@@ -113,6 +113,6 @@ class Inputs:
         read = self.rows.columns if sheet.names or sheet.width > 1 else "a text on each line"
         log.info("%s: reading %s%s", origin, read, sheet.header_note)
 
-    def __iter__(self) -> Iterator[tuple[Example, Record]]:
+    def __iter__(self) -> Iterator[tuple[Example, RawRow]]:
         with blaming(self.origin):
             yield from ((self.rows.example(record), record) for record in self.rows.sheet)

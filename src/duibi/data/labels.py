@@ -12,7 +12,7 @@ from typing import Self
 import regex
 
 from duibi.data.example import Example, Label, each_of
-from duibi.data.formats import Record
+from duibi.data.formats import RawRow
 from duibi.errors import UserError
 
 MARKS = {"1": True, "true": True, "是": True, "0": False, "false": False, "否": False}
@@ -98,7 +98,7 @@ def are_among(cells: Sequence[str], labels: Collection[str]) -> bool:
     return 2 * sum(not known.isdisjoint(map(plainest, each)) for each in held) >= len(cells) > 0
 
 
-def marked(record: Record, names: Mapping[int, str]) -> str:
+def marked(record: RawRow, names: Mapping[int, str]) -> str:
     """The names of the columns that have a 1, as a list; blank if all of them are."""
     cells = {name: plainest(record.cells[index]) for index, name in names.items()}
     for name in (name for name, cell in cells.items() if cell and cell not in MARKS):

@@ -14,7 +14,7 @@ from duibi.data import limits
 from duibi.data.example import Example
 from duibi.data.formats import Expected, Table, open_file
 from duibi.data.formats.objects import is_json
-from duibi.data.formats.source import Source
+from duibi.data.formats.source import InputFile
 from duibi.data.formats.text import text_table
 from duibi.data.inputs import Rows
 from duibi.data.names import is_usual_name
@@ -37,7 +37,7 @@ class RawFile:
 
     def __iter__(self) -> Iterator[Example]:
         with blaming(self.origin):
-            if isinstance(opened := self._open(), Source):
+            if isinstance(opened := self._open(), InputFile):
                 yield from _documents(opened.lines(), self.by_line)
                 return
             rows = Rows(opened)
@@ -49,7 +49,7 @@ class RawFile:
     def has_labels(self) -> bool:
         """In doubt it asks, since rows that are taken for raw text are all trained on."""
         with blaming(self.origin):
-            if isinstance(opened := self._open(), Source):
+            if isinstance(opened := self._open(), InputFile):
                 return _are_labelled(list(islice(filter(str.strip, opened.lines()), _LOOKED_AT)))
             filled = {i: own for i in range(opened.width) if set(own := opened.values(i)) - {"[]"}}
             if len(filled) < 2:
@@ -68,7 +68,7 @@ class RawFile:
                 )
         return False
 
-    def _open(self) -> Sheet | Source:
+    def _open(self) -> Sheet | InputFile:
         if isinstance(opened := open_file(self.path, self.expected), Table):
             return Sheet(opened, self.expected)
         is_plain = ".txt" in map(str.lower, self.path.suffixes) and not is_json(opened.first_text())
@@ -82,7 +82,7 @@ class RawFile:
         return sheet if is_table else opened
 
 
-def _is_delimited(source: Source) -> bool:
+def _is_delimited(source: InputFile) -> bool:
     head = list(islice(filter(str.strip, source.lines()), _LOOKED_AT))
     is_named = {".csv", ".tsv"} & set(map(str.lower, source.path.suffixes))
     return bool(is_named) or sum("\t" in line.strip() for line in head) > 0.9 * len(head)

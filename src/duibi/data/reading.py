@@ -13,7 +13,7 @@ from duibi.data.cells import read_value
 from duibi.data.columns import Column, Columns
 from duibi.data.dates import read_dates
 from duibi.data.example import Example, fingerprints
-from duibi.data.formats import Record
+from duibi.data.formats import RawRow
 from duibi.data.formats.exports import ANNOTATION
 from duibi.data.giveaways import find_giveaways
 from duibi.data.inputs import Rows
@@ -95,7 +95,7 @@ def read_examples(
 
 
 def _clean_labels(
-    rows: Rows, records: list[Record], settings: DataSettings, train: Reading | None
+    rows: Rows, records: list[RawRow], settings: DataSettings, train: Reading | None
 ) -> LabelForm:
     """Leaves each row's labels in one cell, which is blank if nobody has labelled the row."""
     first, *more = places = rows.found["label"]
@@ -145,7 +145,7 @@ def _are_placeholders(rows: Rows, counts: Counter[str], train: Reading | None) -
     return is_placeholder
 
 
-def _usable(rows: Rows, records: list[Record]) -> list[Record]:
+def _usable(rows: Rows, records: list[RawRow]) -> list[RawRow]:
     has_label, needed = "label" in rows.found, rows.found.get("time", [])
     is_blank_none = rows.kind in ("spans", "answers")  # the row then has no entity or answer
     if has_label and not is_blank_none:
@@ -167,7 +167,7 @@ def _usable(rows: Rows, records: list[Record]) -> list[Record]:
     return kept
 
 
-def _annotated(rows: Rows, kept: list[Record], form: LabelForm, unit: str | None) -> list[Example]:
+def _annotated(rows: Rows, kept: list[RawRow], form: LabelForm, unit: str | None) -> list[Example]:
     pairs, column = ((record, rows.cell(record, "label")) for record in kept), rows.columns.label
     read = cache(form.read)
     readers: dict[str | None, Callable[[], list[Example]]] = {

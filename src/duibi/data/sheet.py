@@ -6,7 +6,7 @@ from itertools import chain, islice
 from duibi.data import limits
 from duibi.data.cells import are_row_numbers
 from duibi.data.columns import Column, Expected
-from duibi.data.formats import Record, Table
+from duibi.data.formats import RawRow, Table
 from duibi.data.formats.exports import ANNOTATION, read_controls
 from duibi.data.header import header_row
 from duibi.data.labels import visible
@@ -39,7 +39,7 @@ class Sheet:
         own = enumerate(str(self.name(index)).lower() for index in range(self.width))
         self.own_names = [name.rpartition(".")[2] if i in table.inner else name for i, name in own]
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[RawRow]:
         return chain(self.records, self.table.records)
 
     def name(self, index: int) -> Column:

@@ -9,8 +9,8 @@ from functools import partial
 from itertools import accumulate, groupby, islice, pairwise
 
 from duibi.data.cells import MARKUP, MOST, NEARLY_ALL, mostly
-from duibi.data.formats import Record, Table
-from duibi.data.formats.source import Source
+from duibi.data.formats import RawRow, Table
+from duibi.data.formats.source import InputFile
 from duibi.data.names import SENTENCE_ID, is_usual_name
 from duibi.data.sheet import Sheet
 from duibi.errors import UserError
@@ -27,7 +27,7 @@ _LETTERS = re.compile("[A-Za-z]{2}")
 _LAST_ALPHABET = "\u2e7f"  # the scripts up to here put spaces between words
 
 
-def tagged_table(source: Source, split: str, is_segmented: bool) -> Table | None:
+def tagged_table(source: InputFile, split: str, is_segmented: bool) -> Table | None:
     """None for a file of another kind."""
     if _has_columns(lines := list(islice(filter(str.strip, source.lines()), 500))):
         return Table(_columns(source), _NAMES, is_tall=True)
@@ -36,7 +36,7 @@ def tagged_table(source: Source, split: str, is_segmented: bool) -> Table | None
     if split == "test" and _most(len(line.rstrip(" \t")) == 1 for line in lines):
         return Table((_row(b[0][0], [c for _, c in b]) for b in _blocks(source)), ["text"])
     if ".txt" in source.path.suffixes and any(map(MARKUP.search, lines)):
-        return Table((Record(number, [line]) for number, line in source.numbered()), ["text"])
+        return Table((RawRow(number, [line]) for number, line in source.numbered()), ["text"])
     words = [_TAGGED_WORD.fullmatch(word) for line in lines for word in line.split()]
     tags = {word[2] for word in words if word}
     if _most(words):
@@ -63,8 +63,8 @@ def by_sentence(sheet: Sheet) -> Sheet:
         return sheet
     ids += [i for i in range(sheet.width) if sheet.name(i) in (wanted.group, wanted.time)]
 
-    def sentences() -> Iterator[list[Record]]:
-        held: list[Record] = []
+    def sentences() -> Iterator[list[RawRow]]:
+        held: list[RawRow] = []
         for row in (row for row in sheet if not row.is_blank and row.cells != sheet.names):
             is_other = held and key is not None and row.cells[key] not in ("", held[0].cells[key])
             if is_other or (held and key is None and row.line > held[-1].line + 1):
@@ -73,7 +73,7 @@ def by_sentence(sheet: Sheet) -> Sheet:
             held.append(row)
         yield held
 
-    def joint(rows: list[Record]) -> Record:
+    def joint(rows: list[RawRow]) -> RawRow:
         columns = enumerate(zip(*(row.cells for row in rows), strict=True))
         return _row(rows[0].line, *(own[:1] if i in ids else own for i, own in columns))
 
@@ -89,13 +89,13 @@ def joined(tokens: Sequence[str]) -> tuple[str, list[int]]:
     return "".join(pieces), [0, *accumulate(map(len, pieces))][:-1]
 
 
-def _row(line: int, *columns: Sequence[str]) -> Record:
-    return Record(
+def _row(line: int, *columns: Sequence[str]) -> RawRow:
+    return RawRow(
         line, [BETWEEN.join(each.strip(" ") or " " for each in column) for column in columns]
     )
 
 
-def _blocks(source: Source) -> Iterator[list[tuple[int, str]]]:
+def _blocks(source: InputFile) -> Iterator[list[tuple[int, str]]]:
     def is_token(numbered: tuple[int, str]) -> bool:
         line = numbered[1]
         is_comment = line.startswith("# ") and not TAG.fullmatch(line.split()[-1])
@@ -118,7 +118,7 @@ def _are_sure(tags: Sequence[str]) -> bool:
     return any(tag == "O" or len(tag) > 1 for tag in tags) or {"B", "E"} <= set(tags)
 
 
-def _columns(source: Source) -> Iterator[Record]:
+def _columns(source: InputFile) -> Iterator[RawRow]:
     """The token is the first column, after any number, and the tag is the last."""
     sample = list(
         islice((_FIELD.findall(line) for block in _blocks(source) for _, line in block), 20_000)
@@ -133,7 +133,7 @@ def _columns(source: Source) -> Iterator[Record]:
         yield _row(block[0][0], tokens, [row[-1] for row in rows.values()])
 
 
-def _tagged_words(number: int, line: str, spelling: str) -> Record:
+def _tagged_words(number: int, line: str, spelling: str) -> RawRow:
     """`spelling` makes a word's own tag one that gives its place in an entity."""
     words, tags = [], []
     for word in line.split():

@@ -6,7 +6,7 @@ from duibi.text.label_words import label_words
 from duibi.text.origins import Origins
 from duibi.text.segment import (
     Library,
-    Memory,
+    SegmentCache,
     Mode,
     Segmenter,
     character_ngrams,
@@ -25,7 +25,7 @@ __all__ = [
     "Cleaner",
     "Dictionary",
     "Library",
-    "Memory",
+    "SegmentCache",
     "Mode",
     "Origins",
     "Ragged",

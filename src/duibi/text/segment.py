@@ -60,7 +60,7 @@ def character_ngrams(text: str, longest: int) -> list[str]:
     return found
 
 
-class Memory:
+class SegmentCache:
     """Lets a sweep segment each text once, and counts the time saved, so that costs stay true."""
 
     current = ContextVar["Memory | None"]("memory", default=None)
@@ -100,7 +100,7 @@ class Segmenter:
 
     def each(self, texts: Sequence[str]) -> Iterator[list[str]]:
         """The words of each text. Many are shared among the cores."""
-        memory = Memory.current.get() or Memory(room=0)
+        memory = SegmentCache.current.get() or SegmentCache(room=0)
         known = memory.known[self.library, self.mode, self.dictionary]
         found = [known.get(text) for text in texts]
         new = self._timed([text for text, old in zip(texts, found, strict=True) if old is None])

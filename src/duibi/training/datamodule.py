@@ -14,7 +14,7 @@ from duibi.errors import UserError
 from duibi.layers import Features, Featurizer, Rounding
 from duibi.losses import POWERS
 from duibi.tasks import Pieces, Rows, Task
-from duibi.text import Memory
+from duibi.text import SegmentCache
 from duibi.training.frozen import Computed
 from duibi.training.hardware import Hardware
 from duibi.training.model import Blueprint
@@ -37,7 +37,7 @@ class Corpus:
         cls,
         examples: Mapping[str, Sequence[Example]],
         blueprint: Blueprint,
-        memory: Memory | None = None,
+        memory: SegmentCache | None = None,
         like: Path | None = None,
     ) -> Self:
         """Its times are what it would take alone, whatever `memory` spares it.
@@ -45,7 +45,7 @@ class Corpus:
         With `like`, the folder of a saved model, that one's featurizer serves as it is.
         """
         task = blueprint.restored(like)[0] if like else blueprint.task_for(blueprint.featurizer())
-        memory, featurizer = memory or Memory(), task.featurizer
+        memory, featurizer = memory or SegmentCache(), task.featurizer
         times, others = [memory.clock()], {s: r for s, r in examples.items() if s != "train"}
         with memory.in_use():
             pieces = {"train": task.pieces(examples["train"], is_training=True)}

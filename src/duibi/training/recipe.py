@@ -19,7 +19,7 @@ from duibi.words.vector_file import VectorFile
 
 
 class Distillation(NamedTuple):
-    lessons: Sequence[Example]  # the teacher's prediction for each training example
+    teacher_predictions: Sequence[Example]  # the teacher's prediction for each training example
     temperature: float
     share: float
 
@@ -69,8 +69,8 @@ def set_up(model: Model, data: TextDataModule, recipe: Recipe) -> None:
     if isinstance(loss := getattr(head, "loss", None), SoftmaxLoss) and loss.weighting:
         loss.weigh(task.classes(rows), model.hardware.device)
     if recipe.distillation:
-        lessons, temperature, share = recipe.distillation
-        targets = np.column_stack([rows.targets, task.as_outputs(lessons)[rows.cut.owners]])
+        teacher_predictions, temperature, share = recipe.distillation
+        targets = np.column_stack([rows.targets, task.as_outputs(teacher_predictions)[rows.cut.owners]])
         data.rows["train"] = replace(rows, targets=targets.astype(np.float32))
         head.loss = Distilled(head.loss, temperature, share, is_value="values" in task.losses)
     if recipe.pruning:

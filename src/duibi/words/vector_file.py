@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from duibi.data.formats.source import Source
+from duibi.data.formats.source import InputFile
 from duibi.digests import digest_file
 from duibi.errors import UserError, blaming
 from duibi.text import characters
@@ -43,7 +43,7 @@ class VectorFile:
         return found
 
     def _entries(self, wanted: Container[str] | None) -> Iterator[tuple[str, np.ndarray]]:
-        with (source := Source(self.path)).binary() as file:
+        with (source := InputFile(self.path)).binary() as file:
             header = _HEADER.fullmatch(file.readline(100).decode("latin_1"))
             opening = file.read(2**14)
         # A word may be made of anything, so it is the numbers after the first that tell.
@@ -76,7 +76,7 @@ def write_vectors(path: Path, words: Sequence[str], vectors: np.ndarray) -> None
             file.write(f"{word} {' '.join(map(str, vector))}\n".encode())
 
 
-def _text(source: Source) -> Iterator[tuple[str, str, str | np.ndarray]]:
+def _text(source: InputFile) -> Iterator[tuple[str, str, str | np.ndarray]]:
     lines = (
         (n, x.rstrip().replace("\t", " ")) for n, x in enumerate(source.lines(), 1) if x.strip()
     )
@@ -101,7 +101,7 @@ def _text(source: Source) -> Iterator[tuple[str, str, str | np.ndarray]]:
         )
 
 
-def _binary(source: Source) -> Iterator[tuple[str, str, str | np.ndarray]]:
+def _binary(source: InputFile) -> Iterator[tuple[str, str, str | np.ndarray]]:
     with source.binary() as file:
         count, width = map(int, file.readline().split())
         if not (count and 1 < width <= _WIDEST):

@@ -21,7 +21,7 @@ from duibi.analysis.report import charts, figures
 from duibi.analysis.report.disagreements import differing_rows, disagreement
 from duibi.errors import UserError
 from duibi.metrics import confusion
-from duibi.table import Table, table
+from duibi.table import TextTable, table
 
 _MOST_MODELS, _MOST_CLASSES, _MOST_ROWS = 8, 100, 2000
 
@@ -90,7 +90,7 @@ def _scale(groups: Sequence[Group]) -> charts.Axis | None:
     return charts.Axis(scores, 0, 100) if groups else None
 
 
-def _classes(groups: Sequence[Group], evidence: Evidence) -> Table:
+def _classes(groups: Sequence[Group], evidence: Evidence) -> TextTable:
     scores = [evidence.scorer.reduce(evidence.totals(g, evidence.shared(g))) for g in groups]
     has_classes = scores and evidence.scorer.index
     sizes = np.max([each["rows"][0] for each in scores], axis=0) if has_classes else np.zeros(0)
@@ -128,7 +128,7 @@ def _features(
     return None
 
 
-def _cuts(groups: Sequence[Group], findings: Findings) -> Table:
+def _cuts(groups: Sequence[Group], findings: Findings) -> TextTable:
     rows = []
     for group in groups:
         with suppress(UserError):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from duibi.data.example import Example
-from duibi.data.formats import Record
+from duibi.data.formats import RawRow
 from duibi.data.formats.table import as_cell, as_list
 from duibi.data.inputs import Rows
 from duibi.errors import UserError
@@ -17,7 +17,7 @@ _WAYS: dict[str, Callable[[str, Sequence[str]], int]] = {
 }
 
 
-def read_choices(rows: Rows, records: Sequence[Record]) -> list[Example]:
+def read_choices(rows: Rows, records: Sequence[RawRow]) -> list[Example]:
     options = list(map(rows.options, records))
     for record, own in zip(records, options, strict=True):
         if sum(map(bool, own)) < 2:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from duibi.data.cells import MARKUP
 from duibi.data.example import Example, Span
-from duibi.data.formats import Record
+from duibi.data.formats import RawRow
 from duibi.data.formats.table import as_cell, as_list
 from duibi.data.inputs import TOKENS, Rows
 from duibi.data.labels import visible
@@ -44,7 +44,7 @@ class Given(NamedTuple):
     name: Any = None
 
 
-def read_entities(rows: Rows, records: Sequence[Record], offsets: str | None) -> list[Example]:
+def read_entities(rows: Rows, records: Sequence[RawRow], offsets: str | None) -> list[Example]:
     has_ends = any(_CLOSING.search(rows.cell(record, "label")) for record in records)
     parsed, examples = [_parsed(rows, record, has_ends) for record in records], []
     is_utf16 = _is_utf16(parsed, records) if offsets == "auto" else offsets == "utf16"
@@ -81,7 +81,7 @@ def _fits(text: str, each: Given) -> bool:
     return 0 <= end <= len(text) and (not name or name in (text[start:end], text[start : end + 1]))
 
 
-def _is_utf16(parsed: Sequence[Marked], records: Sequence[Record]) -> bool:
+def _is_utf16(parsed: Sequence[Marked], records: Sequence[RawRow]) -> bool:
     """Whether more entities fit so than by characters. If both fit all, it asks."""
     lead, doubtful = 0, []
     for (text, entities), record in zip(parsed, records, strict=True):
@@ -98,14 +98,14 @@ def _is_utf16(parsed: Sequence[Marked], records: Sequence[Record]) -> bool:
     return lead > 0
 
 
-def _parsed(rows: Rows, record: Record, has_ends: bool) -> Marked:
+def _parsed(rows: Rows, record: RawRow, has_ends: bool) -> Marked:
     if rows.found["label"] == rows.found["text"]:
         return _unmarked(rows.text(record).strip())
     each = [_of_cell(rows, record, value or [], has_ends) for value in rows.labels(record)]
     return each[0][0], [entity for _, entities in each for entity in entities]
 
 
-def _of_cell(rows: Rows, record: Record, value: Any, has_ends: bool) -> Marked:
+def _of_cell(rows: Rows, record: RawRow, value: Any, has_ends: bool) -> Marked:
     line = record.line
     if isinstance(value, str):
         value = value.split(BETWEEN if BETWEEN in value else None)
@@ -154,7 +154,7 @@ def _unmarked(marked: str) -> Marked:
     return text + marked[at:], found
 
 
-def _of_tags(rows: Rows, record: Record, tags: list[Any], has_ends: bool) -> Marked:
+def _of_tags(rows: Rows, record: RawRow, tags: list[Any], has_ends: bool) -> Marked:
     """The tags are of the listed tokens, of the words of the text, or of its characters."""
     text, found, is_open = record.exact(rows.found["text"][0]), list[Given](), False
     lists = [rows.pieces(record), *(rows.field(record, name) for name in TOKENS)]

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from duibi.data.annotated.entities import in_characters
 from duibi.data.example import ANSWER, Example, Span
 from duibi.data.formats.exports import ANNOTATION
-from duibi.data.formats.table import Record, as_cell, as_list, structured
+from duibi.data.formats.table import RawRow, as_cell, as_list, structured
 from duibi.data.inputs import Rows
 from duibi.errors import UserError
 
@@ -21,7 +21,7 @@ _PYTHON = re.compile(r"\s*(\[\{?'|\{'text|\[\]$)")
 _AROUND = 40  # characters, in which the question's own tell two places of an answer apart
 
 
-def read_questions(rows: Rows, records: Sequence[Record], offsets: str | None) -> list[Example]:
+def read_questions(rows: Rows, records: Sequence[RawRow], offsets: str | None) -> list[Example]:
     columns, examples, found = rows.columns, [], []
     for record in records:
         texts, answers = rows.texts(record), list(_answers(rows, record))
@@ -43,7 +43,7 @@ def read_questions(rows: Rows, records: Sequence[Record], offsets: str | None) -
     return examples
 
 
-def outputs_of(rows: Rows, record: Record) -> tuple[str, ...]:
+def outputs_of(rows: Rows, record: RawRow) -> tuple[str, ...]:
     """A list holds several that are right, as does a question's list of answers."""
     value = record.value(index := rows.found["label"][0])
     # A cell has no type, so there it takes Python's quotes or a plural name to make a list.
@@ -60,7 +60,7 @@ def _is_answer(value: object) -> bool:
     return "text" in value if isinstance(value, dict) else not isinstance(value, list)
 
 
-def _answers(rows: Rows, record: Record) -> Iterator[Answer]:
+def _answers(rows: Rows, record: RawRow) -> Iterator[Answer]:
     if str(rows.field(record, "is_impossible")).lower() in ("true", "1"):
         return
     [value], starts = rows.labels(record), rows.field(record, "answer_start")
@@ -81,7 +81,7 @@ def _answers(rows: Rows, record: Record) -> Iterator[Answer]:
             rows.flaws[_BLANK].append(record.line)
 
 
-def _span(rows: Rows, record: Record, answers: list[Answer], is_utf16: bool) -> tuple[Span, ...]:
+def _span(rows: Rows, record: RawRow, answers: list[Answer], is_utf16: bool) -> tuple[Span, ...]:
     """That of the first answer that can be found."""
     passage, question = rows.texts(record)
     for text, given in answers:

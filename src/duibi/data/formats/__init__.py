@@ -4,17 +4,17 @@ from pathlib import Path
 
 from duibi.data.columns import Expected
 from duibi.data.formats.folder import folder_table
-from duibi.data.formats.source import Source
-from duibi.data.formats.table import Record, Table
+from duibi.data.formats.source import InputFile
+from duibi.data.formats.table import RawRow, Table
 from duibi.data.formats.workbook import workbook_table
 
-__all__ = ["HUB", "Expected", "Record", "Table", "open_file"]
+__all__ = ["HUB", "Expected", "RawRow", "Table", "open_file"]
 
 HUB = "hf:"
 
 
-def open_file(path: Path, expected: Expected) -> Table | Source:
-    """A text file stays a Source. Errors finish the sentence "<file> ...", and may come later."""
+def open_file(path: Path, expected: Expected) -> Table | InputFile:
+    """A text file stays an InputFile. Errors finish the sentence "<file> ...", and may come later."""
     is_named = path.as_posix().startswith(HUB)
     if is_named or any((path / name).is_file() for name in ("dataset_dict.json", "state.json")):
         from duibi.data.formats.columnar import dataset_table
@@ -22,7 +22,7 @@ def open_file(path: Path, expected: Expected) -> Table | Source:
         return dataset_table(path.as_posix().removeprefix(HUB), is_named, expected)
     if path.is_dir():
         return folder_table(path, expected)
-    source = Source(path, expected.encoding)
+    source = InputFile(path, expected.encoding)
     if expected.split != "new":
         source.check_size()
     if source.opening.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):

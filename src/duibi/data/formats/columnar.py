@@ -14,8 +14,8 @@ from duibi.data import limits
 from duibi.data.columns import Expected
 from duibi.data.formats.exports import CHATS
 from duibi.data.formats.objects import object_table
-from duibi.data.formats.source import Source
-from duibi.data.formats.table import Record, Table
+from duibi.data.formats.source import InputFile
+from duibi.data.formats.table import RawRow, Table
 from duibi.errors import UserError, first_line
 
 type Batches = Callable[[], Iterable[Any]]  # each call starts again from the top
@@ -23,7 +23,7 @@ type Batches = Callable[[], Iterable[Any]]  # each call starts again from the to
 _ROWS_AT_ONCE = 8192
 
 
-def parquet_table(source: Source, expected: Expected) -> Table:
+def parquet_table(source: InputFile, expected: Expected) -> Table:
     def batches() -> Iterator[Any]:
         with source.binary() as file:
             try:
@@ -72,7 +72,7 @@ def _table(names: list[str], batches: Batches, features: Any, expected: Expected
         return enumerate(chain.from_iterable(zip(*each, strict=True) for each in columns), 1)
 
     if set(CHATS).isdisjoint(names):
-        return Table((Record.of(n, list(row), expected) for n, row in rows()), names)
+        return Table((RawRow.of(n, list(row), expected) for n, row in rows()), names)
     named = partial(zip, names, strict=True)
     return object_table(lambda: ((n, dict(named(row))) for n, row in rows()), expected)
 

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from duibi.data import limits
-from duibi.data.formats.table import MOST_TITLE_ROWS, Record
+from duibi.data.formats.table import MOST_TITLE_ROWS, RawRow
 from duibi.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -45,10 +45,10 @@ def find_layout(lines: Lines, delimiters: str) -> Layout:
     return best
 
 
-def single_column(lines: Iterable[str], quoted: bool) -> Iterator[Record]:
+def single_column(lines: Iterable[str], quoted: bool) -> Iterator[RawRow]:
     """`quoted` is for a file that might have had commas as delimiters, and so protects them."""
     if not quoted:
-        yield from (_checked(Record(number, [line])) for number, line in enumerate(lines, 1))
+        yield from (_checked(RawRow(number, [line])) for number, line in enumerate(lines, 1))
         return
     is_told = False
     for (line, cells, *_), spanned in _parse(lines, "\0"):
@@ -59,14 +59,14 @@ def single_column(lines: Iterable[str], quoted: bool) -> Iterator[Record]:
                 "If each line is a text, name the file .txt",
                 line,
             )
-        yield _checked(Record(line, cells or [""]))
+        yield _checked(RawRow(line, cells or [""]))
 
 
 class Delimited:
     def __init__(self, lines: Lines, layout: Layout) -> None:
         self.lines, self.delimiter, self.usual_width = lines, layout.delimiter, layout.width
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[RawRow]:
         """Empty lines are dropped."""
         # A header may name columns that the rows leave out; R's leaves out that of the row numbers.
         top = list(islice(self._ragged(), MOST_TITLE_ROWS))
@@ -80,20 +80,20 @@ class Delimited:
                 record.cells.insert(0, "")
             yield record if len(record.cells) == width else self._fit(record, width)
 
-    def _ragged(self) -> Iterator[Record]:
+    def _ragged(self) -> Iterator[RawRow]:
         for record, spanned in _parse(self.lines(), self.delimiter):
             if len(spanned) > 1:
                 yield from map(_checked, self._swallowed(record, spanned) or [record])
             elif len(record.cells) > 1 or not record.is_blank:
                 yield record if len(spanned[0]) <= limits.CELL_CHARACTERS else _checked(record)
 
-    def _swallowed(self, record: Record, spanned: list[str]) -> list[Record]:
+    def _swallowed(self, record: RawRow, spanned: list[str]) -> list[RawRow]:
         """The rows between two stray quotes, which the CSV rules read as one long cell."""
         widths = (line.count(self.delimiter) + 1 for line in spanned if line.strip())
         if any(width != self.usual_width for width in widths):
             return []
         numbered = enumerate(spanned, record.line)
-        rows = [Record(n, line.split(self.delimiter)) for n, line in numbered if line.strip()]
+        rows = [RawRow(n, line.split(self.delimiter)) for n, line in numbered if line.strip()]
         # Lines of one real cell could look so too, but would not each hold a label.
         known = (sum(row.cells[i] in seen for row in rows) for i, seen in enumerate(self._seen))
         has_labels = any(len(seen) <= seen.total() / 2 for seen in self._seen if seen)
@@ -119,15 +119,15 @@ class Delimited:
             has_reason = has_reason or (is_needed and len(spanned) == 1) or raw.count('"') > 2
         return has_reason
 
-    def _fit(self, record: Record, width: int) -> Record:
+    def _fit(self, record: RawRow, width: int) -> RawRow:
         cells, join = record.cells, self.delimiter.join
         if not "".join(cells[width:]).strip():
-            return Record(record.line, (cells + [""] * width)[:width])
+            return RawRow(record.line, (cells + [""] * width)[:width])
         if width == 2:  # a text with unquoted delimiters, if a label stands at just one end
             first, last = (self._seen[end][cells[end]] > 1 for end in (0, -1))
             if first != last:
                 parts = [cells[0], join(cells[1:])] if first else [join(cells[:-1]), cells[-1]]
-                return _checked(Record(record.line, parts))
+                return _checked(RawRow(record.line, parts))
         raise UserError(
             f"has {len(cells)} cells on line {record.line}, where other rows have {width}. "
             f"Put double quotes around a text that contains {self.delimiter!r}."
@@ -145,7 +145,7 @@ class Delimited:
         return seen
 
 
-def _parse(lines: Iterable[str], delimiter: str) -> Iterator[tuple[Record, list[str]]]:
+def _parse(lines: Iterable[str], delimiter: str) -> Iterator[tuple[RawRow, list[str]]]:
     """Each record with its lines. A line that breaks the CSV rules is split as it stands."""
     source, again, taken = iter(lines), deque[str](), list[str]()
 
@@ -163,12 +163,12 @@ def _parse(lines: Iterable[str], delimiter: str) -> Iterator[tuple[Record, list[
                 is_spaced = len(taken) == 1 and f'"{delimiter} "' in taken[0]  # "a", "b"
                 if is_spaced and '""' not in taken[0] and any(c.startswith(' "') for c in cells):
                     cells = _unquoted(taken[0], delimiter) or cells
-                yield Record(number, cells), taken
+                yield RawRow(number, cells), taken
                 number, taken = number + len(taken), []
             return
         except csv.Error:
             cells = _unquoted(taken[0], delimiter) or taken[0].split(delimiter)
-            yield Record(number, cells), taken[:1]
+            yield RawRow(number, cells), taken[:1]
             again.extendleft(reversed(taken[1:]))
             number, taken = number + 1, []
 
@@ -180,7 +180,7 @@ def _unquoted(line: str, delimiter: str) -> list[str]:
     return [cell.replace('\\"', '"') for cell in cells] if is_quoted else []
 
 
-def _checked(record: Record) -> Record:
+def _checked(record: RawRow) -> RawRow:
     if max(map(len, record.cells)) > limits.CELL_CHARACTERS:
         raise limits.too_long(record.line)
     return record

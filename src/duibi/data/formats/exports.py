@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from duibi.data.formats.table import Record, as_cell, as_list, structured
+from duibi.data.formats.table import RawRow, as_cell, as_list, structured
 
 type Row = dict[Any, Any]
 
@@ -42,7 +42,7 @@ def is_control(value: Any) -> bool:
     return isinstance(value, dict) and len(value) == 1 and bool(_CONTROL.match(as_cell(value, 0)))
 
 
-def read_controls(records: Iterable[Record]) -> set[int]:
+def read_controls(records: Iterable[RawRow]) -> set[int]:
     """Puts in each control's place its answer, or a list of several. Returns their columns."""
     found = set()
     for line, cells, values, _ in records:

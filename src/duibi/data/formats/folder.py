@@ -6,8 +6,8 @@ from pathlib import Path
 
 from duibi.data import limits
 from duibi.data.columns import Expected
-from duibi.data.formats.source import AS_WINDOWS, Source, encoding_of
-from duibi.data.formats.table import Record, Table, as_cell
+from duibi.data.formats.source import AS_WINDOWS, InputFile, encoding_of
+from duibi.data.formats.table import RawRow, Table, as_cell
 from duibi.data.sampling import evenly
 from duibi.errors import UserError, blaming
 from duibi.wording import listed
@@ -36,7 +36,7 @@ def folder_table(folder: Path, expected: Expected) -> Table:
     return Table(_records(folder, files, expected.encoding), ["file", "text", "label"])
 
 
-def _records(folder: Path, files: list[Path], given: str | None) -> Iterator[Record]:
+def _records(folder: Path, files: list[Path], given: str | None) -> Iterator[RawRow]:
     # One short text can fit several encodings, so those that are not UTF-8 are judged together.
     others = [path for path in files if not _is_utf8(_read(path))]
     sample = b"".join(map(_read, evenly(others, _SAMPLE_FILES)))
@@ -49,11 +49,11 @@ def _records(folder: Path, files: list[Path], given: str | None) -> Iterator[Rec
                 f"has {path}, which is not text in the encoding of the rest. Save it in UTF-8."
             ) from error
         label = path.relative_to(folder).parts[0] if path.parent != folder else ""
-        yield Record(number, [as_cell(cell, number) for cell in (path.name, text, label)])
+        yield RawRow(number, [as_cell(cell, number) for cell in (path.name, text, label)])
 
 
 def _read(path: Path) -> bytes:
-    with blaming(f"has {path}, which"), Source(path).binary() as file:
+    with blaming(f"has {path}, which"), InputFile(path).binary() as file:
         return file.read()
 
 

@@ -10,8 +10,8 @@ from typing import IO, Any
 from duibi.data import limits
 from duibi.data.columns import Expected
 from duibi.data.formats.exports import exported, is_control, questions
-from duibi.data.formats.source import Source
-from duibi.data.formats.table import Number, Record, Table, as_list
+from duibi.data.formats.source import InputFile
+from duibi.data.formats.table import Number, RawRow, Table, as_list
 from duibi.errors import UserError
 
 type Rows = Callable[[], Iterator[tuple[int, Any]]]  # each call starts again from the top
@@ -34,7 +34,7 @@ def is_json(opening: str) -> bool:
     return bool(_OPENING.match(" ".join(lines).replace("[[[", '[["'))) or objects > len(lines) / 2
 
 
-def json_table(source: Source, opening: str, expected: Expected) -> Table:
+def json_table(source: InputFile, opening: str, expected: Expected) -> Table:
     is_array = bool(_ARRAY_OF_ROWS.match(opening, _after_gap(opening, 0)))
 
     def values() -> Iterator[tuple[int, Any]]:
@@ -139,10 +139,10 @@ def object_table(rows: Rows, expected: Expected) -> Table:
     late = set() if expected.is_nested or 0 in seen else inner | lists
     names = sorted(seen, key=late.__contains__)  # plain columns keep their index
 
-    def records() -> Iterator[Record]:
+    def records() -> Iterator[RawRow]:
         for line, row, whole in _plain(rows, expected):
             cells = _flat(row, expected.is_nested) if inner else row
-            yield Record.of(line, [cells.get(name) for name in names], expected, whole)
+            yield RawRow.of(line, [cells.get(name) for name in names], expected, whole)
 
     places = [{i for i, name in enumerate(names) if name in kind} for kind in (inner, lists)]
     return Table(records(), None if 0 in seen else names, inner=places[0], lists=places[1])

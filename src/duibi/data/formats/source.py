@@ -53,7 +53,7 @@ def _as_windows(error: Any) -> tuple[str, int]:
 codecs.register_error(AS_WINDOWS, _as_windows)
 
 
-class Source:
+class InputFile:
     def __init__(self, path: Path, encoding: str | None = None) -> None:
         self.path, self.given_encoding, self.is_packed = path, encoding, False
         self.is_packed = self.opening.startswith(b"\x1f\x8b")
@@ -135,7 +135,7 @@ class Source:
 
 def read_word_list(key: str, file: object) -> list[str]:
     with blaming(f"{key}{file}"):
-        (source := Source(Path(str(file)).expanduser())).check_size()
+        (source := InputFile(Path(str(file)).expanduser())).check_size()
         if not (lines := [line.strip() for line in source.lines() if line.strip()]):
             raise UserError("is empty. Give a file with a word on each line.")
     return lines

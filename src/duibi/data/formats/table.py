@@ -24,7 +24,7 @@ class Number(float):
         self.typed = typed
 
 
-class Record(NamedTuple):
+class RawRow(NamedTuple):
     line: int
     cells: list[str]
     values: list[Any] | None = None  # the cells as they were typed, where those are wanted
@@ -62,7 +62,7 @@ class Table:
     `names` is set where the format names its columns; otherwise row one may be a header.
     """
 
-    records: Iterator[Record]
+    records: Iterator[RawRow]
     names: list[str] | None = None
     inner: Collection[int] = ()  # the columns that came from within a nested object
     lists: Collection[int] = ()

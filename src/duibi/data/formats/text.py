@@ -14,8 +14,8 @@ from duibi.data.cells import NEARLY_ALL, mostly
 from duibi.data.columns import Expected
 from duibi.data.formats.delimited import Delimited, Layout, Lines, find_layout, single_column
 from duibi.data.formats.objects import is_json, json_table
-from duibi.data.formats.source import Source
-from duibi.data.formats.table import Record, Table, as_cell
+from duibi.data.formats.source import InputFile
+from duibi.data.formats.table import RawRow, Table, as_cell
 from duibi.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ _FASTTEXT_CELL = re.compile(r"(__label__\S+ *)+")
 _WEB_PAGE = re.compile(r"\s*<(\?xml|!doctype html|html|table|meta)\b", re.IGNORECASE)
 
 
-def text_table(source: Source, expected: Expected) -> Table:
+def text_table(source: InputFile, expected: Expected) -> Table:
     if is_json(opening := source.first_text()):
         return json_table(source, opening, expected)
     if _WEB_PAGE.match(opening) and re.search("<table", opening, re.IGNORECASE):
@@ -54,7 +54,7 @@ def text_table(source: Source, expected: Expected) -> Table:
     if sides and not _is_delimited(find_layout(source.lines, delimiters), rows, expected):
         log.info("Each line is read as a text with its label %s", sides[0])
         halves = ((n, _halves(line, sides[0] == "first")) for n, line in source.numbered())
-        return Table(Record(n, [as_cell(cell, n) for cell in cells]) for n, cells in halves)
+        return Table(RawRow(n, [as_cell(cell, n) for cell in cells]) for n, cells in halves)
     return replace(_table(source.lines, delimiters), is_plain=is_plain)
 
 
@@ -75,10 +75,10 @@ def _table(lines: Lines, delimiters: str) -> Table:
     return Table(Delimited(lines, layout).records())
 
 
-def _fasttext(number: int, line: str) -> Record:
+def _fasttext(number: int, line: str) -> RawRow:
     labels = " ".join(label.rstrip(",") for label in _FASTTEXT.findall(line))
     text = _FASTTEXT.sub("", line).partition(" __comment__")[0].strip().removeprefix(", ")
-    return Record(number, [labels, as_cell(text, number)])
+    return RawRow(number, [labels, as_cell(text, number)])
 
 
 def _halves(line: str, is_first: bool) -> list[str]:

@@ -10,8 +10,8 @@ import python_calamine as calamine
 
 from duibi.data import limits
 from duibi.data.columns import SHEETS_OF, Expected
-from duibi.data.formats.source import Source
-from duibi.data.formats.table import Record, Table, as_cell
+from duibi.data.formats.source import InputFile
+from duibi.data.formats.table import RawRow, Table, as_cell
 from duibi.errors import UserError
 from duibi.wording import listed
 
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _MOST_ROWS_OF_NOTES = 10
 
 
-def workbook_table(source: Source, expected: Expected) -> Table:
+def workbook_table(source: InputFile, expected: Expected) -> Table:
     try:
         with source.binary() as file:
             if source.opening.startswith(b"PK"):
@@ -64,7 +64,7 @@ def _sheet(book: Any, expected: Expected) -> tuple[Any, list[Any]]:
         return book.get_sheet_by_name(name, load_merged_cells=False), []
 
 
-def _records(sheet: Any, merges: list[Any], is_typed: bool) -> Iterator[Record]:
+def _records(sheet: Any, merges: list[Any], is_typed: bool) -> Iterator[RawRow]:
     margin = [""] * sheet.start[1]  # calamine leaves out empty columns on the left
     merged = defaultdict(list)  # a label that is merged down over several rows belongs to each
     for (top, column), (bottom, right) in merges:
@@ -79,7 +79,7 @@ def _records(sheet: Any, merges: list[Any], is_typed: bool) -> Iterator[Record]:
             above = values
         if above:
             cells = [str(v).upper() if isinstance(v, bool) else as_cell(v, row + 1) for v in values]
-            yield Record(row + 1, cells, values if is_typed else None)
+            yield RawRow(row + 1, cells, values if is_typed else None)
 
 
 def _as_shown(value: Any) -> Any:

@@ -1,1 +1,0 @@
-"""From overrides to a checked job with its hash, and from its config to objects."""

@@ -1,1 +1,0 @@
-"""Getting jobs done: reused, or trained here, in worker processes or on a cluster."""

@@ -1,1 +1,0 @@
-"""The MLflow store: finding runs, writing them, and keeping it in order."""
