@@ -31,7 +31,7 @@ test-cluster: .venv/dev.installed
 	$(BIN)/pytest tests/cluster
 
 test-encoders: .venv/dev.installed
-	$(BIN)/pytest --numprocesses 2 tests/encoders
+	$(BIN)/pytest --numprocesses 2 tests/checkpoints
 
 # Uses the active environment if it has duibi and pytest, as that may hold the torch for your card.
 IS_ACTIVE := $(shell command -v duibi >/dev/null && command -v pytest)

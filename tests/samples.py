@@ -13,11 +13,11 @@ import psutil
 import torch
 import transformers
 
+from duibi.config import instantiate
+from duibi.config.compose import Composer
 from duibi.data import DataSettings, Example
 from duibi.data.inputs import open_sheet
 from duibi.data.reading import read_examples
-from duibi.config import instantiate
-from duibi.config.compose import Composer
 from duibi.planning.planner import Planner
 from duibi.store.store import Store
 from duibi.training.datamodule import Corpus
@@ -84,9 +84,9 @@ def plan(*overrides):
 def parts(*overrides):
     """The blueprint and the hardware that these overrides describe."""
     job = plan(*overrides)
-    return instantiate.blueprint(job.settings, job.checkpoint, job.word_lists), instantiate.hardware(
-        job.settings
-    )
+    return instantiate.blueprint(
+        job.settings, job.checkpoint, job.word_lists
+    ), instantiate.hardware(job.settings)
 
 
 def untrained(overrides, rows):

@@ -9,9 +9,9 @@ import pytest
 from samples import reviews, write_csv
 
 import duibi
+from duibi.checksums import read_checksums
 from duibi.destinations import Destination, FolderDestination, protect
 from duibi.errors import UserError
-from duibi.checksums import read_checksums
 
 DATA = "data.train=reviews.csv"
 NOT_OURS, AN_INPUT = "not a file as duibi wrote it", "would write over an input"

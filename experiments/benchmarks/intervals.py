@@ -18,10 +18,10 @@ from scipy import sparse
 
 from duibi.analysis.bootstrap import Seeds, resample
 from duibi.analysis.significance import Estimate
+from duibi.config.compose import Composer
 from duibi.data import Example, load_dataset
 from duibi.data.cutting import Cut
 from duibi.metrics import LabelScorer
-from duibi.config.compose import Composer
 
 FOLDS = SEEDS = 5
 TRUE_SEEDS = 10  # further ones, over which the random learner's truth is taken

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import duibi.mlflow_defaults  # noqa: F401 (before anything imports MLflow)
 from duibi.errors import StoreError, UserError
 
 if TYPE_CHECKING:

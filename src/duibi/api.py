@@ -8,24 +8,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from duibi.analysis import Audit, Comparison
+from duibi.config.frames import as_overrides
 from duibi.data import Example
 from duibi.imports import importing
-from duibi.workflows.compare import compare_runs
-from duibi.workflows.inspect import inspect_data
-from duibi.workflows.train import launch_runs
-from duibi.workflows.compare import File, Outputs
-from duibi.config.frames import as_overrides
+from duibi.schema.record import Record, Result
 from duibi.serving.outputs import prediction_file
 from duibi.serving.predictor import Predictor
-from duibi.schema.record import Record, Result
-from duibi.workflows.sweep import Forecast, Outcome, Sweep
 from duibi.store.store import Store
+from duibi.workflows.compare import File, Outputs, compare_runs
+from duibi.workflows.inspect import inspect_data
+from duibi.workflows.sweep import Forecast, Outcome, Sweep
+from duibi.workflows.train import launch_runs
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from duibi.serving.summary import Export
     from duibi.workflows.reproduce import Reproduction
-    from duibi.serving.export import Export
 
 type Frames = DataFrame | Mapping[str, DataFrame]  # one to cut, or one for each split
 type Texts = Iterable[str] | Iterable[tuple[Any, ...]] | DataFrame | Path

@@ -37,3 +37,15 @@ def suggest(wrong: str, choices: Iterable[str], most: int = 20) -> str:
 def first_line(error: BaseException) -> str:
     """Of a library's error, to quote in one of ours."""
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def failure_reason(error: Exception) -> str:
+    """Why a run failed, in one line."""
+    said = first_line(error)
+    if isinstance(error, UserError | StoreError):
+        return said
+    if isinstance(error, DivergedError):
+        return f"diverged: {said}"
+    if isinstance(error, MemoryError) or "out of memory" in said or "can't allocate memory" in said:
+        return "out of memory. Lower batch_size and raise accumulate, or lower max_len."
+    return said if said == type(error).__name__ else f"{type(error).__name__}: {said}"

@@ -1,3 +1,5 @@
+"""Temporary files and folders."""
+
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,3 +13,8 @@ def replacing(path: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=".duibi-", dir=path.parent) as scratch:
         yield (partial := Path(scratch, path.name))
         partial.replace(path)
+
+
+def shared_scratch() -> tempfile.TemporaryDirectory[str]:
+    """A temporary folder within the current one, which a cluster's nodes share."""
+    return tempfile.TemporaryDirectory(prefix=".duibi-", dir=Path.cwd())

@@ -20,4 +20,6 @@ def table(
     cells = [[printable("" if cell is None else cell) for cell in row] for row in rows]
     kept = [i for i in range(len(header)) if any(row[i] for row in cells)]
     cells = [[row[i] for i in kept] for row in cells]
-    return TextTable(printable(title), [printable(header[i]) for i in kept], cells, frozenset(words))
+    return TextTable(
+        printable(title), [printable(header[i]) for i in kept], cells, frozenset(words)
+    )

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import duibi
-from duibi.workflows.train import launch_runs
 from duibi.launch.progress import Progress
 from duibi.store.store import Store
+from duibi.workflows.train import launch_runs
 
 TWO = ["runtime.processes=2", "runtime.devices=cpu", "runtime.precision=fp32"]
 

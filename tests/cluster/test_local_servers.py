@@ -21,10 +21,7 @@ TEXTS = [row.text for row in reviews(6, seed=3)]
 
 
 def test_processes_that_race_to_make_a_store_all_succeed(tmp_path):
-    code = (
-        "from duibi.store.store import Store\n"
-        "print(Store.open(create=True).use_experiment('x'))"
-    )
+    code = "from duibi.store.store import Store\nprint(Store.open(create=True).use_experiment('x'))"
     options = {"cwd": tmp_path, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     racers = [subprocess.Popen([sys.executable, "-c", code], **options) for _ in range(3)]
     assert {racer.communicate()[0].strip() for racer in racers} == {b"1"}

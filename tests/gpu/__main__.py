@@ -55,7 +55,7 @@ def outcome(case):
 
 
 def tests(report, limit):
-    files = [*TESTS.glob("test_*.py"), *TESTS.glob("cluster/test_*.py")]
+    files = TESTS.rglob("test_*.py")
     marked = [file for file in sorted(files) if "mark.gpu" in file.read_text("utf-8")]
     status, cases = pytest_cases(["-m", "gpu", *marked], report, limit)
     counts = Counter(result for _, result, _ in cases)

@@ -9,8 +9,8 @@ from unittest.mock import patch
 from contender import Stopwatch, TimedEnoughError, serve
 
 import duibi
-from duibi.workflows.train import launch_runs
 from duibi.launch.progress import Progress
+from duibi.workflows.train import launch_runs
 
 
 def step(overrides, skip, steps, **_):

@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 import transformers
 
+from duibi.config.compose import Composer
+from duibi.config.instantiate import blueprint
 from duibi.data import fetch_checkpoint, load_dataset
 from duibi.encoders import Bert
 from duibi.errors import UserError
-from duibi.config.instantiate import blueprint
-from duibi.config.compose import Composer
 from duibi.planning.planner import Planner
 from duibi.training.datamodule import Corpus
 from duibi.training.hardware import choose_hardware

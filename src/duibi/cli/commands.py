@@ -13,15 +13,15 @@ from duibi.analysis.verdict import NEXT_STEPS
 from duibi.cli import tables
 from duibi.cli.grid import grid
 from duibi.cli.terminal import Terminal
-from duibi.errors import UserError
-from duibi.workflows.compare import Outputs, compare_runs
-from duibi.workflows.train import launch_runs
 from duibi.config.compose import Composer
 from duibi.config.overrides import quote_override
+from duibi.errors import UserError
 from duibi.schema.record import Record, Result, leak_note
-from duibi.workflows.sweep import Forecast, Sweep
-from duibi.workflows.ui import serve
 from duibi.wording import duration, printable
+from duibi.workflows.compare import Outputs, compare_runs
+from duibi.workflows.sweep import Forecast, Sweep
+from duibi.workflows.train import launch_runs
+from duibi.workflows.ui import serve
 
 
 def train(arguments: Namespace, terminal: Terminal) -> int:

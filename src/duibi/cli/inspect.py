@@ -5,8 +5,8 @@ from argparse import Namespace
 from duibi.analysis import audit_text
 from duibi.cli.grid import grid
 from duibi.cli.terminal import Terminal
-from duibi.workflows.inspect import inspect_data
 from duibi.wording import printable
+from duibi.workflows.inspect import inspect_data
 
 
 def inspect(arguments: Namespace, terminal: Terminal) -> int:

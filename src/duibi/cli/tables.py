@@ -11,9 +11,9 @@ from duibi.cli.grid import grid
 from duibi.metrics import scale_of
 from duibi.schema.checked import flatten
 from duibi.schema.record import UNSEEN, Record, Result
-from duibi.workflows.sweep import Forecast, Planned
 from duibi.table import TextTable
 from duibi.wording import duration, percent, printable
+from duibi.workflows.sweep import Forecast, Planned
 
 SHORT_HASH = plain.SHORT_HASH
 _LIKELIHOOD = "test/mlm_likelihood"

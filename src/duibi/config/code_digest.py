@@ -10,9 +10,9 @@ from typing import TypeGuard, cast
 
 import platformdirs
 
+from duibi.config.user_code import digest_sources
 from duibi.digests import digest_data, digest_file
 from duibi.files import replacing
-from duibi.config.user_code import digest_sources
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -24,8 +24,8 @@ _INCLUDED = (
     *("data/clusters.py", "data/dataset.py", "data/minhash.py", "data/near_copies.py"),
     *("data/formats/source.py", "data/raw.py", "data/splits.py"),
     *("digests.py", "words/vector_file.py"),
-    *("runs/config/assemble.py", "runs/execution/artifacts.py", "runs/execution/teaching.py"),
-    *("runs/execution/team.py", "runs/execution/worker.py"),
+    *("config/instantiate.py", "launch/artifacts.py", "launch/ddp.py", "launch/session.py"),
+    "launch/teacher.py",
 )
 # These measure costs, word a warning, or work on a model that is already stored.
 _EXCLUDED = (

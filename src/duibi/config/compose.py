@@ -22,18 +22,12 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from duibi.errors import UserError, suggest
 from duibi.config.brackets import split_items
-from duibi.schema.checked import flatten
 from duibi.config.loader import Loader
-from duibi.config.overrides import (
-    is_for_hydra,
-    parse_overrides,
-    quote_override,
-    quote_text,
-    split_override,
-)
-from duibi.schema.settings import AXES, Settings
+from duibi.config.overrides import is_for_hydra, parse_overrides, quote_override, quote_text
+from duibi.errors import UserError, suggest
+from duibi.schema.checked import flatten
+from duibi.schema.settings import AXES, Settings, split_override
 
 log = logging.getLogger(__name__)
 

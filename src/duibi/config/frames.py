@@ -10,13 +10,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from duibi.config.overrides import quote_text
 from duibi.data import Columns, DataSettings, Example
 from duibi.data.formats.table import as_cell
 from duibi.data.inputs import open_sheet
 from duibi.data.reading import read_examples
 from duibi.data.settings import FRAME
 from duibi.errors import UserError, blaming
-from duibi.config.overrides import quote_text
 from duibi.files import shared_scratch
 from duibi.wording import shorten
 

@@ -11,13 +11,12 @@ from hydra._internal.utils import _locate
 from hydra.utils import instantiate
 from pydantic import TypeAdapter, ValidationError
 
+from duibi.config.user_code import targets
 from duibi.data import Checkpoint
 from duibi.encoders.cleaned import Cleaned
 from duibi.errors import UserError, suggest
 from duibi.schema.checked import explain
-from duibi.schema.settings import Part, Settings
-from duibi.config.user_code import targets
-from duibi.planning.word_lists import WordLists
+from duibi.schema.settings import Part, Settings, WordLists
 from duibi.text import Cleaner
 from duibi.training.answering import Outline
 

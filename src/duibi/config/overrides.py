@@ -11,8 +11,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import ChoiceSweep, Override, Quote, QuotedString, Transformer
 from hydra.errors import HydraException
 
-from duibi.errors import UserError
 from duibi.config.brackets import enclosed, split_items
+from duibi.errors import UserError
+from duibi.schema.settings import split_override
 
 # Their values are text even when they look like something else: name=1e5, data.train=1234e567.
 _TEXT_KEYS = {"name", "metric", "data.train", "data.dev", "data.test", "model.pretrained"}
@@ -26,12 +27,6 @@ _PLAIN = re.compile(r"[A-Za-z0-9_.+\-/]*")
 _CALL = re.compile(r"(range|choice|glob|interval|sort|shuffle|tag|int|float|str|bool)\(")
 _HYDRA_SYNTAX = re.compile(rf"""['"\[{{]|.*\$\{{|{_CALL.pattern}""")
 _ARGUMENT = re.compile(r"((?:list|sweep|reverse|value|include|exclude)=|)(.*)", re.DOTALL)
-
-
-def split_override(override: str) -> tuple[str, str]:
-    """The key without Hydra's prefixes, and the value as typed."""
-    key, _, value = override.partition("=")
-    return key.lstrip("+~"), value
 
 
 def is_for_hydra(override: str) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from duibi.errors import UserError
-from duibi.schema.checked import flatten
 from duibi.config.compose import Composer
 from duibi.config.overrides import spell
+from duibi.errors import UserError
+from duibi.schema.checked import flatten
 from duibi.schema.settings import Settings
 
 _NOT_RESTATED = ("seed", "data.public", "data.keep_rows", "model.ignores")

@@ -8,9 +8,9 @@ import numpy as np
 from omegaconf import OmegaConf
 
 from duibi.analysis import pictures
-from duibi.planning.planner import Job
-from duibi.schema.settings import FILE_KEYS, paths_in
+from duibi.checksums import write_checksums
 from duibi.schema.environment import Environment
+from duibi.schema.job import Job
 from duibi.schema.record import (
     RECORD,
     TRAINED_ON,
@@ -24,7 +24,7 @@ from duibi.schema.record import (
     write_lines,
 )
 from duibi.schema.saved_model import SavedModel
-from duibi.checksums import write_checksums
+from duibi.schema.settings import FILE_KEYS, paths_in
 from duibi.training import ENCODER, MODEL, STATE, WEIGHTS
 from duibi.training.datamodule import Corpus
 from duibi.training.fit import Fitted

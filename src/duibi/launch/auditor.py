@@ -8,7 +8,7 @@ from mlflow.entities import Run
 from duibi.analysis import Audit, audit_dataset
 from duibi.analysis.audit_text import findings
 from duibi.digests import digest_data
-from duibi.planning.planner import Job
+from duibi.schema.job import Job
 from duibi.schema.record import AUDIT
 from duibi.store.store import Store
 

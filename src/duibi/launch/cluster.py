@@ -14,18 +14,19 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from duibi.errors import first_line
 from duibi.config.compose import Composer, resolve
 from duibi.config.overrides import is_for_hydra
-from duibi.planning.planner import Job, Planner
+from duibi.config.software import Software
 from duibi.config.user_code import project_on_path
-from duibi.schema.environment import Software
+from duibi.errors import first_line
+from duibi.files import shared_scratch
 from duibi.launch.auditor import Auditor
 from duibi.launch.executor import Executor
 from duibi.launch.progress import Progress
 from duibi.launch.worker import Worker
+from duibi.planning.planner import Planner
+from duibi.schema.job import Job
 from duibi.schema.record import Result
-from duibi.files import shared_scratch
 from duibi.store.owners import close_abandoned
 
 log = logging.getLogger(__name__)
@@ -94,7 +95,7 @@ class RemoteTask:
 
     folder: Path
     machine: str
-    audits: bool  # a sweeper's jobs pass through no Launcher, which would do that
+    audits: bool  # a sweeper's jobs pass through no Scheduler, which would do that
 
     def __call__(self, config: DictConfig) -> float:
         hydra = HydraConfig.get()

@@ -1,18 +1,14 @@
-"""The further processes of a run that several share. The one that has the job is rank 0."""
+"""Starts the other processes of a DDP run. The process that has the job is rank 0."""
 
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 
-from duibi.errors import DivergedError
-from duibi.planning.planner import Job
-from duibi.launch.process import WorkerProcess, Event
-from duibi.launch.executor import check
-from duibi.launch.progress import Watch
-from duibi.launch.worker import Worker, failure_reason
+from duibi.launch.process import Event, WorkerProcess
+from duibi.schema.job import Job
 from duibi.training.distributed import abort_group, joined
 from duibi.training.hardware import Hardware
 from duibi.training.resume import Checkpointing
@@ -21,7 +17,10 @@ _LAST_WORDS_SECONDS = 3
 
 
 @contextmanager
-def team(job: Job, hardware: Hardware, checkpointing: Checkpointing | None) -> Iterator[Hardware]:
+def process_group(
+    job: Job, hardware: Hardware, checkpointing: Checkpointing | None
+) -> Iterator[Hardware]:
+    """Starts the other ranks, and yields the hardware of rank 0."""
     if hardware.processes == 1:
         yield hardware
         return
@@ -32,7 +31,7 @@ def team(job: Job, hardware: Hardware, checkpointing: Checkpointing | None) -> I
         for _ in range(1, hardware.processes):
             helpers.append(helper := WorkerProcess(events, hardware.device.type, {}))
             exits.callback(helper.kill)
-            helper.call(check, job)
+            helper.call("session.check", job)
         ready = 0
         while ready < len(helpers):  # the group would wait long for one that cannot start
             event = events.get()
@@ -40,7 +39,7 @@ def team(job: Job, hardware: Hardware, checkpointing: Checkpointing | None) -> I
                 raise RuntimeError(f"a second process could not start: {event.value}")
             ready += event.kind == "returned"
         for rank, helper in enumerate(helpers, 1):
-            helper.call(_assist, job, hardware, rank, meeting_place, checkpointing)
+            helper.call("session.assist", job, hardware, rank, meeting_place, checkpointing)
         reasons: list[str] = []
         watcher = threading.Thread(target=_watch, args=(events, reasons), daemon=True)
         watcher.start()
@@ -62,20 +61,3 @@ def _watch(events: SimpleQueue[Event], reasons: list[str]) -> None:
     if event.value:
         reasons.append(str(event.value))
         abort_group()
-
-
-def _assist(
-    worker: Worker,
-    job: Job,
-    first: Hardware,
-    rank: int,
-    meeting_place: Path,
-    checkpointing: Checkpointing | None,
-) -> str | None:
-    """Returns why it failed. A divergence is for rank 0 to report, which meets it too."""
-    try:
-        with joined(first, rank, meeting_place) as hardware, suppress(DivergedError):
-            worker.session.fit(job, hardware, Watch(), checkpointing)
-    except Exception as error:
-        return failure_reason(error)
-    return None

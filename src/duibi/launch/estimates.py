@@ -4,7 +4,7 @@ import time
 
 from pydantic_core import to_json
 
-from duibi.planning.planner import Job
+from duibi.schema.job import Job
 from duibi.training.model import Model
 
 _FORWARD_SHARE = 1 / 3  # of a training step's time

@@ -4,33 +4,13 @@ import logging
 import random
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from duibi.planning.planner import Job
+from duibi.launch.needs import Needs, RunEstimate
 from duibi.launch.worker import Worker
+from duibi.schema.job import Job
 from duibi.schema.record import Result
 
 log = logging.getLogger(__name__)
-
-
-class Needs(NamedTuple):
-    gpu: bool
-    disk_bytes: int
-    torch_has_cuda: bool = True
-    architectures: Sequence[str] = ()  # of the GPUs that torch has kernels for
-
-
-class RunEstimate(NamedTuple):
-    seconds: float
-    disk_bytes: int
-
-
-def check(worker: Worker, job: Job) -> Needs:
-    return worker.session.check(job)
-
-
-def estimate(worker: Worker, job: Job) -> RunEstimate | str:
-    return worker.session.estimate(job)
 
 
 class Executor:
@@ -53,7 +33,7 @@ class Executor:
 
     def estimate(self, job: Job) -> RunEstimate | str:
         """Or why the run would fail."""
-        return estimate(self.worker, job)
+        return self.worker.session.estimate(job)
 
     def runs_at_once(self, job: Job) -> int:
         return 1
@@ -67,7 +47,7 @@ class Executor:
         while True:
             for job in self._ready():
                 self.waiting.remove(job)
-                if result := self.worker.attempt(job):
+                if result := self.worker.run_job(job):
                     return job, result
                 self._put_off(job)
             time.sleep(0.2)
@@ -76,7 +56,7 @@ class Executor:
         self.worker.close()
 
     def _check(self, job: Job) -> Needs:
-        return check(self.worker, job)
+        return self.worker.session.check(job)
 
     def _ready(self) -> list[Job]:
         now = time.monotonic()

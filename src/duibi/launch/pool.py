@@ -2,19 +2,19 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
-from typing import Any
 
 from duibi.errors import UserError
-from duibi.planning.planner import Job
-from duibi.schema.settings import Runtime
-from duibi.launch.process import WorkerProcess, Event
-from duibi.launch.executor import RunEstimate, Executor, Needs, estimate, check
+from duibi.launch.executor import Executor
 from duibi.launch.gpus import Gpu, chosen_gpus, visible_gpus
+from duibi.launch.needs import Needs, RunEstimate
+from duibi.launch.process import Event, WorkerProcess
 from duibi.launch.worker import Worker
+from duibi.schema.job import Job
 from duibi.schema.record import Result
+from duibi.schema.settings import Runtime
 from duibi.store.owners import close_abandoned
 from duibi.training.kernels import missing_kernels
 
@@ -58,7 +58,7 @@ class ProcessPool(Executor):
     def estimate(self, job: Job) -> RunEstimate | str:
         while (slot := self._free_slot(job)) is None:
             time.sleep(0.2)
-        return self._ask(slot, estimate, job).value
+        return self._ask(slot, "session.estimate", job).value
 
     def runs_at_once(self, job: Job) -> int:
         """Runs that share a device share its speed too, so only devices count."""
@@ -84,7 +84,7 @@ class ProcessPool(Executor):
             self._retire(slot)
 
     def _check(self, job: Job) -> Needs:
-        event = self._ask(self.slots[0], check, job)
+        event = self._ask(self.slots[0], "session.check", job)
         needs = event.value if event.kind == "returned" else Needs(job.expense > 0, 0)
         if needs.gpu and self.gpus and not needs.torch_has_cuda:
             problem = "There is a GPU, but this build of torch has no CUDA"
@@ -121,7 +121,7 @@ class ProcessPool(Executor):
                 continue
             if slot := self._free_slot(job):
                 self.waiting.remove(job)
-                self._start(slot, Worker.stages if slot.stores_aside else Worker.attempt, job)
+                self._start(slot, "stages" if slot.stores_aside else "run_job", job)
             else:
                 full.add(kind)
 
@@ -165,9 +165,9 @@ class ProcessPool(Executor):
             )
         self._next_look = time.monotonic() + _LOOK_SECONDS
 
-    def _start(self, slot: Slot, function: Callable[..., Any], job: Job) -> None:
+    def _start(self, slot: Slot, method: str, job: Job) -> None:
         slot.job = job
-        self._process(slot).call(function, job)
+        self._process(slot).call(method, job)
 
     def _process(self, slot: Slot) -> WorkerProcess:
         if slot.process is None:
@@ -178,9 +178,9 @@ class ProcessPool(Executor):
             slot.process = WorkerProcess(self.events, device, environment)
         return slot.process
 
-    def _ask(self, slot: Slot, function: Callable[..., Any], job: Job) -> Event:
+    def _ask(self, slot: Slot, method: str, job: Job) -> Event:
         """Only for when no run is under way, since it waits for this answer alone."""
-        self._start(slot, function, job)
+        self._start(slot, method, job)
         while (ended := self._listen()) is None:
             pass
         return ended[2]

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from mlflow.entities import Run
 
+from duibi.config.software import Software
 from duibi.data import Example
 from duibi.errors import UserError
-from duibi.planning.planner import Job
-from duibi.schema.environment import Environment, Software
 from duibi.launch.workspace import Workspace
+from duibi.schema.environment import Environment
+from duibi.schema.job import Job
 from duibi.schema.record import Record, Result, predictions_file, rows_file, write_lines
 from duibi.store.faults import DeniedError
 from duibi.store.integrity import check_run

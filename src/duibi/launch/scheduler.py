@@ -7,20 +7,21 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import Self
 
+from duibi.config.software import Software
+from duibi.config.user_code import project_on_path
 from duibi.destinations import protect
 from duibi.errors import StoreError, UserError
-from duibi.planning.planner import Job
-from duibi.schema.settings import Runtime
-from duibi.config.user_code import project_on_path
-from duibi.schema.environment import Software
 from duibi.launch.auditor import Auditor
-from duibi.launch.executor import RunEstimate, Executor
+from duibi.launch.executor import Executor
 from duibi.launch.gpus import visible_gpus
+from duibi.launch.needs import RunEstimate
 from duibi.launch.pool import ProcessPool
 from duibi.launch.progress import Progress
 from duibi.launch.reuse import Reusable, find_reusable
 from duibi.launch.worker import Worker
+from duibi.schema.job import Job
 from duibi.schema.record import Result
+from duibi.schema.settings import Runtime
 from duibi.store import database
 from duibi.store.faults import FAULTS, store_error
 from duibi.store.inputs import store_files

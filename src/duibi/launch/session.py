@@ -9,24 +9,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from duibi.config import instantiate
+from duibi.config.software import Software
+from duibi.config.user_code import fresh_imports, user_modules
 from duibi.data import annotations_of
 from duibi.digests import digest_data
-from duibi.errors import UserError
-from duibi.config import instantiate
-from duibi.planning.planner import Job
-from duibi.config.user_code import fresh_imports, user_modules
-from duibi.schema.environment import Environment, Software
+from duibi.errors import DivergedError, UserError, failure_reason
 from duibi.launch.artifacts import write_run
-from duibi.launch.executor import RunEstimate, Needs
-from duibi.launch.progress import Watch
-from duibi.launch.worker import failure_reason
+from duibi.launch.ddp import process_group
 from duibi.launch.estimates import Stopwatch, TimedEnoughError, run_bytes
+from duibi.launch.needs import Needs, RunEstimate
+from duibi.launch.progress import Watch
 from duibi.launch.teacher import check_teacher, teacher_predictions
-from duibi.launch.ddp import team
+from duibi.schema.environment import Environment
+from duibi.schema.job import Job
 from duibi.schema.record import Record
 from duibi.text import SegmentCache
 from duibi.training.callbacks import Observer
 from duibi.training.datamodule import Corpus
+from duibi.training.distributed import joined
 from duibi.training.fit import Fitted, fit
 from duibi.training.hardware import Hardware, cuda_build
 from duibi.training.model import Blueprint
@@ -141,7 +142,7 @@ class TrainingSession:
             checkpointing = Checkpointing(
                 job.name, workspace / "checkpoint.pt", seconds, digest_data(alike)
             )
-        with team(job, self.hardware(job), checkpointing) as hardware:
+        with process_group(job, self.hardware(job), checkpointing) as hardware:
             corpus = self._corpus(job, hardware)
             fitted = self.fit(job, hardware, observer, checkpointing)
         predicted = fitted.predictions["dev"]
@@ -150,12 +151,31 @@ class TrainingSession:
             log.warning("%s predicts %s for every dev row: it has not learnt", job.name, said)
         return partial(write_run, job, corpus, fitted, environment)
 
+    def assist(
+        self,
+        job: Job,
+        first: Hardware,
+        rank: int,
+        meeting_place: Path,
+        checkpointing: Checkpointing | None,
+    ) -> str | None:
+        """Trains as a later rank of a DDP run, and returns why that failed, if it did."""
+        try:
+            # Rank 0 meets a divergence too, and reports it.
+            with joined(first, rank, meeting_place) as hardware, suppress(DivergedError):
+                self.fit(job, hardware, Watch(), checkpointing)
+        except Exception as error:
+            return failure_reason(error)
+        return None
+
     def fit(
         self, job: Job, hardware: Hardware, observer: Observer, checkpointing: Checkpointing | None
     ) -> Fitted:
         corpus, recipe = self._corpus(job, hardware), _recipe(job)
         if job.teacher and (distil := job.settings.distil):
-            taught = teacher_predictions(job, job.teacher, self.software, self.device, hardware.threads)
+            taught = teacher_predictions(
+                job, job.teacher, self.software, self.device, hardware.threads
+            )
             recipe = replace(recipe, distillation=Distillation(taught, **dict(distil)))
         return fit(_blueprint(job), corpus, recipe, hardware, observer, checkpointing)
 

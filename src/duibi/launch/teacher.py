@@ -8,15 +8,15 @@ import numpy as np
 import platformdirs
 from filelock import FileLock
 
+from duibi.config import instantiate
+from duibi.config.software import Software
 from duibi.data import Example, in_chunks
 from duibi.digests import digest_data
 from duibi.errors import UserError
 from duibi.files import replacing
-from duibi.config import instantiate
-from duibi.planning.lineage import Teacher
-from duibi.planning.planner import Job
-from duibi.schema.environment import Software
+from duibi.schema.job import Job
 from duibi.schema.saved_model import SavedModel
+from duibi.schema.source_run import Teacher
 from duibi.training.model import Model
 
 log = logging.getLogger(__name__)

@@ -6,13 +6,13 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from duibi.errors import DivergedError, StoreError, UserError, first_line
+from duibi.config.software import Software
+from duibi.errors import StoreError, failure_reason
 from duibi.imports import importing
-from duibi.planning.planner import Job
-from duibi.schema.environment import Software
 from duibi.launch.progress import Progress, Watch
 from duibi.launch.reuse import Reusable, find_reusable
 from duibi.launch.workspace import Workspace
+from duibi.schema.job import Job
 from duibi.schema.record import Record, Result
 from duibi.store.faults import DISK_FULL, store_error, store_errors
 from duibi.store.owners import close_abandoned, given_up, in_progress
@@ -46,12 +46,12 @@ class Worker:
         if "worker" in vars(self):
             self.session.close()
 
-    def attempt(self, job: Job) -> Result | None:
+    def run_job(self, job: Job) -> Result | None:
         """None if another process is training this hash; ask again later."""
         return finish(self.stages(job))
 
     def stages(self, job: Job) -> Stages:
-        """`attempt`, with a pause once the device is free and only the storing is left."""
+        """`run_job`, with a pause once the device is free and only the storing is left."""
         with store_errors():
             if in_progress(self.store, job.hash):
                 return None
@@ -150,14 +150,3 @@ def finish(stages: Stages) -> Result | None:
             next(stages)
         except StopIteration as end:
             return end.value
-
-
-def failure_reason(error: Exception) -> str:
-    said = first_line(error)
-    if isinstance(error, UserError | StoreError):
-        return said
-    if isinstance(error, DivergedError):
-        return f"diverged: {said}"
-    if isinstance(error, MemoryError) or "out of memory" in said or "can't allocate memory" in said:
-        return "out of memory. Lower batch_size and raise accumulate, or lower max_len."
-    return said if said == type(error).__name__ else f"{type(error).__name__}: {said}"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from duibi.errors import UserError
 from duibi.files import replacing
-from duibi.planning.planner import Job
 from duibi.schema.environment import Environment
+from duibi.schema.job import Job
 from duibi.schema.record import RECORD, Record
 from duibi.store.artifact_store import Artifacts, sync
 from duibi.store.integrity import check_run

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from duibi.errors import UserError
-from duibi.planning.planner import Job
+from duibi.schema.job import Job
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from duibi.config.overrides import spell
 from duibi.errors import UserError
-from duibi.config.overrides import spell, split_override
+from duibi.schema.settings import split_override
 
 type Grid = dict[str, Any]  # a list among its values is an axis
 type Overrides = dict[str, str]  # each as it is typed, by its key

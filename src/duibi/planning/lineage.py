@@ -2,62 +2,24 @@
 
 import json
 import logging
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from duibi.data import Dataset, DataSettings, fingerprints, repeat_key
-from duibi.digests import digest_data
-from duibi.errors import UserError
 from duibi.config.overrides import spell
-from duibi.schema.settings import Settings
+from duibi.data import Dataset, DataSettings, fingerprints, repeat_key
+from duibi.errors import UserError
+from duibi.schema.source_run import SourceRun, Teacher
+from duibi.store.stored_run import StoredRun
 from duibi.training import ENCODER, MODEL, STATE
 from duibi.wording import listed
-
-if TYPE_CHECKING:
-    from duibi.store.stored_run import StoredRun
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False)
-class SourceRun:
-    record: dict[str, Any]
-    folder: Path  # of its encoder, or a teacher's of its model
-    trained_on: np.ndarray
-
-
-class Teacher(SourceRun):
-    @property
-    def digest(self) -> str:
-        return teacher_digest(self.record)
-
-    def as_start(self, settings: Settings) -> Settings:
-        """A pruned model is its teacher's, down to how it reads a text."""
-        own = Settings.checked(self.record["config"])
-        if {each.model.encoder["_target_"] for each in (own, settings)} != {"duibi.encoders.Bert"}:
-            raise UserError(
-                f"prune is for BERT and its relatives, but the teacher is model={own.model.name} "
-                f"and this run model={settings.model.name}."
-            )
-        if own.model.method or settings.model.method or own.data.annotations == "raw":
-            raise UserError("A pre-training, or a model for few labels, cannot be pruned.")
-        parts = own.model.model_dump(include={"featurizer", "encoder", "pretrained", "revision"})
-        parts["encoder"]["dropout"] = settings.model.encoder.get("dropout")
-        task = settings.task if own.data.annotations == "outputs" else own.task  # only its decoding
-        model = settings.model.model_copy(update=parts)
-        return settings.model_copy(update={"model": model, "clean": own.clean, "task": task})
-
-
-def teacher_digest(record: dict[str, Any]) -> str:
-    return digest_data([record["hash"], record["weights_sha256"]])
-
-
 def find_parent(reference: str, dataset: Dataset) -> SourceRun:
     """A pre-training run."""
-    parent = _find("model.pretrained", reference)
+    parent = StoredRun.find("model.pretrained", reference)
     if parent.record.config.data.annotations != "raw":
         raise UserError(
             f"model.pretrained={reference} is not a run of task=pretrain. "
@@ -74,11 +36,11 @@ def find_parent(reference: str, dataset: Dataset) -> SourceRun:
 
 
 def is_pretrained_on(reference: str, settings: DataSettings) -> bool:
-    return _find("model.pretrained", reference).record.config.data.name == settings.name
+    return StoredRun.find("model.pretrained", reference).record.config.data.name == settings.name
 
 
 def find_teacher(reference: str, dataset: Dataset, settings: DataSettings) -> Teacher:
-    record, name = (found := _find("teacher", reference)).record, f"teacher={reference}"
+    record, name = (found := StoredRun.find("teacher", reference)).record, f"teacher={reference}"
     folder = found.folder(MODEL)
     is_multi = "dev/micro_f1" in record.metrics
     if (record.config.data.annotations, is_multi) != (dataset.annotations, dataset.is_multi_label):
@@ -147,9 +109,3 @@ def _labels(state: Path) -> set[str]:
     except (OSError, ValueError) as error:
         raise UserError(f"{state} is missing or damaged. Train the teacher again.") from error
     return {*task.get("labels", ()), *task.get("types", ())}
-
-
-def _find(key: str, reference: str) -> StoredRun:
-    from duibi.store.stored_run import StoredRun  # the store is made of jobs in its turn
-
-    return StoredRun.find(key, reference)

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from duibi.errors import UserError
-from duibi.schema.checked import flatten
 from duibi.config.compose import Composer
+from duibi.errors import UserError
 from duibi.planning.grids import PRETRAINED, Grid, Overrides, as_override, axes_of, names_data
-from duibi.config.overrides import split_override
-from duibi.planning.planner import Job, Planner
-from duibi.schema.settings import Settings
+from duibi.planning.planner import Planner
+from duibi.schema.checked import flatten
+from duibi.schema.job import Job
+from duibi.schema.settings import Settings, split_override
 
 type Stage = Job | str  # its hash once it is done
 type Stages = Mapping[str, Sequence[Stage]]  # by name: the one for each seed or fold

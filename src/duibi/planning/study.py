@@ -12,10 +12,9 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import Field, NonNegativeInt
 from yaml import YAMLError
 
+from duibi.config.compose import Composer
 from duibi.data.settings import MOST_FOLDS, FoldCount
 from duibi.errors import UserError, suggest
-from duibi.schema.checked import Checked, flatten
-from duibi.config.compose import Composer
 from duibi.planning.contests import Contest, contests_of
 from duibi.planning.grids import (
     PRETRAINED,
@@ -27,9 +26,7 @@ from duibi.planning.grids import (
     names_data,
 )
 from duibi.planning.lineage import is_pretrained_on
-from duibi.config.overrides import split_override
-from duibi.planning.planner import Job, Planner, is_run, named_apart
-from duibi.schema.settings import Settings
+from duibi.planning.planner import Planner, is_run, named_apart
 from duibi.planning.stages import (
     Stage,
     Stages,
@@ -38,6 +35,9 @@ from duibi.planning.stages import (
     pretraining_axes,
     teacher_axes,
 )
+from duibi.schema.checked import Checked, flatten
+from duibi.schema.job import Job
+from duibi.schema.settings import Settings, split_override
 
 log = logging.getLogger(__name__)
 

@@ -3,10 +3,8 @@
 import re
 
 from duibi.data.formats.source import read_word_list
-from duibi.schema.settings import Settings
+from duibi.schema.settings import Settings, WordLists
 from duibi.text import STOP_WORDS
-
-type WordLists = dict[str, list[str]]  # "stop_words", "dictionary" and "phrases", where in use
 
 _NOTES = re.compile(r"\t.*|(?<=[^\x00-\x7f]) +\d+( +[a-z]+)?$")  # a frequency or a type
 

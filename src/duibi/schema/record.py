@@ -13,9 +13,9 @@ from duibi.data.dataset import Leak
 from duibi.errors import UserError
 from duibi.metrics import scale_of
 from duibi.schema.checked import flatten
-from duibi.planning.planner import Job
-from duibi.schema.settings import Settings, paths_in
 from duibi.schema.environment import Environment
+from duibi.schema.job import Job
+from duibi.schema.settings import Settings, paths_in
 
 RECORD, AUDIT, REPORT = "run.json", "audit.json", "report.html"
 TRAINED_ON = "trained_on.npy"  # a fingerprint of each training text

@@ -8,10 +8,9 @@ from pydantic import BaseModel
 from duibi.data import Columns, DataSettings
 from duibi.data.columns import Column
 from duibi.errors import UserError
-from duibi.planning.planner import Job
-from duibi.schema.settings import Settings
-from duibi.planning.word_lists import WordLists
+from duibi.schema.job import Job
 from duibi.schema.record import FORMAT
+from duibi.schema.settings import Settings, WordLists
 from duibi.training import MODEL
 
 DESCRIPTION = "model.json"

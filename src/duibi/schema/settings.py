@@ -27,6 +27,7 @@ INPUT_KEYS = ("data.train", "data.dev", "data.test", "model.pretrained", *FILE_K
 _WORD_DEFAULTS = {"segmenter": "jieba", "mode": "precise", "dictionary": None}
 
 type Part = dict[str, Any]  # a `_target_` and its arguments
+type WordLists = dict[str, list[str]]  # "stop_words", "dictionary" and "phrases", where in use
 
 
 class ModelSettings(Checked):
@@ -239,3 +240,9 @@ def paths_in(value: object) -> list[Path]:
     """Those that a setting names. Some have a value that is no path."""
     named = value if isinstance(value, list) else [value]
     return [Path(each).expanduser() for each in named if isinstance(each, str) and each != REST]
+
+
+def split_override(override: str) -> tuple[str, str]:
+    """The key without Hydra's prefixes, and the value as typed."""
+    key, _, value = override.partition("=")
+    return key.lstrip("+~"), value

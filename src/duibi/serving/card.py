@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from duibi.analysis.formats import escape_markdown, markdown_table
 from duibi.analysis.tables import scores_table
-from duibi.schema.settings import FILE_KEYS
 from duibi.schema.record import Record, leak_note
+from duibi.schema.settings import FILE_KEYS
+from duibi.serving.summary import Export
 from duibi.table import table
-
-if TYPE_CHECKING:
-    from duibi.serving.export import Export
 
 _PATHS = ("data.", "teacher", *FILE_KEYS)
 

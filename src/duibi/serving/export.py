@@ -5,7 +5,6 @@ import shutil
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,89 +13,29 @@ import numpy as np
 
 from duibi.analysis.calibration import Chances
 from duibi.analysis.saved import Row
+from duibi.checksums import CHECKSUMS, read_checksums, write_checksums
+from duibi.config import instantiate
 from duibi.data import Example, in_chunks, labels_of
 from duibi.destinations import FolderDestination
 from duibi.errors import UserError
-from duibi.metrics import scale_of
-from duibi.config import instantiate
+from duibi.serving.card import model_card
+from duibi.serving.installable import write_mlflow_model
 from duibi.serving.loading import CALIBRATION
 from duibi.serving.predictor import Predictor
-from duibi.serving.card import model_card
-from duibi.checksums import CHECKSUMS, read_checksums, write_checksums
-from duibi.serving.installable import write_mlflow_model
+from duibi.serving.summary import Check, Export
 from duibi.store.inputs import inputs_of
 from duibi.store.run_files import StoredFiles
-from duibi.table import TextTable, table
 from duibi.training import ENCODER, ONNX, STOCK_WEIGHTS, WEIGHTS
 from duibi.training.answering import Answering
 from duibi.training.onnx_graph import quantize, write_graph
 from duibi.training.onnx_model import OnnxModel
 from duibi.training.stock import has_stock_form, write_stock
-from duibi.wording import megabytes, percent, roughly
 
 log = logging.getLogger(__name__)
 
 _CHECKED_ROWS, _CHECKED_CHARACTERS = 2000, 200_000
 _TOLERANCE = 1e-3  # of an output, in 32 bits
 _LEAST_AGREEMENT, _CLOSE_VALUE = 0.9, 0.25  # with int8; the second in SDs
-
-
-@dataclass(frozen=True)
-class Check:
-    """One engine on the checked rows. `agreement` is the share that it answers as PyTorch does."""
-
-    engine: str
-    score: float
-    agreement: float
-    rows_per_second: float
-    mb: float
-
-
-@dataclass
-class Export:
-    hash: str
-    folder: str
-    metric: str
-    transformers: bool = False  # whether its pipeline loads the folder
-    accuracy: float | None = None
-    coverage: float | None = None  # of dev, at that accuracy
-    test_rows: int | None = None  # that are labelled and new to the model
-    test_coverage: float | None = None  # the share of them that it answers
-    test_accuracy: float | None = None  # of those answers
-    checked_on: str | None = None
-    checks: list[Check] = field(default_factory=list)
-
-    def abstaining(self) -> str:
-        """What was asked of it with `--accuracy`, and what it did on its test rows."""
-        asked = (
-            f"It abstains where it is unsure, aiming at {percent(self.accuracy)}% right, "
-            f"and so answers {percent(self.coverage)}% of dev."
-        )
-        if not self.test_rows:
-            return f"{asked} The run has no new labelled test rows to check that on."
-        if self.test_accuracy is None:
-            return f"{asked} It answers none of the {self.test_rows:,} new test rows."
-        is_short = self.test_accuracy < (self.accuracy or 0)
-        return (
-            f"{asked} Of the {self.test_rows:,} new test rows it answers "
-            f"{percent(self.test_coverage)}%, with {percent(self.test_accuracy)}% right"
-            f"{', which is short of that aim' * is_short}."
-        )
-
-    def table(self) -> TextTable:
-        show = scale_of(self.metric).show
-        header = ["engine", self.metric, "% as pytorch", "rows/s", "size"]
-        rows = [
-            [
-                c.engine,
-                show(c.score),
-                percent(c.agreement),
-                roughly(c.rows_per_second),
-                megabytes(c.mb),
-            ]
-            for c in self.checks
-        ]
-        return table(f"Checked on {self.checked_on}", header, rows, "engine")
 
 
 def export(

@@ -10,9 +10,9 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from duibi.checksums import MLMODEL
 from duibi.digests import digest_data
 from duibi.schema.record import Record
-from duibi.checksums import MLMODEL
 
 _FOR_TORCH = {"pytorch-lightning", "torch", "torchmetrics", "transformers"}
 _SHIPPED = {".py", ".pyi", ".yaml", ".html", ".css", ".js", ".typed"}
@@ -42,7 +42,7 @@ def write_mlflow_model(folder: Path, record: Record, has_onnx: bool) -> None:
     for name, content in ((_PYTHON_ENV, python), (_CONDA_ENV, conda)):
         (folder / name).write_text(yaml.safe_dump(content, sort_keys=False), "ascii")
     flavor = {
-        "loader_module": "duibi.serving.pyfunc",
+        "loader_module": "duibi.runs.shipping.serving",
         "python_version": version,
         "env": {"conda": _CONDA_ENV, "virtualenv": _PYTHON_ENV},
     }

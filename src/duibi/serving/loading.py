@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from duibi.analysis.calibration import Calibration
+from duibi.checksums import read_checksums
+from duibi.config import instantiate
+from duibi.config.software import Software
+from duibi.config.user_code import fresh_imports, project_on_path
 from duibi.digests import digest_file
 from duibi.errors import UserError
 from duibi.imports import importing
-from duibi.config import instantiate
-from duibi.schema.settings import Settings
-from duibi.config.user_code import fresh_imports, project_on_path
-from duibi.schema.environment import Software
 from duibi.schema.record import RECORD, Record
 from duibi.schema.saved_model import SavedModel
-from duibi.checksums import read_checksums
+from duibi.schema.settings import Settings
 from duibi.training import WEIGHTS
 from duibi.training.answering import Answering
 from duibi.training.onnx_model import OnnxModel
@@ -79,4 +79,6 @@ def load_model(
         if not find_spec("torch"):
             raise UserError("This needs torch, which is not installed. Install duibi in full.")
         with importing():
-            return instantiate.trained(folder, settings, saved.word_lists, instantiate.hardware(settings))
+            return instantiate.trained(
+                folder, settings, saved.word_lists, instantiate.hardware(settings)
+            )

@@ -11,17 +11,23 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from duibi.checksums import verify
+from duibi.config.frames import as_input, labelled_examples
+from duibi.config.overrides import amend
 from duibi.data import Example, Inputs, in_chunks
 from duibi.data.spreadsheets import Row, write_rows
 from duibi.destinations import Destination
 from duibi.errors import UserError
-from duibi.config.overrides import amend
-from duibi.schema.settings import Settings
-from duibi.config.frames import as_input, labelled_examples
-from duibi.serving.loading import CALIBRATION, calibration_of, checksums_of, load_model, model_folder
-from duibi.serving.outputs import added_cells, added_names, beside, distinct
 from duibi.schema.saved_model import DESCRIPTION, SavedModel
-from duibi.checksums import verify
+from duibi.schema.settings import Settings
+from duibi.serving.loading import (
+    CALIBRATION,
+    calibration_of,
+    checksums_of,
+    load_model,
+    model_folder,
+)
+from duibi.serving.outputs import added_cells, added_names, beside, distinct
 from duibi.tasks import Task
 from duibi.training import ONNX, STATE, STOCK_WEIGHTS, WEIGHTS
 

@@ -32,7 +32,7 @@ class Served:
             raise MlflowException.invalid_parameter_value(str(error)) from error
 
 
-def _load_pyfunc(path: str) -> Served:
+def load_pyfunc(path: str) -> Served:
     return Served(path)
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from duibi.checksums import CHECKSUMS, matches, read_checksums
 from duibi.errors import UserError
 from duibi.schema.record import Record
-from duibi.checksums import CHECKSUMS, matches, read_checksums
 from duibi.store.artifact_store import Artifacts
 from duibi.store.faults import store_errors
 from duibi.training import ENCODER, MODEL, WEIGHTS

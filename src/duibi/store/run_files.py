@@ -14,9 +14,9 @@ from duibi.analysis import Audit, ScoredRun
 from duibi.analysis.calibration import Calibration, Chances
 from duibi.analysis.features import Feature, strongest_features
 from duibi.analysis.saved import Facts, Row, read_rows
-from duibi.errors import UserError
 from duibi.config.compose import Composer
 from duibi.config.restate import restate
+from duibi.errors import UserError
 from duibi.schema.record import AUDIT, RECORD, Record, predictions_file
 from duibi.store.faults import DeniedError
 from duibi.store.integrity import check_folder

@@ -19,7 +19,7 @@ from mlflow.utils.credentials import read_mlflow_creds
 from duibi.data.settings import SPLITS
 from duibi.digests import digest_data
 from duibi.errors import StoreError, UserError, suggest
-from duibi.planning.planner import Job
+from duibi.schema.job import Job
 from duibi.schema.record import RECORD, Record, rows_file
 from duibi.store import database
 from duibi.store.artifact_store import Artifacts

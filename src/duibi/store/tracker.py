@@ -12,7 +12,7 @@ from mlflow.entities import Metric, Param, Run, RunTag
 
 from duibi.digests import digest_data
 from duibi.errors import StoreError
-from duibi.planning.planner import Job
+from duibi.schema.job import Job
 from duibi.schema.record import REPORT, Record, leak_note
 from duibi.store import owners
 from duibi.store.metric_names import escape_name

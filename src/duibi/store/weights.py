@@ -8,7 +8,7 @@ from statistics import fmean
 
 from mlflow.entities import Run
 
-from duibi.planning.planner import Job
+from duibi.schema.job import Job
 from duibi.schema.record import Result
 from duibi.store.faults import DeniedError
 from duibi.store.store import PRUNABLE, Store

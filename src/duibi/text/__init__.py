@@ -6,8 +6,8 @@ from duibi.text.label_words import label_words
 from duibi.text.origins import Origins
 from duibi.text.segment import (
     Library,
-    SegmentCache,
     Mode,
+    SegmentCache,
     Segmenter,
     character_ngrams,
     characters,
@@ -25,10 +25,10 @@ __all__ = [
     "Cleaner",
     "Dictionary",
     "Library",
-    "SegmentCache",
     "Mode",
     "Origins",
     "Ragged",
+    "SegmentCache",
     "Segmenter",
     "Vocabulary",
     "character_ngrams",

@@ -70,7 +70,9 @@ def set_up(model: Model, data: TextDataModule, recipe: Recipe) -> None:
         loss.weigh(task.classes(rows), model.hardware.device)
     if recipe.distillation:
         teacher_predictions, temperature, share = recipe.distillation
-        targets = np.column_stack([rows.targets, task.as_outputs(teacher_predictions)[rows.cut.owners]])
+        targets = np.column_stack(
+            [rows.targets, task.as_outputs(teacher_predictions)[rows.cut.owners]]
+        )
         data.rows["train"] = replace(rows, targets=targets.astype(np.float32))
         head.loss = Distilled(head.loss, temperature, share, is_value="values" in task.losses)
     if recipe.pruning:

@@ -10,10 +10,10 @@ from mlflow.entities import Run
 
 from duibi.analysis import Comparison, Findings, formats, judge
 from duibi.analysis.choice import check_margin
+from duibi.config.compose import Composer
 from duibi.destinations import Destination
 from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
-from duibi.config.compose import Composer
 from duibi.schema.record import REPORT
 from duibi.store.inputs import inputs_of
 from duibi.store.run_files import StoredFiles

@@ -7,12 +7,13 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from duibi.config.compose import Composer, Plugins, resolve
-from duibi.config.overrides import parse_overrides, split_override
-from duibi.planning.planner import Planner
+from duibi.config.overrides import parse_overrides
 from duibi.launch.cluster import remote_task
-from duibi.launch.scheduler import Scheduler
 from duibi.launch.progress import Progress
+from duibi.launch.scheduler import Scheduler
+from duibi.planning.planner import Planner
 from duibi.schema.record import Result
+from duibi.schema.settings import split_override
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ def run_sweeper(
         overrides = composer.completed(overrides)
     # A sweeper would let a fixed value win over a range that comes after it.
     overrides = list({split_override(override)[0]: override for override in overrides}.values())
-    results = (_elsewhere if plugins.scheduler else _here)(composer, overrides, progress)
+    results = (_elsewhere if plugins.launcher else _here)(composer, overrides, progress)
     if scored := [result for result in results if not result.error]:
         best = max(scored, key=lambda result: result.objective)
         log.info("Best on dev: %s (%s)", best.name, best.hash[:8])

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from duibi.analysis import Audit, audit_dataset
 from duibi.analysis.audit import Lengths, Tokens
-from duibi.data import is_at_hand
-from duibi.data.sampling import evenly
-from duibi.imports import importing
 from duibi.config import instantiate
 from duibi.config.compose import Composer
 from duibi.config.overrides import quote_override
-from duibi.planning.planner import Job, Planner
 from duibi.config.user_code import project_on_path
+from duibi.data import is_at_hand
+from duibi.data.sampling import evenly
+from duibi.imports import importing
+from duibi.planning.planner import Planner
+from duibi.schema.job import Job
 from duibi.tasks import Task
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,9 @@ _MOST_TOKENIZED = 50_000  # rows of a split
 _FOR_BERT = ("model.pretrained=", "model.revision=", "clean", "task", "data=")
 
 
-def inspect_data(overrides: Sequence[str], config_dir: Path | None = None, suspects: int = 0) -> Audit:
+def inspect_data(
+    overrides: Sequence[str], config_dir: Path | None = None, suspects: int = 0
+) -> Audit:
     composer, quoted = Composer(config_dir), [quote_override(each, False) for each in overrides]
     settings, planner = composer.settings(quoted), Planner()
     audit = audit_dataset(planner.dataset(settings.folded_data))

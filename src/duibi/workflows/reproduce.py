@@ -13,21 +13,21 @@ from typing import Any
 
 from mlflow.entities import Run
 
+from duibi.config import instantiate
+from duibi.config.overrides import amend, quote_text, spell
+from duibi.config.software import Software
+from duibi.config.user_code import project_on_path
 from duibi.data import DataSettings
 from duibi.data.settings import SPLITS
 from duibi.digests import digest_data
-from duibi.errors import UserError
-from duibi.config import instantiate
-from duibi.planning.lineage import teacher_digest
-from duibi.config.overrides import amend, quote_text, spell, split_override
-from duibi.planning.planner import Job, Planner
-from duibi.schema.settings import FILE_KEYS, Settings, paths_in
-from duibi.config.user_code import project_on_path
-from duibi.schema.environment import Software
+from duibi.errors import UserError, failure_reason
 from duibi.launch.progress import Progress, Watch
-from duibi.launch.worker import failure_reason
 from duibi.launch.session import TrainingSession
+from duibi.planning.planner import Planner
+from duibi.schema.job import Job
 from duibi.schema.record import UNSEEN, Record, rows_file
+from duibi.schema.settings import FILE_KEYS, Settings, paths_in, split_override
+from duibi.schema.source_run import teacher_digest
 from duibi.store.faults import DeniedError
 from duibi.store.integrity import repair
 from duibi.store.store import SOURCE, Store

@@ -10,12 +10,13 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from optuna.trial import FrozenTrial
 
-from duibi.errors import UserError, first_line
-from duibi.schema.checked import flatten
 from duibi.config.compose import Composer
 from duibi.config.overrides import quote_override, spell
-from duibi.planning.planner import Job, Planner
+from duibi.errors import UserError, first_line
 from duibi.launch.scheduler import Scheduler
+from duibi.planning.planner import Planner
+from duibi.schema.checked import flatten
+from duibi.schema.job import Job
 from duibi.schema.record import Result
 from duibi.workflows.search_space import SearchSpace
 from duibi.workflows.search_study import SearchSettings, SearchStudy

@@ -14,9 +14,10 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from duibi.errors import UserError
 from duibi.config.compose import Composer
-from duibi.config.overrides import parse_overrides, split_override
+from duibi.config.overrides import parse_overrides
+from duibi.errors import UserError
+from duibi.schema.settings import split_override
 
 _INSIDE = 1e-6  # of an interval's width
 

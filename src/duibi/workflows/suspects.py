@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from duibi.analysis.suspects import Suspect, rank_suspects
-from duibi.data import Example, fingerprints
-from duibi.errors import UserError
-from duibi.layers import SparseRows
 from duibi.config import instantiate
 from duibi.config.compose import Composer
+from duibi.data import Example, fingerprints
+from duibi.errors import UserError
+from duibi.launch.progress import Watch
+from duibi.layers import SparseRows
 from duibi.planning.planner import Planner
 from duibi.schema.settings import Settings
-from duibi.launch.progress import Watch
 from duibi.tasks import Pieces
 from duibi.training.datamodule import Corpus
 from duibi.training.fit import fit

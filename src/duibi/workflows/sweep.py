@@ -9,22 +9,23 @@ from mlflow.entities import Run
 
 from duibi.analysis import Comparison, Findings, judge
 from duibi.analysis.choice import check_margin
+from duibi.config.compose import Composer
+from duibi.config.overrides import is_for_hydra, quote_override
 from duibi.digests import digest_data
 from duibi.errors import UserError
-from duibi.workflows.compare import Outputs, log_report, stored_files, write_outputs
-from duibi.config.compose import Composer
-from duibi.planning.contests import Contest
-from duibi.config.overrides import is_for_hydra, quote_override
-from duibi.planning.planner import Job, Planner
-from duibi.planning.study import read_study
-from duibi.launch.executor import RunEstimate
-from duibi.launch.scheduler import Scheduler, disk_bytes
+from duibi.launch.needs import RunEstimate
 from duibi.launch.progress import Progress
-from duibi.workflows.train import make_launcher
+from duibi.launch.scheduler import Scheduler, disk_bytes
+from duibi.planning.contests import Contest
+from duibi.planning.planner import Planner
+from duibi.planning.study import read_study
+from duibi.schema.job import Job
 from duibi.schema.record import Result
 from duibi.store import database
 from duibi.store.inputs import store_files
 from duibi.store.store import REFERENCE, Store
+from duibi.workflows.compare import Outputs, log_report, stored_files, write_outputs
+from duibi.workflows.train import make_scheduler
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Sweep:
     ) -> Outcome:
         files = outputs.checked(self._inputs)
         check_margin(margin)
-        with make_launcher(self.composer, self.plugins, progress) as scheduler:
+        with make_scheduler(self.composer, self.plugins, progress) as scheduler:
             first = self._train_stages(scheduler)
             if any(result.error for result in first):
                 return Outcome(first, None)

@@ -5,15 +5,15 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from duibi.errors import UserError
 from duibi.config.compose import Composer, Plugins
 from duibi.config.overrides import quote_override
-from duibi.planning.planner import Planner, named_apart
+from duibi.errors import UserError
 from duibi.launch.cluster import Cluster
-from duibi.launch.scheduler import Scheduler
 from duibi.launch.progress import Progress
-from duibi.workflows.hydra_sweeper import run_sweeper
+from duibi.launch.scheduler import Scheduler
+from duibi.planning.planner import Planner, named_apart
 from duibi.schema.record import Result
+from duibi.workflows.hydra_sweeper import run_sweeper
 
 _PLUGIN_GROUPS = ("hydra/launcher", "hydra/sweeper")
 
@@ -34,7 +34,7 @@ def launch_runs(
             )
         from duibi.workflows.search import search
 
-        with make_launcher(composer, plugins, progress) as scheduler:
+        with make_scheduler(composer, plugins, progress) as scheduler:
             return search(composer, quoted, plugins.config, scheduler)
     if plugins and plugins.sweeper:
         return run_sweeper(composer, quoted, plugins, progress or Progress())
@@ -45,13 +45,13 @@ def launch_runs(
     ]
     settings = [composer.settings(run) for run in runs]  # all of them, before any file is read
     jobs = [planner.plan(*pair) for pair in zip(settings, runs, strict=True)]
-    with make_launcher(composer, plugins, progress) as scheduler:
+    with make_scheduler(composer, plugins, progress) as scheduler:
         return scheduler.run(named_apart(jobs) if multirun else jobs)
 
 
-def make_launcher(
+def make_scheduler(
     composer: Composer, plugins: Plugins | None, progress: Progress | None
 ) -> Scheduler:
-    if plugins and plugins.scheduler:
+    if plugins and plugins.launcher:
         return Scheduler(progress, partial(Cluster, composer=composer, config=plugins.config))
     return Scheduler(progress)

@@ -1,1 +1,1 @@
-"""From a run to a folder that stands alone, and from that to a server."""
+"""Holds only the module that exports name as their MLflow loader."""

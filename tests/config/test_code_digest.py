@@ -15,15 +15,14 @@ WITHOUT_EFFECT = {
     "all that it produces is in the hash": """
         data.columns data.folds data.formats data.formats.objects data.formats.table
         data.formats.text data.inputs data.labelled data.names data.reading data.settings data.sheet
-        runs.config.lineage runs.config.plan runs.config.settings runs.config.word_lists""",
+        schema.job schema.settings schema.source_run""",
     "it only words, refuses or draws": """
-        analysis analysis.confusion data.limits errors runs.config.checked training.kernels
-        wording""",
+        analysis analysis.confusion data.limits errors schema.checked training.kernels wording""",
     "it measures or reports": """
-        clock runs.environment runs.execution.progress runs.execution.stopwatch training.memory""",
+        clock config.software launch.estimates launch.needs launch.progress schema.environment
+        training.memory""",
     "it finds, carries or stores what others compute": """
-        files imports runs.config.user_code runs.execution.child runs.execution.executor
-        runs.execution.runner runs.record runs.saved_model runs.shipping.checksums""",
+        checksums config.user_code files imports launch.process schema.record schema.saved_model""",
 }
 
 

@@ -12,7 +12,7 @@ from duibi.analysis.significance import Estimate, holm
 from duibi.metrics import LabelScorer
 
 SCORER = LabelScorer(GOLD)
-SIMULATION = runpy.run_path(str(Path(__file__).parents[1] / "experiments/benchmarks/verdicts.py"))
+SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "experiments/benchmarks/verdicts.py"))
 
 
 def estimate(first, second, gold=GOLD):

@@ -19,7 +19,7 @@ from duibi.errors import UserError
 from duibi.layers import Batch, Rounding
 from duibi.training.model import Model
 
-NEZHA = Path(__file__).parent / "nezha"
+NEZHA = Path(__file__).parents[1] / "nezha"
 MASK = torch.arange(13) < torch.tensor([[13], [3], [8]])
 IDS = torch.randint(5, 30, MASK.shape, generator=torch.Generator().manual_seed(0)) * MASK
 TYPES = (torch.arange(13) >= 2) * MASK.long()

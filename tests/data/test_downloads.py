@@ -13,10 +13,10 @@ import transformers
 from huggingface_hub import constants
 from samples import plan, reviews, write_csv
 
+from duibi.config.compose import Composer
 from duibi.data import DataSettings, fetch_checkpoint, load_dataset, repeat_key
 from duibi.digests import digest_data, digest_file
 from duibi.errors import UserError
-from duibi.config.compose import Composer
 from duibi.planning.planner import Planner
 
 COMMIT = "1" * 40

@@ -11,12 +11,11 @@ from uuid import UUID
 import pytest
 from samples import plan
 
+from duibi.config.software import Software
 from duibi.errors import UserError
-from duibi.schema.environment import Software
-from duibi.launch import gpus
-from duibi.launch import pool
+from duibi.launch import gpus, pool
+from duibi.launch.needs import Needs
 from duibi.launch.process import Event
-from duibi.launch.executor import Needs, check
 from duibi.launch.progress import Progress
 from duibi.launch.worker import Worker
 from duibi.schema.record import Result
@@ -55,16 +54,16 @@ def run_on(monkeypatch, small):
             self.events, self.sees = events, environment["CUDA_VISIBLE_DEVICES"]
             assert device == ("cuda" if self.sees else "cpu")
 
-        def call(self, function, job):
+        def call(self, method, job):
             answer = Result.of(job, "failed", self.sees, "diverged")
-            if function is check:
+            if method == "session.check":
                 answer = Needs(job.expense > 0, disk_bytes=0, architectures=["sm_75", "sm_80"])
             self.events.put(Event(self, "returned", answer))
 
         def kill(self):
             pass
 
-    monkeypatch.setattr(pool, "Child", FakeProcess)
+    monkeypatch.setattr(pool, "WorkerProcess", FakeProcess)
 
     def run(seeds, *runtime):
         jobs = [plan(*small["lstm"], f"seed={seed}", *runtime) for seed in range(seeds)]

@@ -11,12 +11,12 @@ from sklearn.metrics import f1_score
 
 import duibi
 from duibi.data import Example
-from duibi.workflows.train import launch_runs
 from duibi.launch.progress import Progress
 from duibi.store.store import Store
 from duibi.tasks import Classify
 from duibi.training import BertModule
 from duibi.training.datamodule import TextDataModule
+from duibi.workflows.train import launch_runs
 
 
 def given_splits(project, **splits):

@@ -16,14 +16,14 @@ from samples import history, reviews, untrained, write_bert
 import duibi
 from duibi.encoders import Bert, Lstm, Sparse
 from duibi.errors import UserError
+from duibi.launch.progress import Progress
 from duibi.layers import Rounding
 from duibi.layers.attention import has_flash
-from duibi.workflows.train import launch_runs
-from duibi.launch.progress import Progress
 from duibi.training import hardware
 from duibi.training.memory import PeakMemory
 from duibi.training.repeatable import deterministic
 from duibi.training.weights import look_up_by_product
+from duibi.workflows.train import launch_runs
 
 NO_DROPOUT = "model.encoder.dropout=0"
 

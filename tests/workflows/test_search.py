@@ -13,8 +13,8 @@ import duibi
 from duibi.config.compose import Composer
 from duibi.config.overrides import quote_override
 from duibi.launch.scheduler import Scheduler
-from duibi.workflows.search_space import SearchSpace
 from duibi.store.store import Store
+from duibi.workflows.search_space import SearchSpace
 
 SEARCH = "train", "-m", "--json", "data.train=reviews.csv", "hydra/sweeper=optuna"
 STORED = "hydra.sweeper.storage=sqlite:///搜索.db", "hydra.sweeper.study_name=1"

@@ -9,9 +9,9 @@ from samples import reviews, write_csv
 
 import duibi
 from duibi.data import Example
-from duibi.workflows import ui
 from duibi.store import store as store_module
 from duibi.store.store import Store
+from duibi.workflows import ui
 
 
 def test_what_mlflow_gets(project, small):

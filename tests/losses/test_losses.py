@@ -12,8 +12,8 @@ from samples import parts, reviews, write_csv
 
 import duibi
 from duibi import losses
-from duibi.losses import NO_TARGET, UNSEEN, Classes
 from duibi.config.compose import Composer
+from duibi.losses import NO_TARGET, UNSEEN, Classes
 from duibi.training.datamodule import Corpus, TextDataModule
 
 SHIPPED = sorted(file.name[:-5] for file in (files("duibi.conf") / "loss").iterdir())

@@ -9,13 +9,13 @@ import torch
 from samples import plan
 
 import duibi
-from duibi.workflows.train import launch_runs
-from duibi.schema.environment import Software
+from duibi.config.software import Software
 from duibi.launch.progress import Progress
 from duibi.launch.worker import Worker
 from duibi.store import owners
 from duibi.store.store import Store
 from duibi.store.tracker import Tracker
+from duibi.workflows.train import launch_runs
 
 EVERY_STEP = "runtime.checkpoint_seconds=0"
 
@@ -118,5 +118,5 @@ def test_a_hash_that_another_process_has_is_not_trained(project, small, monkeypa
     if rival_starts == "after it":
         looks = iter([lambda *_: set(), owners.in_progress])
         monkeypatch.setattr("duibi.launch.worker.in_progress", lambda *a: next(looks)(*a))
-    assert worker.attempt(job) is None
+    assert worker.run_job(job) is None
     assert [run.info.run_id for run in worker.store.runs("")] == [rival.run_id]

@@ -13,8 +13,8 @@ import pytest
 from samples import plan, reviews, write_csv
 
 import duibi
-from duibi.serving import predictor as prediction
 from duibi.config.frames import as_overrides
+from duibi.serving import predictor as prediction
 
 ROWS = [
     ["订单号", "text", "备注", "prediction"],

@@ -10,8 +10,8 @@ import duibi
 from duibi.data import Example
 from duibi.data.cutting import Cut
 from duibi.errors import UserError
-from duibi.workflows.sweep import Sweep
 from duibi.store.store import GROUP, SCORED_ON, Store
+from duibi.workflows.sweep import Sweep
 
 DATA = "data.train=reviews.csv"
 

@@ -1,0 +1,1 @@
+"""Composes configs with Hydra, and builds the objects that they name."""

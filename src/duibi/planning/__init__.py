@@ -1,0 +1,1 @@
+"""Turns settings and studies into jobs, each with its data and its hash."""

@@ -1,0 +1,1 @@
+"""Predicts with a trained model, and exports it as a folder that stands alone."""

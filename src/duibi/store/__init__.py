@@ -1,0 +1,1 @@
+"""The MLflow store: finds runs, writes them, and keeps them in order."""

@@ -1,0 +1,1 @@
+"""One module for each command: from its overrides to its result."""
