@@ -7,6 +7,8 @@ defaults:
   - model: tfidf_lr
   - optional by_task: ${task}_${model}  # where a model needs other defaults for a task
   - optional by_data: ${data}_${model}  # or for a named dataset
+  - trainer: default
+  - callbacks: none
   - runtime: default
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none

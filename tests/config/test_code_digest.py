@@ -15,7 +15,7 @@ WITHOUT_EFFECT = {
     "all that it produces is in the hash": """
         data.columns data.folds data.formats data.formats.objects data.formats.table
         data.formats.text data.inputs data.labelled data.names data.reading data.settings data.sheet
-        schema.job schema.settings schema.source_run""",
+        schema.job schema.lightning schema.settings schema.source_run""",
     "it only words, refuses or draws": """
         analysis analysis.confusion data.limits errors schema.checked training.kernels wording""",
     "it measures or reports": """

@@ -61,7 +61,7 @@ def test_a_family_has_its_stock_states_word_scores_and_gradients(tmp_path, famil
     torch.testing.assert_close(encoder.embeddings.grad.to_dense(), wanted, atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("kind", ["xlnet", "convbert", "mpnet"])  # tests/encoders has every type
+@pytest.mark.parametrize("kind", ["xlnet", "convbert", "mpnet"])  # tests/checkpoints has every type
 def test_a_padded_type_equals_its_stock_model_and_reloads(tmp_path, kind):
     check_type(tmp_path, kind, has_head=kind != "xlnet")
 

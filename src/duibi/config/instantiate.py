@@ -16,7 +16,8 @@ from duibi.data import Checkpoint
 from duibi.encoders.cleaned import Cleaned
 from duibi.errors import UserError, suggest
 from duibi.schema.checked import explain
-from duibi.schema.settings import Part, Settings, WordLists
+from duibi.schema.lightning import Part
+from duibi.schema.settings import Settings, WordLists
 from duibi.text import Cleaner
 from duibi.training.answering import Outline
 
@@ -36,7 +37,9 @@ def refuse_foreign_code(settings: Settings) -> None:
                 f"This run would execute {target}, which is not part of duibi. "
                 "If you trust it, add --trust."
             )
-    if "${" in str([settings.task, settings.loss, settings.model]):  # would call a resolver
+    if "${" in str(
+        [settings.task, settings.loss, settings.model, settings.callbacks]
+    ):  # would call a resolver
         raise UserError("This run's config has an interpolation. If you trust it, add --trust.")
 
 

@@ -43,6 +43,8 @@ def quote_override(override: str, multirun: bool) -> str:
     if not equals:
         return override
     key = split_override(override)[0]
+    if prefix.startswith(("callbacks.", "trainer.")):  # any key is theirs to take or to refuse
+        prefix = f"++{prefix}"
     if key in _WITH_COMMAS and value != "null" and value[:1] != "[":
         kept = _is_hydras(value)
         return f"{prefix}={_spelt_out(value) if kept else quote_text(value)}"

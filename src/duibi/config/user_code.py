@@ -13,13 +13,14 @@ from typing import Any
 
 from duibi.digests import digest_data
 from duibi.errors import UserError
+from duibi.schema.lightning import is_known
 from duibi.schema.settings import Settings
 
 _INSTALLED = ("site-packages", "dist-packages")
 
 
 def targets(settings: Settings) -> list[str]:
-    """Every `_target_`, however deeply nested."""
+    """Every `_target_`, however deeply nested, but for the callbacks that duibi knows."""
 
     def within(node: Any) -> Iterator[str]:
         if isinstance(node, dict) and "_target_" in node:
@@ -28,7 +29,11 @@ def targets(settings: Settings) -> list[str]:
             for child in node.values() if isinstance(node, dict) else node:
                 yield from within(child)
 
-    return list(within(settings.model_dump()))
+    config = settings.unwatched().model_dump()
+    callbacks = (config.pop("callbacks") or {}).values()
+    # A known callback's own arguments may name anything.
+    rest = [list(part.values()) if is_known(part) else part for part in callbacks]
+    return list(within([config, rest]))
 
 
 def user_modules(settings: Settings) -> list[str]:

@@ -31,7 +31,13 @@ from duibi.training.fit import Fitted
 
 
 def write_run(
-    job: Job, corpus: Corpus, fitted: Fitted, environment: Environment, folder: Path, run_id: str
+    job: Job,
+    corpus: Corpus,
+    fitted: Fitted,
+    environment: Environment,
+    saved: SavedModel,
+    folder: Path,
+    run_id: str,
 ) -> Record:
     fitted.model.save(folder / MODEL)
     network = fitted.model.network
@@ -41,7 +47,7 @@ def write_run(
     if earlier := job.parent if job.dataset.annotations == "raw" else teacher:
         trained_on = np.union1d(trained_on, earlier.trained_on)
     np.save(folder / TRAINED_ON, trained_on)
-    SavedModel.of(job, environment.user_code).write(folder / MODEL)
+    saved.write(folder / MODEL)
     sums = {part.name: write_checksums(part) for part in folder.iterdir() if part.is_dir()}
     row_seconds = corpus.row_seconds + fitted.test_seconds / job.dataset.rows["test"]
     record = Record(

@@ -92,6 +92,9 @@ def find_reusable(
         reasons = "; ".join(_change(key, then.get(key), now.get(key)) for key in changed)
         tell("Training %s again: %s. Older runs are kept", job.settings.model.name, reasons)
         return None
+    if any(each not in record.config.watching for each in job.settings.watching):
+        tell("Training %s again, for its new logger, profiler or callback", job.settings.model.name)
+        return None
     try:
         (files := store.files(run)).require(predictions_file("dev"), predictions_file("test"))
         check_run(files, record, may_lack=[WEIGHTS] * is_prunable(run))

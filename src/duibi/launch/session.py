@@ -24,6 +24,7 @@ from duibi.launch.teacher import check_teacher, teacher_predictions
 from duibi.schema.environment import Environment
 from duibi.schema.job import Job
 from duibi.schema.record import Record
+from duibi.schema.saved_model import SavedModel
 from duibi.text import SegmentCache
 from duibi.training.callbacks import Observer
 from duibi.training.datamodule import Corpus
@@ -149,7 +150,8 @@ class TrainingSession:
         if len(set(annotations_of(predicted))) == 1 and predicted[0].tally is None:
             said = repr(text) if (text := predicted[0].summary) else "nothing"
             log.warning("%s predicts %s for every dev row: it has not learnt", job.name, said)
-        return partial(write_run, job, corpus, fitted, environment)
+        saved = SavedModel.of(job, self.software.user_code)
+        return partial(write_run, job, corpus, fitted, environment, saved)
 
     def assist(
         self,

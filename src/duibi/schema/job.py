@@ -9,6 +9,7 @@ from typing import Any
 
 from duibi.data import Checkpoint, Dataset
 from duibi.digests import digest_data
+from duibi.schema.lightning import WATCHING_OPTIONS
 from duibi.schema.settings import AXES, Settings, WordLists, split_override
 from duibi.schema.source_run import SourceRun, Teacher
 from duibi.wording import short_key
@@ -16,6 +17,8 @@ from duibi.words.vector_file import VectorFile
 
 _NOT_IN_A_NAME = ("name", "model", "data", "task", "seed", "runtime", "hydra")
 _INHERITED = ("clean", "model.pretrained", "model.featurizer", "model.encoder.layers")
+_STEERING = re.compile(rf"callbacks|trainer\.(?!{'|'.join(WATCHING_OPTIONS)})")
+_GROUPS = ("clean", "loss", "callbacks")
 _DATA_IN_A_NAME = ("data.limit", "data.shots", "data.seed")
 
 
@@ -65,6 +68,7 @@ class Job:
             "pretrained": self.checkpoint and self.checkpoint.digest,
             "awaits": self.awaits,
             **settings.model_dump(include={"sampling", "distil", "prune"}),
+            **settings.steering,
             "method": model.method,
             "vectors": self.vectors and self.vectors.digest,
             "teacher": self.teacher and self.teacher.digest,
@@ -137,7 +141,7 @@ class Job:
             params["model.pretrained"] = self.awaits
         params |= {"teacher": self.teacher.record["hash"][:8]} if self.teacher else {}
         choices = map(split_override, self.overrides)
-        params |= {key: value.strip("'") for key, value in choices if key in ("clean", "loss")}
+        params |= {key: value.strip("'") for key, value in choices if key in _GROUPS}
         keys = [key for key in self.overridden if _belongs_in_name(key) and key not in self.unnamed]
         keys = [key for key in keys if not (self.settings.prune and key in self.ignored)]
         keys += ["data.fold", "seed"]
@@ -151,6 +155,8 @@ class Job:
         ignores |= set() if self.dataset.unlabelled else {"data.unlabelled"}
         ignores |= set() if self.settings.model.revision else {"revision"}
         unused = {key for key in self.overridden if key.removeprefix("model.") in ignores}
+        if "epochs" in ignores:
+            unused |= set(filter(_STEERING.match, self.overridden))
         if self.settings.prune:  # it has its teacher's, but for the decoding
             inherited = _INHERITED + ("task.",) * (self.dataset.annotations != "outputs")
             unused |= {key for key in self.overridden if key.startswith(inherited)}

@@ -1,5 +1,6 @@
 """The description that makes a run's model folder enough to predict from."""
 
+from collections.abc import Callable
 from pathlib import Path, PurePath
 from typing import Self
 
@@ -9,6 +10,7 @@ from duibi.data import Columns, DataSettings
 from duibi.data.columns import Column
 from duibi.errors import UserError
 from duibi.schema.job import Job
+from duibi.schema.lightning import TrainerSettings
 from duibi.schema.record import FORMAT
 from duibi.schema.settings import Settings, WordLists
 from duibi.training import MODEL
@@ -29,18 +31,20 @@ class SavedModel(BaseModel):
     accuracy: float | None = None  # at which an export abstains
 
     @classmethod
-    def of(cls, job: Job, user_code: dict[str, str]) -> Self:
+    def of(cls, job: Job, digest_code: Callable[[Settings], dict[str, str]]) -> Self:
+        """Without the data's settings and the Trainer's, which predicting has no use for."""
         columns = job.dataset.readings["train"].columns
         kept = job.settings.data.model_dump(include={"annotations"})
+        bare = {"data": DataSettings(**kept), "trainer": TrainerSettings(), "callbacks": None}
         return cls(
-            config=job.settings.model_copy(update={"data": DataSettings(**kept)}),
+            config=(config := job.settings.model_copy(update=bare)),
             text_column=texts if len(texts := columns.of("text")) > 1 else texts[0],
             pair_column=None if job.dataset.annotations == "raw" else columns.text_pair,
             option_columns=columns.of("options") or None,
             label_columns=columns.of("label"),
             columns=list(columns.every),
             word_lists=job.word_lists,
-            user_code=user_code,
+            user_code=digest_code(config),
         )
 
     def exported(self, accuracy: float | None) -> Self:

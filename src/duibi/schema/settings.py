@@ -14,6 +14,7 @@ from duibi.data import DataSettings
 from duibi.data.settings import REST
 from duibi.errors import UserError
 from duibi.schema.checked import Checked, flatten
+from duibi.schema.lightning import Part, TrainerSettings, check_callback, is_watching
 
 AXES = ("seed", "lr", "warmup", "batch_size", "max_len", "epochs", "accumulate")
 
@@ -26,7 +27,6 @@ INPUT_KEYS = ("data.train", "data.dev", "data.test", "model.pretrained", *FILE_K
 
 _WORD_DEFAULTS = {"segmenter": "jieba", "mode": "precise", "dictionary": None}
 
-type Part = dict[str, Any]  # a `_target_` and its arguments
 type WordLists = dict[str, list[str]]  # "stop_words", "dictionary" and "phrases", where in use
 
 
@@ -139,6 +139,8 @@ class Settings(Checked):
     task: Part
     model: ModelSettings
     loss: Part
+    trainer: TrainerSettings = TrainerSettings()
+    callbacks: dict[str, Part | None] | None = None
     # Left out of what is stored, so that these options are free to change between releases.
     runtime: Runtime = Field(default=Runtime(), exclude=True)
 
@@ -163,6 +165,9 @@ class Settings(Checked):
             changes["data"] = changes["data"].model_copy(update={"unlabelled": None})
         if "loss" in ignores:
             changes |= {"loss": {"_target_": "duibi.losses.CrossEntropy"}, "sampling": None}
+        changes["callbacks"] = self._callbacks or None
+        if "epochs" in ignores:  # one step, which there is nothing to steer in
+            changes |= {"trainer": TrainerSettings(**self.trainer.watching), "callbacks": None}
         if self.data.shots == 0:  # nothing is then left to chance, or to tune
             unused = [axis for axis in AXES if axis not in ("max_len", "epochs")]
             changes |= {"epochs": 0, **dict.fromkeys(unused)}
@@ -175,6 +180,27 @@ class Settings(Checked):
         if not self.data.folds or self.data.fold is not None:
             return self.data
         return self.data.model_copy(update={"fold": (self.seed or 0) % self.data.folds})
+
+    @property
+    def steering(self) -> dict[str, Any]:
+        """What of `trainer` and `callbacks` can change the result."""
+        callbacks = [part for part in self._callbacks.values() if not is_watching(part)]
+        return {"trainer": self.trainer.steering or None, "callbacks": callbacks or None}
+
+    @property
+    def watching(self) -> list[Any]:
+        """The rest of them: loggers, a profiler, and callbacks that only look on."""
+        return [*self.trainer.watching.items(), *filter(is_watching, self._callbacks.values())]
+
+    def unwatched(self) -> Self:
+        """The same run, without what is `watching` it."""
+        kept = {name: part for name, part in self._callbacks.items() if not is_watching(part)}
+        trainer = TrainerSettings(**self.trainer.steering)
+        return self.model_copy(update={"trainer": trainer, "callbacks": kept or None})
+
+    @property
+    def _callbacks(self) -> dict[str, Part]:
+        return {name: part for name, part in (self.callbacks or {}).items() if part is not None}
 
     @property
     def _distil(self) -> Distil | None:
@@ -202,6 +228,8 @@ class Settings(Checked):
             raise UserError(f"model={model.name} is for task=classify, and takes no teacher.")
 
     def _check_training(self) -> None:
+        for name, callback in self._callbacks.items():
+            check_callback(name, callback)
         if self._is_pruned and not self.teacher:
             raise UserError(
                 "prune shrinks a trained BERT, so name its run with teacher=HASH. For the first "

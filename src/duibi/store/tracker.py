@@ -31,7 +31,7 @@ from duibi.store.store import (
 )
 from duibi.training import ENCODER, MODEL
 
-_CURVES = ("train/", "epoch/")
+_FINAL = ("dev/", "test/", "test_unseen/", "cost/", "rows/", "best_epoch")  # all else is a curve
 _LONGEST_PARAM = 6000  # MLflow's limit; config.yaml has the whole value
 
 type Curves = list[tuple[dict[str, float], int]]  # values by name, and their step
@@ -121,7 +121,7 @@ class Tracker:
         """Shows a finished run here too: all but its model, and the report on other runs."""
         source_id = source.info.run_id
         for key in source.data.metrics:
-            if key.startswith(_CURVES):
+            if not key.startswith(_FINAL):
                 self._pending += self.client.get_metric_history(source_id, key)
         files = self.store.files(source)
         with tempfile.TemporaryDirectory() as folder:

@@ -63,7 +63,7 @@ def character_ngrams(text: str, longest: int) -> list[str]:
 class SegmentCache:
     """Lets a sweep segment each text once, and counts the time saved, so that costs stay true."""
 
-    current = ContextVar["Memory | None"]("memory", default=None)
+    current = ContextVar["SegmentCache | None"]("memory", default=None)
 
     def __init__(self, room: int = _CHARACTERS_REMEMBERED) -> None:
         self.known: dict[Hashable, dict[str, tuple[str, float]]] = defaultdict(dict)

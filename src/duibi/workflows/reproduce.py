@@ -203,7 +203,7 @@ def _same_job(record: Record, overrides: Sequence[str], chained: set[str]) -> Jo
 
 
 def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
-    then, config = record.environment, record.config.model_dump()
+    then, config = record.environment, record.config.unwatched().model_dump()
     # A linear model has no choice of device, and its teacher has.
     chooser = record.teacher if record.teacher and then.precision == "fp64" else record
     device = chooser.environment.device.partition(":")[0]
