@@ -17,7 +17,7 @@ from duibi.files import replacing
 PACKAGE = Path(__file__).parents[1]
 
 # The readers and the settings are not here, since all that they produce is in the hash.
-# tests/config/test_code_digest.py fails if one of these files imports a module that nobody has judged.
+# A test fails if one of these files imports a module that nobody has judged.
 _INCLUDED = (
     *("encoders", "layers", "losses", "metrics", "tasks", "text", "training"),
     *("data/checkpoints.py", "data/example.py", "data/markup.py", "data/pretraining.py"),
