@@ -37,9 +37,8 @@ def refuse_foreign_code(settings: Settings) -> None:
                 f"This run would execute {target}, which is not part of duibi. "
                 "If you trust it, add --trust."
             )
-    if "${" in str(
-        [settings.task, settings.loss, settings.model, settings.callbacks]
-    ):  # would call a resolver
+    parts = settings.task, settings.loss, settings.model, settings.callbacks
+    if "${" in str(parts):  # would call a resolver
         raise UserError("This run's config has an interpolation. If you trust it, add --trust.")
 
 

@@ -3,6 +3,7 @@
 import json
 import logging
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,16 +11,18 @@ from duibi.config.overrides import spell
 from duibi.data import Dataset, DataSettings, fingerprints, repeat_key
 from duibi.errors import UserError
 from duibi.schema.source_run import SourceRun, Teacher
-from duibi.store.stored_run import StoredRun
 from duibi.training import ENCODER, MODEL, STATE
 from duibi.wording import listed
+
+if TYPE_CHECKING:
+    from duibi.store.stored_run import StoredRun
 
 log = logging.getLogger(__name__)
 
 
 def find_parent(reference: str, dataset: Dataset) -> SourceRun:
     """A pre-training run."""
-    parent = StoredRun.find("model.pretrained", reference)
+    parent = _find("model.pretrained", reference)
     if parent.record.config.data.annotations != "raw":
         raise UserError(
             f"model.pretrained={reference} is not a run of task=pretrain. "
@@ -36,11 +39,11 @@ def find_parent(reference: str, dataset: Dataset) -> SourceRun:
 
 
 def is_pretrained_on(reference: str, settings: DataSettings) -> bool:
-    return StoredRun.find("model.pretrained", reference).record.config.data.name == settings.name
+    return _find("model.pretrained", reference).record.config.data.name == settings.name
 
 
 def find_teacher(reference: str, dataset: Dataset, settings: DataSettings) -> Teacher:
-    record, name = (found := StoredRun.find("teacher", reference)).record, f"teacher={reference}"
+    record, name = (found := _find("teacher", reference)).record, f"teacher={reference}"
     folder = found.folder(MODEL)
     is_multi = "dev/micro_f1" in record.metrics
     if (record.config.data.annotations, is_multi) != (dataset.annotations, dataset.is_multi_label):
@@ -109,3 +112,9 @@ def _labels(state: Path) -> set[str]:
     except (OSError, ValueError) as error:
         raise UserError(f"{state} is missing or damaged. Train the teacher again.") from error
     return {*task.get("labels", ()), *task.get("types", ())}
+
+
+def _find(key: str, reference: str) -> StoredRun:
+    from duibi.store.stored_run import StoredRun  # loads MLflow
+
+    return StoredRun.find(key, reference)
