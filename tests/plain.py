@@ -5,7 +5,7 @@ import torch
 import transformers
 from samples import parts, plan
 
-from duibi.training.datamodule import Corpus
+from duibi.training.corpus import Corpus
 from duibi.training.modules import lr_factor
 from duibi.training.recipe import Recipe, build
 

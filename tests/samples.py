@@ -20,7 +20,7 @@ from duibi.data.inputs import open_sheet
 from duibi.data.reading import read_examples
 from duibi.planning.planner import Planner
 from duibi.store.store import Store
-from duibi.training.datamodule import Corpus
+from duibi.training.corpus import Corpus
 from duibi.training.recipe import Recipe, build
 
 OPINIONS = {"好评": ["很好吃", "非常满意", "真不错"], "差评": ["太难吃", "特别失望", "差极了"]}

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from duibi.serving.summary import Export
+    from duibi.workflows.lightning import Parts
     from duibi.workflows.reproduce import Reproduction
 
 type Frames = DataFrame | Mapping[str, DataFrame]  # one to cut, or one for each split
@@ -59,6 +60,15 @@ def forecast(study: str | PathLike[str], *overrides: str, data: Frames | None = 
     """`duibi sweep --dry-run`: the runs, which are done, and the time and disk for the rest."""
     with as_overrides(overrides, data) as given:
         return Sweep(str(study), given).forecast()
+
+
+def lightning(*overrides: str, data: Frames | None = None) -> "Parts":
+    """The LightningModule and the DataModule of a run, for `pl.Trainer().fit(module, data)`."""
+    with importing():
+        from duibi.workflows.lightning import lightning_parts  # loads torch
+
+    with as_overrides(overrides, data) as given:
+        return lightning_parts(given)
 
 
 def inspect(*overrides: str, data: Frames | None = None, suspects: int = 0) -> Audit:

@@ -14,7 +14,9 @@ import duibi
 from duibi import losses
 from duibi.config.compose import Composer
 from duibi.losses import NO_TARGET, UNSEEN, Classes
-from duibi.training.datamodule import Corpus, TextDataModule
+from duibi.training.corpus import Corpus
+from duibi.training.datamodule import TextDataModule
+from duibi.training.model import Model
 
 SHIPPED = sorted(file.name[:-5] for file in (files("duibi.conf") / "loss").iterdir())
 QUARTER = [0, math.log(3)]  # logits whose chances are 1/4 and 3/4
@@ -112,8 +114,8 @@ def test_balanced_sampling_draws_each_class_as_often(project):
     blueprint, hardware = parts("data.train=reviews.csv", "model=lstm")
     corpus = Corpus.of({"train": rows}, blueprint)
     (task := blueprint.task_for(corpus.featurizer)).fit(rows)
-    data = TextDataModule(corpus, task, hardware, 32, 20, 1, 20, 0, "balanced")
-    drawn = np.concatenate([step.parts[0].targets for step in data.train_dataloader()])
+    data = TextDataModule(corpus, Model(blueprint, task, 32, hardware), 20, 1, 20, 0, "balanced")
+    drawn = np.concatenate([step.parts[0].targets for n in range(20) for step in data.steps_of(n)])
     assert drawn.mean() == pytest.approx(0.5, abs=0.03)
 
 

@@ -132,15 +132,15 @@ def test_each_side_of_the_gan_learns_from_its_own_loss_alone():
 
 
 def test_reptile_keeps_a_share_of_each_tasks_steps(project, tiny_lm, monkeypatch):
-    seen, inner = [], GradientModule.training_step
+    seen, update = [], GradientModule.update
 
-    def watched(module, step):
+    def watched(module):
         weight = module.network.encoder.layers[0].inner.weight
-        before, result = weight.detach().clone(), inner(module, step)
-        seen.append((step.number, before, weight.detach().clone()))
-        return result
+        before = weight.detach().clone()
+        update(module)
+        seen.append((module.global_step + 1, before, weight.detach().clone()))
 
-    monkeypatch.setattr(GradientModule, "training_step", watched)
+    monkeypatch.setattr(GradientModule, "update", watched)
     given = [f"model.pretrained={tiny_lm}", "data.limit=32", "epochs=1", "lr=1e-2"]
     duibi.train(DATA, "model=reptile", *given, "runtime.devices=cpu")
     assert [number for number, *_ in seen] == [1, 1, 1, 2, 3, 4]

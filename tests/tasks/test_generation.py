@@ -16,7 +16,7 @@ from duibi.data import Example
 from duibi.layers import Batch, Rounding
 from duibi.metrics import OUTPUTS
 from duibi.tasks.search import Sampling, Search
-from duibi.training.datamodule import Corpus
+from duibi.training.corpus import Corpus
 from duibi.training.recipe import Recipe, build
 
 DATA = ["task=generate", "data.train=rows.jsonl"]

@@ -19,7 +19,7 @@ from duibi.errors import UserError
 from duibi.layers import Rounding
 from duibi.losses import NO_TARGET
 from duibi.text import Segmenter
-from duibi.training.datamodule import Corpus
+from duibi.training.corpus import Corpus
 from duibi.training.recipe import Recipe, build
 
 WORDS = [

@@ -77,9 +77,8 @@ def test_every_row_is_predicted_and_scored(project, small, count, batch_size):
 @pytest.mark.parametrize("count", [3870, 40])
 def test_an_epoch_trains_on_every_row_once(project, small, count):
     model, corpus = untrained(small["lstm"], reviews(count))
-    data = TextDataModule(
-        corpus, model.task, model.hardware, None, 128, accumulate=2, epochs=1, seed=0
-    )
+    model.max_len = None
+    data = TextDataModule(corpus, model, 128, accumulate=2, epochs=1, seed=0)
     batches = [part for step in data.train_dataloader() for part in step.parts]
     assert sum(int((part.targets >= 0).sum()) for part in batches) == count
     tokens = sum(int(part.batch.lengths.sum()) for part in batches)

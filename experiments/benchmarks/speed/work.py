@@ -14,7 +14,7 @@ from duibi.data import fetch_checkpoint, load_dataset
 from duibi.encoders import Bert
 from duibi.errors import UserError
 from duibi.planning.planner import Planner
-from duibi.training.datamodule import Corpus
+from duibi.training.corpus import Corpus
 from duibi.training.hardware import choose_hardware
 
 HARDWARE = choose_hardware(Bert)

@@ -25,7 +25,7 @@ _INCLUDED = (
     *("data/formats/source.py", "data/raw.py", "data/splits.py"),
     *("digests.py", "words/vector_file.py"),
     *("config/instantiate.py", "launch/artifacts.py", "launch/ddp.py", "launch/session.py"),
-    "launch/teacher.py",
+    *("config/trainer_options.py", "launch/teacher.py"),
 )
 # These measure costs, word a warning, or work on a model that is already stored.
 _EXCLUDED = (

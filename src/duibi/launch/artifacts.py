@@ -26,7 +26,7 @@ from duibi.schema.record import (
 from duibi.schema.saved_model import SavedModel
 from duibi.schema.settings import FILE_KEYS, paths_in
 from duibi.training import ENCODER, MODEL, STATE, WEIGHTS
-from duibi.training.datamodule import Corpus
+from duibi.training.corpus import Corpus
 from duibi.training.fit import Fitted
 
 

@@ -1,4 +1,4 @@
-"""Trains jobs in this process, paying once for what they share. Importing it loads torch."""
+"""Trains jobs in this process. Importing it loads torch."""
 
 import logging
 import time
@@ -11,6 +11,7 @@ from typing import Any
 
 from duibi.config import instantiate
 from duibi.config.software import Software
+from duibi.config.trainer_options import trainer_options
 from duibi.config.user_code import fresh_imports, user_modules
 from duibi.data import annotations_of
 from duibi.digests import digest_data
@@ -26,10 +27,13 @@ from duibi.schema.job import Job
 from duibi.schema.record import Record
 from duibi.schema.saved_model import SavedModel
 from duibi.text import SegmentCache
+from duibi.training.base_module import BaseModule
 from duibi.training.callbacks import Observer
-from duibi.training.datamodule import Corpus
+from duibi.training.corpus import Corpus
+from duibi.training.datamodule import TextDataModule
 from duibi.training.distributed import joined
-from duibi.training.fit import Fitted, fit
+from duibi.training.fit import Fitted, fit, prepare
+from duibi.training.frozen import freeze
 from duibi.training.hardware import Hardware, cuda_build
 from duibi.training.model import Blueprint
 from duibi.training.recipe import Distillation, Pruning, Recipe, build
@@ -52,6 +56,8 @@ _MAKE_A_CORPUS = (
 
 
 class TrainingSession:
+    """Builds and trains jobs, and caches the features and weights that they share."""
+
     def __init__(self, software: Software, device: str | None = None) -> None:
         self.software, self.device = software, device
         self._corpora: dict[str, Corpus] = {}
@@ -88,8 +94,10 @@ class TrainingSession:
 
         It also loads libraries and pretrained weights, which the first run would be charged for.
         """
+        hardware = self.hardware(job)
+        _recipe(job).trainer()  # a logger is no part of a job's kind
         if job.kind not in self._needs:
-            hardware, size = self.hardware(job), 0
+            size = 0
             if job.teacher:
                 check_teacher(job, job.teacher)
             blueprint, recipe = _blueprint(job), _recipe(job)
@@ -107,14 +115,14 @@ class TrainingSession:
             except UserError:
                 raise
             except Exception:  # not a mistake that duibi knows: it will fail its own run alone
-                log.debug("Rehearsing %s failed", job.name, exc_info=True)
+                log.debug("Checking %s failed", job.name, exc_info=True)
             uses_gpu = instantiate.encoder_class(job.settings).uses_gpu or bool(job.teacher)
             self._needs[job.kind] = Needs(uses_gpu, size, *cuda_build())
         return self._needs[job.kind]
 
     def estimate(self, job: Job) -> RunEstimate | str:
         """From the first few steps on the real rows; or why the run would fail."""
-        self.check(job)
+        self.check(job := replace(job, settings=job.settings.unwatched()))
         hardware, stopwatch = replace(self.hardware(job), processes=1), Stopwatch()
         try:
             corpus, started = self._corpus(job, hardware), time.perf_counter()
@@ -131,9 +139,9 @@ class TrainingSession:
     def train(
         self, job: Job, observer: Observer, workspace: Path | None = None
     ) -> Callable[[Path, str], Record]:
-        """Gives what writes the run's files, to a folder and under a run id, without the device.
+        """Trains the job, and returns a function that writes its files, given a folder and run id.
 
-        A checkpoint is kept in `workspace` meanwhile.
+        That function does not use the device. A checkpoint is kept in `workspace` meanwhile.
         """
         self.check(job)
         environment, checkpointing = self.environment(job), None
@@ -173,16 +181,28 @@ class TrainingSession:
     def fit(
         self, job: Job, hardware: Hardware, observer: Observer, checkpointing: Checkpointing | None
     ) -> Fitted:
-        corpus, recipe = self._corpus(job, hardware), _recipe(job)
-        if job.teacher and (distil := job.settings.distil):
-            taught = teacher_predictions(
-                job, job.teacher, self.software, self.device, hardware.threads
-            )
-            recipe = replace(recipe, distillation=Distillation(taught, **dict(distil)))
-        return fit(_blueprint(job), corpus, recipe, hardware, observer, checkpointing)
+        parts = _blueprint(job), self._corpus(job, hardware), self._taught_recipe(job, hardware)
+        return fit(*parts, hardware, observer, checkpointing)
+
+    def lightning(self, job: Job) -> tuple[BaseModule, TextDataModule]:
+        """The job's module and data, for a Trainer that is not duibi's."""
+        hardware = self.hardware(job)
+        corpus, recipe = self._corpus(job, hardware), self._taught_recipe(job, hardware)
+        with hardware.session(recipe.seed or 0):
+            data = prepare(_blueprint(job), corpus, recipe, hardware)
+            if data.model.network.encoder.is_frozen:
+                freeze(data.model, data.rows, corpus.vectors)
+            return recipe.module(data.model.network, hardware), data
+
+    def _taught_recipe(self, job: Job, hardware: Hardware) -> Recipe:
+        """With its teacher's predictions, if it distils."""
+        if not (job.teacher and (distil := job.settings.distil)):
+            return _recipe(job)
+        taught = teacher_predictions(job, job.teacher, self.software, self.device, hardware.threads)
+        return replace(_recipe(job), distillation=Distillation(taught, **dict(distil)))
 
     def _corpus(self, job: Job, hardware: Hardware) -> Corpus:
-        self._samples.clear()  # the rehearsals are over
+        self._samples.clear()  # the checks are over
         if (corpus := self._corpora.pop(key := _corpus_key(job), None)) is None:
             splits = {**job.dataset.splits, "train": job.dataset.to_fit}
             with hardware.session():
@@ -215,5 +235,6 @@ def _recipe(job: Job) -> Recipe:
         **given("metric", "seed", "epochs", "batch_size", "accumulate", "max_len", "sampling"),
         name=job.settings.model.name,
         vectors=job.vectors,
+        trainer=partial(trainer_options, job.settings, Path("lightning_logs", job.hash[:12])),
         pruning=Pruning(start, dict(job.settings.prune or {})) if (start := _start(job)) else None,
     )

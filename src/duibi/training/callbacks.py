@@ -1,8 +1,8 @@
-"""What happens around the steps: curves, the watch for divergence, and keeping the best epoch."""
+"""The callbacks of every run: its curves, the watch for divergence, and its best epoch."""
 
 import math
 import time
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import pytorch_lightning as pl
 import torch
@@ -10,10 +10,10 @@ from torch import Tensor
 from torchmetrics import MeanMetric
 
 from duibi.data import Example
-from duibi.errors import DivergedError
+from duibi.errors import DivergedError, UserError
 from duibi.metrics import scale_of
+from duibi.training.base_module import BaseModule
 from duibi.training.datamodule import Step, TextDataModule
-from duibi.training.model import Model
 
 _MOST_POINTS = 200
 _READ_SECONDS = 0.5
@@ -46,11 +46,12 @@ class Curves(pl.Callback):
     def on_train_batch_end(
         self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, step: Step, index: int
     ) -> None:
-        self.losses.append(outputs["loss"])
+        # A subclass may skip a step.
+        self.losses.append(loss := outputs.get("loss", torch.zeros((), device=module.device)))
         if step.number == 1:
-            self.first_loss = float(outputs["loss"])
+            self.first_loss = float(loss)
         if step.ends_epoch or step.number % math.ceil(step.total / _MOST_POINTS) == 0:
-            self._close_point(outputs, step.number)
+            self._close_point(outputs, cast(BaseModule, module).rate, step.number)
         # Processes must stop at one step, so they cannot each go by their own clock.
         is_due = trainer.world_size > 1 or time.monotonic() > self.read_at + _READ_SECONDS
         if self.unread and (is_due or step.ends_epoch):
@@ -70,13 +71,13 @@ class Curves(pl.Callback):
         for values, step in state["points"]:
             self.record(values, step)
 
-    def _close_point(self, outputs: dict[str, Any], step: int) -> None:
+    def _close_point(self, outputs: dict[str, Any], rate: float | None, step: int) -> None:
         losses, self.losses = torch.stack(self.losses).float(), []
         self.mean.update(losses)
         for number, loss in enumerate(outputs.get("iterations", ()), 1):  # of a full-batch step
             self.record({"train/loss": float(loss)}, number)
-        if "lr" in outputs:
-            self.unread.append((losses.mean(), outputs["lr"], step))
+        if rate is not None:
+            self.unread.append((losses.mean(), rate, step))
 
     def _read(self) -> None:
         for loss, lr, step in self.unread:
@@ -97,35 +98,55 @@ class Curves(pl.Callback):
         self.record({"epoch/train_loss": mean}, epoch)
 
 
-class BestEpoch(pl.Callback):
-    """Scores each epoch on dev, and ends with the weights of the first best one."""
+class CurveLogger(pl.loggers.Logger):
+    """Adds what a module or a callback gives `self.log` to the curves, and so to MLflow."""
 
-    def __init__(self, model: Model, data: TextDataModule, metric: str, curves: Curves) -> None:
-        self.model, self.data, self.metric, self.curves = model, data, metric, curves
+    name = version = ""
+
+    def __init__(self, curves: Curves, data: TextDataModule) -> None:
+        super().__init__()
+        self.curves, self.data = curves, data
+
+    def log_metrics(self, metrics: dict[str, float], step: int | None = None) -> None:
+        dev = vars(self.data.evaluation("dev")).get("scores", ())
+        drawn = {"epoch", "train/loss", *(f"dev/{name}" for name in dev)}  # by the callbacks
+        if values := {name: float(metrics[name]) for name in metrics.keys() - drawn}:
+            self.curves.record(values, (step or 0) + 1)
+
+    def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:
+        """The run's settings are logged already."""
+
+
+class BestEpoch(pl.Callback):
+    """Keeps the weights that scored best on dev, and ends with them. Of equals it keeps the first.
+
+    It comes before the other callbacks, since one may swap the weights back after validation.
+    """
+
+    def __init__(self, data: TextDataModule, metric: str, curves: Curves, is_alone: bool) -> None:
+        """`is_alone` promises that nothing else changes the weights after the last validation."""
+        self.data, self.model, self.metric = data, data.model, metric
+        self.curves, self.is_alone = curves, is_alone
         self.epoch, self.score = 0, -math.inf
         self.predictions: list[Example] = []
         self.weights: dict[str, Tensor] = {}
 
-    def on_train_batch_end(
-        self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, step: Step, index: int
-    ) -> None:
-        if not step.ends_epoch:
-            return
-        if self.model.hardware.processes > 1:  # running means, as a batch norm's, drift apart
-            for buffer in filter(torch.is_floating_point, self.model.network.buffers()):
-                buffer.copy_(trainer.strategy.broadcast(buffer.cpu()))
-        predictions = self._predict()
-        scores = self.model.task.score(self.data.examples["dev"], predictions)
+    def on_validation_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if not (dev := self.data.evaluation("dev")).is_whole:
+            raise UserError(f"{type(module).__name__}.validation_step must call its parent's.")
+        scores, epoch = dev.scores, trainer.current_epoch + 1
         shown = [name for name in scores if "/" not in name or name == self.metric]
-        self.curves.record({f"epoch/dev_{name}": scores[name] for name in shown}, step.epoch)
+        self.curves.record({f"epoch/dev_{name}": scores[name] for name in shown}, epoch)
+        if "/" in self.metric:  # the module logs no score of a single class
+            module.log(f"dev/{self.metric}", scores[self.metric])
         if (score := scale_of(self.metric).sign * scores[self.metric]) > self.score:
-            self.epoch, self.score, self.predictions = step.epoch, score, predictions
+            self.epoch, self.score, self.predictions = epoch, score, dev.predictions
             self.weights = {}  # freed before the next copy is made
-            if step.number < step.total:
+            if trainer.global_step < self.data.steps or not self.is_alone:
                 self.weights = self.model.hardware.fetch(dict(self.model.network.state_dict()))
 
-    def settle(self) -> None:
-        """After the last epoch, if there was any."""
+    def restore(self) -> None:
+        """Puts the best weights back, after the last epoch if there was any."""
         if self.weights:
             self.model.network.load_state_dict(self.weights)
             self.weights = {}

@@ -1,85 +1,24 @@
+"""The LightningDataModule, and the steps that it serves."""
+
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from duibi.data import Example, strata_of
-from duibi.errors import UserError
-from duibi.layers import Features, Featurizer, Rounding
+from duibi.data import strata_of
+from duibi.layers import Rounding
 from duibi.losses import POWERS
-from duibi.tasks import Pieces, Rows, Task
-from duibi.text import SegmentCache
-from duibi.training.frozen import Computed
-from duibi.training.hardware import Hardware
-from duibi.training.model import Blueprint
+from duibi.tasks import Rows
+from duibi.training.corpus import Corpus
+from duibi.training.evaluation import Evaluation
+from duibi.training.model import Model
 
-
-@dataclass(frozen=True)
-class Corpus:
-    """A dataset through one fitted featurizer. Runs of a sweep share it."""
-
-    examples: Mapping[str, Sequence[Example]]
-    pieces: Mapping[str, Pieces]
-    featurizer: Featurizer
-    features: Mapping[str, Features]
-    seconds: float
-    row_seconds: float  # what a new row takes to featurize
-    vectors: dict[object, Computed] = field(default_factory=dict)  # a frozen encoder's
-
-    @classmethod
-    def of(
-        cls,
-        examples: Mapping[str, Sequence[Example]],
-        blueprint: Blueprint,
-        memory: SegmentCache | None = None,
-        like: Path | None = None,
-    ) -> Self:
-        """Its times are what it would take alone, whatever `memory` spares it.
-
-        With `like`, the folder of a saved model, that one's featurizer serves as it is.
-        """
-        task = blueprint.restored(like)[0] if like else blueprint.task_for(blueprint.featurizer())
-        memory, featurizer = memory or SegmentCache(), task.featurizer
-        times, others = [memory.clock()], {s: r for s, r in examples.items() if s != "train"}
-        with memory.in_use():
-            pieces = {"train": task.pieces(examples["train"], is_training=True)}
-            features = {"train": task.features(pieces["train"].examples, not like)}
-            times.append(memory.clock())
-            pieces |= {
-                split: task.pieces(rows, is_training=False) for split, rows in others.items()
-            }
-            features |= {split: task.features(pieces[split].examples, False) for split in others}
-        if pieces["train"].examples[0].text_pair is not None and not featurizer.paired:
-            raise UserError(
-                f"{type(featurizer).__name__} does not read pairs. Have it read Example.texts, "
-                "and set its attribute paired; or join the columns with data.text=[A,B]."
-            )
-        ended, count = memory.clock(), max(1, sum(map(len, others.values())))
-        return cls(
-            examples, pieces, featurizer, features, ended - times[0], (ended - times[1]) / count
-        )
-
-    def settle_max_len(self, max_len: int | Literal["auto"] | None, task: Task) -> int | None:
-        shortest, longest = self.featurizer.shortest, self.featurizer.longest - task.reserved
-        if max_len == "auto":
-            lengths, examples = self.features["train"].lengths, self.examples["train"]
-            if isinstance(examples, list) and examples[-1].annotation is None:
-                # Unlabelled rows must not give one model of a study longer texts than another.
-                lengths = lengths[[example.annotation is not None for example in examples]]
-            covering = self.featurizer.covering(lengths)
-            return min(covering, longest, task.longest_auto)
-        if max_len is not None and not shortest <= max_len <= longest:
-            raise UserError(
-                f"max_len={max_len} is outside what this model takes. "
-                f"Give {shortest} to {longest:,} tokens, or auto."
-            )
-        return max_len
+_UNSET_EPOCHS = (None, -1, 1000)  # the last is what Lightning puts in place of None
 
 
 class Part(NamedTuple):
@@ -102,7 +41,7 @@ class Step(NamedTuple):
 
 
 class TextDataModule(pl.LightningDataModule):
-    """Serves a run's steps as one stream, so that a resumed run simply starts further along.
+    """Serves each epoch's optimizer steps, and the dev and test rows in batches.
 
     With no `batch_size` a step is the whole split; with no `seed` the rows keep their order.
     Several processes share each step, so their number does not change the batches.
@@ -111,9 +50,7 @@ class TextDataModule(pl.LightningDataModule):
     def __init__(
         self,
         corpus: Corpus,
-        task: Task,
-        hardware: Hardware,
-        max_len: int | None,
+        model: Model,
         batch_size: int | None,
         accumulate: int,
         epochs: int,
@@ -121,7 +58,10 @@ class TextDataModule(pl.LightningDataModule):
         sampling: str | None = None,
     ) -> None:
         super().__init__()
-        self.task, self.examples, self.seed, self.hardware = task, corpus.examples, seed, hardware
+        task, hardware, max_len = model.task, model.hardware, model.max_len
+        self.model, self.task, self.hardware = model, task, hardware
+        self.examples, self.epochs, self.seed = corpus.examples, epochs, seed
+        self.evaluations: dict[str, Evaluation] = {}  # by split
         self.rows = {
             split: task.rows(pieces, corpus.features[split], max_len)
             for split, pieces in corpus.pieces.items()
@@ -134,34 +74,65 @@ class TextDataModule(pl.LightningDataModule):
         self.part_size = math.ceil(batch_size / hardware.processes)
         self.rounding = hardware.rounding(self.part_size, self.rows["train"].features.lengths)
         self.steps_per_epoch = math.ceil(size / self.step_size)
-        self.steps, self.steps_done = self.steps_per_epoch * epochs, 0
+
+    @property
+    def steps(self) -> int:
+        return self.steps_per_epoch * self.epochs
+
+    def setup(self, stage: str) -> None:
+        """The Trainer's `max_epochs` wins where it was given, since the schedule must know it."""
+        if stage == "fit" and self.trainer:
+            if (given := self.trainer.max_epochs) not in _UNSET_EPOCHS:
+                self.epochs = given or 0
+            self.trainer.fit_loop.max_epochs = self.epochs
 
     def train_dataloader(self) -> Iterable[Step]:
-        return _Sized(self._steps, self.steps - self.steps_done)
+        return _Sized(self._rest_of_epoch, self.steps_per_epoch)
+
+    def val_dataloader(self) -> Evaluation:
+        return self.evaluation("dev")
+
+    def test_dataloader(self) -> Evaluation:
+        return self.evaluation("test")
+
+    def evaluation(self, split: str) -> Evaluation:
+        if split not in self.evaluations:
+            rows = self.examples[split], self.rows[split]
+            self.evaluations[split] = Evaluation(self.model, split, *rows)
+        return self.evaluations[split]
 
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
     ) -> Any:
         return batch  # a replayed step copies it straight into the graph's own inputs
 
-    def _steps(self) -> Iterator[Step]:
-        for done in range(self.steps_done, self.steps):
-            epoch, index = divmod(done, self.steps_per_epoch)
-            if index == 0 or done == self.steps_done:
-                rows = self.task.drawn(self.rows["train"], self.seed or 0, epoch)
-                order = np.arange(len(rows))
-                draw = np.random.default_rng([self.seed or 0, epoch])
-                if self.chances is not None and not self.is_whole:
-                    order = draw.choice(order, len(order), p=self.chances)
-                elif self.seed is not None:
-                    draw.shuffle(order)
-            indices = order[index * self.step_size :][: self.step_size]
+    def steps_of(self, epoch: int, first: int = 0) -> Iterator[Step]:
+        """Both count from 0."""
+        rows = self.task.drawn(self.rows["train"], self.seed or 0, epoch)
+        order, draw = np.arange(len(rows)), np.random.default_rng([self.seed or 0, epoch])
+        if self.chances is not None and not self.is_whole:
+            order = draw.choice(order, len(order), p=self.chances)
+        elif self.seed is not None:
+            draw.shuffle(order)
+        for index in range(first, self.steps_per_epoch):
             if self.chances is not None and self.is_whole:
                 parts = self._as_expected(rows, self.chances)
             else:
-                parts = self._parts(rows, indices)
-            ends_epoch = index + 1 == self.steps_per_epoch
-            yield Step(done + 1, self.steps, epoch + 1, ends_epoch, self.seed or 0, parts)
+                parts = self._parts(rows, order[index * self.step_size :][: self.step_size])
+            number, ends_epoch = (
+                epoch * self.steps_per_epoch + index + 1,
+                index + 1 == self.steps_per_epoch,
+            )
+            yield Step(number, self.steps, epoch + 1, ends_epoch, self.seed or 0, parts)
+
+    def _rest_of_epoch(self) -> Iterator[Step]:
+        """It asks where the Trainer stands only at the first step, once a checkpoint is loaded."""
+        if self.trainer is None:
+            yield from self.steps_of(0)
+        else:
+            yield from self.steps_of(
+                self.trainer.current_epoch, self.trainer.fit_loop.batch_idx + 1
+            )
 
     def _as_expected(self, rows: Rows, chances: np.ndarray) -> list[Part]:
         """A step over every row draws none, and weighs each by its chance instead."""

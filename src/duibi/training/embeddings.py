@@ -7,7 +7,7 @@ import torch
 
 from duibi.errors import UserError
 from duibi.layers import TokenEmbedding, TokenRows
-from duibi.training.datamodule import Corpus
+from duibi.training.corpus import Corpus
 from duibi.training.model import Model
 from duibi.words.vector_file import VectorFile
 

@@ -2,29 +2,26 @@
 
 import hashlib
 import logging
-import signal
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from statistics import median
 
-import pytorch_lightning as pl
 import torch
-from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from duibi.clock import own_seconds, waited_seconds, was_busy
 from duibi.data import Example
 from duibi.layers import Cut
-from duibi.training.callbacks import BestEpoch, Curves, Observer
-from duibi.training.datamodule import Corpus, TextDataModule
-from duibi.training.distributed import FlatGradientDDP, StartedProcesses
+from duibi.training.callbacks import BestEpoch, CurveLogger, Curves, Observer
+from duibi.training.corpus import Corpus
+from duibi.training.datamodule import TextDataModule
 from duibi.training.frozen import freeze
 from duibi.training.hardware import Hardware
 from duibi.training.memory import PeakMemory
 from duibi.training.model import Blueprint, Model
-from duibi.training.modules import BaseModule
 from duibi.training.recipe import Recipe, build, set_up
 from duibi.training.resume import Checkpointing, Resume
+from duibi.training.trainer import make_trainer, run_trainer
 
 log = logging.getLogger(__name__)
 
@@ -56,40 +53,37 @@ def fit(
 ) -> Fitted:
     with hardware.session(recipe.seed or 0), PeakMemory(hardware.device) as memory:
         started, waited = own_seconds(), waited_seconds()
-        model = build(blueprint, corpus, recipe, hardware)
-        data = TextDataModule(
-            corpus,
-            model.task,
-            hardware,
-            max_len=model.max_len,
-            batch_size=recipe.batch_size,
-            accumulate=recipe.accumulate,
-            epochs=recipe.epochs,
-            seed=recipe.seed,
-            sampling=recipe.sampling,
-        )
-        set_up(model, data, recipe)
-        _report_cuts(recipe.name, model.max_len, data, corpus)
-        ahead = dict.fromkeys(data.rows, 0.0)  # seconds, as if it had run alone
+        data = prepare(blueprint, corpus, recipe, hardware)
+        model, ahead = data.model, dict.fromkeys(data.rows, 0.0)  # seconds, as if it had run alone
         if model.network.encoder.is_frozen:
             paused = own_seconds()
             ahead = freeze(model, data.rows, corpus.vectors)
             started += own_seconds() - paused - ahead["train"] - ahead["dev"]
+
+        options = recipe.trainer()
+        given = options.pop("callbacks", [])
+        has_weights = any(weight.requires_grad for weight in model.network.parameters())
+        module = recipe.module(model.network, hardware) if data.steps and has_weights else None
         curves = Curves(observer, hardware.device)
-        best = BestEpoch(model, data, recipe.metric, curves)
-        resume = [Resume(checkpointing, data, [curves, best])] if checkpointing else []
-        observer.advance(data.steps_done, data.steps)
-        replayed = False
-        if data.steps and any(weight.requires_grad for weight in model.network.parameters()):
-            module = recipe.module(model.network, hardware)
-            _run(_trainer(hardware, [curves, best, *resume]), module, data)
-            replayed = module.is_replayed
+        is_alone = not given and type(module).__module__.startswith("duibi.")
+        best = BestEpoch(data, recipe.metric, curves, is_alone)
+        resume = Resume(checkpointing) if checkpointing else None
+
+        observer.advance(resume.step if resume else 0, data.steps)
+        steps = data.steps
+        if module:
+            callbacks = [best, *given, curves, *filter(None, [resume])]
+            loggers = [CurveLogger(curves, data), *options.pop("logger", [])]
+            trainer = make_trainer(hardware, data.epochs, callbacks, loggers, options)
+            run_trainer(trainer, module, data, resume and resume.path)
+            steps = trainer.global_step
         model.network.to(hardware.device)  # Lightning has moved it to the CPU
-        best.settle()
+        best.restore()
+
         trained, model.is_final = own_seconds(), True
         # Threads spin while they wait for one that has no core, and a GPU works on meanwhile.
-        is_alone = hardware.threads == hardware.processes == 1 and hardware.device.type == "cpu"
-        was_slowed = not is_alone and was_busy(trained - started, waited_seconds() - waited)
+        is_single = hardware.threads == hardware.processes == 1 and hardware.device.type == "cpu"
+        was_slowed = not is_single and was_busy(trained - started, waited_seconds() - waited)
         test = model.predict(corpus.examples["test"], data.rows["test"])
         test_seconds = own_seconds() - trained + ahead["test"]
         if hardware.processes > 1 and len(set(hardware.gather(_fingerprint(model)))) > 1:
@@ -100,15 +94,28 @@ def fit(
         model,
         predictions={"dev": best.predictions, "test": test},
         best_epoch=best.epoch,
-        steps=data.steps,
-        replayed=replayed,
+        steps=steps,
+        replayed=bool(module and module.is_replayed),
         cuts={split: rows.cut for split, rows in data.rows.items()},
-        seconds=trained - started + sum(r.earlier_seconds - r.writing_seconds for r in resume),
+        seconds=trained
+        - started
+        + (resume.earlier_seconds - resume.writing_seconds if resume else 0),
         test_seconds=test_seconds,
         peak_memory_mb=memory.megabytes,
         latency=latency,
         was_slowed=was_slowed,
     )
+
+
+def prepare(
+    blueprint: Blueprint, corpus: Corpus, recipe: Recipe, hardware: Hardware
+) -> TextDataModule:
+    """The DataModule, with the model that training starts from."""
+    model = build(blueprint, corpus, recipe, hardware)
+    axes = recipe.batch_size, recipe.accumulate, recipe.epochs, recipe.seed, recipe.sampling
+    set_up(model, data := TextDataModule(corpus, model, *axes), recipe)
+    _report_cuts(recipe.name, model.max_len, data, corpus)
+    return data
 
 
 def _latency(model: Model, examples: Sequence[Example]) -> float | None:
@@ -147,34 +154,3 @@ def _report_cuts(name: str, max_len: int | None, data: TextDataModule, corpus: C
 def _fingerprint(model: Model) -> bytes:
     weights = torch.nn.utils.parameters_to_vector(model.network.parameters())
     return hashlib.sha256(weights.detach().cpu().numpy().data).digest()
-
-
-def _trainer(hardware: Hardware, callbacks: list[pl.Callback]) -> pl.Trainer:
-    device, count = hardware.device, hardware.processes
-    first = (device.index or 0) - hardware.rank
-    return pl.Trainer(
-        accelerator=device.type,
-        devices=list(range(first, first + count)) if device.type == "cuda" else count,
-        strategy=FlatGradientDDP() if count > 1 else "auto",
-        plugins=[StartedProcesses(hardware.rank)],  # also keeps Slurm's variables from mattering
-        max_epochs=1,  # the DataModule's one stream holds every epoch
-        callbacks=callbacks,
-        logger=False,
-        enable_checkpointing=False,
-        enable_progress_bar=False,
-        enable_model_summary=False,
-    )
-
-
-def _run(trainer: pl.Trainer, module: BaseModule, data: TextDataModule) -> None:
-    """Lightning turns Ctrl-C into an exit and SIGTERM into a successful one; this undoes both."""
-    on_interrupt = signal.getsignal(signal.SIGINT)
-    try:
-        trainer.fit(module, datamodule=data)
-    except SIGTERMException:
-        raise SystemExit(128 + signal.SIGTERM) from None
-    except SystemExit as stop:
-        if not isinstance(stop.__context__, KeyboardInterrupt):
-            raise
-        signal.signal(signal.SIGINT, on_interrupt)
-        raise KeyboardInterrupt from None

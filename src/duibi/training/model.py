@@ -86,14 +86,17 @@ class Model(Answering):
         """(rows, width)"""
         return self._outputs(Network(self.network.encoder, _Vectors()), features)
 
-    @torch.no_grad()
-    def _outputs(
-        self, network: Network, features: Features, batch_size: int | None = None
-    ) -> np.ndarray:
+    def batches(self, features: Features, batch_size: int | None = None) -> list[np.ndarray]:
+        """The row numbers of each batch that this process predicts on."""
         hardware, count = self.hardware, len(features.lengths)
         batches = features.in_batches(hardware.tokens_at_once)
         if batch_size:
             batches = np.split(np.concatenate(batches), range(batch_size, count, batch_size))
+        return batches[hardware.rank :: hardware.processes]  # each row goes to one process
+
+    def forward_pass(self, network: Network) -> Callable[[Any], Tensor]:
+        """A function from a batch to each row's outputs, with the weights as they are now."""
+        hardware = self.hardware
         self.network.eval()
         # Even a move to where it is gives a GPU's LSTM new memory, which its graphs would not see.
         if any(w.device.type != hardware.device.type for w in self.network.parameters()):
@@ -101,18 +104,33 @@ class Model(Answering):
         if (forward := self._working) is None or forward.network is not network:
             forward = WorkingWeights(network, network.encoder.halved(), hardware)
         self._working = forward if self.is_final else None
-        ours = batches[hardware.rank :: hardware.processes]  # each row goes to one process
-        packed = (hardware.place(features.batch(each, hardware.rounding(rows=0))) for each in ours)
-        pieces = hardware.fetch([network.head.per_row(forward(batch), batch) for batch in packed])
-        found = [(indices, piece.numpy()) for indices, piece in zip(ours, pieces, strict=True)]
-        indices, arrays = zip(*chain(*hardware.gather(found)), strict=True)
-        widest = max(array.shape[1] for array in arrays)
+
+        def per_row(batch: Any) -> Tensor:
+            placed = hardware.place(batch)
+            return network.head.per_row(forward(placed), placed)
+
+        return per_row
+
+    def in_row_order(self, batches: Sequence[np.ndarray], pieces: list[Tensor]) -> np.ndarray:
+        """Joins the outputs of every process's batches into one array."""
+        fetched = (piece.numpy() for piece in self.hardware.fetch(pieces))
+        found = list(zip(batches, fetched, strict=True))
+        indices, arrays = zip(*chain(*self.hardware.gather(found)), strict=True)
+        count, widest = sum(map(len, indices)), max(array.shape[1] for array in arrays)
         outputs = np.zeros((count, widest, *arrays[0].shape[2:]), arrays[0].dtype)
         for places, array in zip(indices, arrays, strict=True):
             outputs[places, : array.shape[1]] = array
         if not np.isfinite(outputs).all():
             raise DivergedError("the model's outputs are not finite. Lower lr.")
         return outputs
+
+    @torch.no_grad()
+    def _outputs(
+        self, network: Network, features: Features, batch_size: int | None = None
+    ) -> np.ndarray:
+        batches, forward = self.batches(features, batch_size), self.forward_pass(network)
+        rounding = self.hardware.rounding(rows=0)
+        return self.in_row_order(batches, [forward(features.batch(b, rounding)) for b in batches])
 
     def weight_bytes(self) -> int:
         return sum(tensor.nbytes for tensor in self.network.state_dict().values())

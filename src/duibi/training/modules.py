@@ -1,127 +1,31 @@
-"""The LightningModules. Each says only how its network is optimised."""
+"""The LightningModules of the neural models."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
-import psutil
-import pytorch_lightning as pl
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from duibi.errors import UserError
+from duibi.training.base_module import BaseModule, matrices
 from duibi.training.datamodule import Part, Step
 from duibi.training.hardware import Hardware
 from duibi.training.model import Network
 from duibi.training.replay import Replay
 from duibi.training.weights import FlatGradient, WorkingWeights, look_up_by_product
-from duibi.wording import roughly
 
-_LBFGS_COPIES = 32  # of the weights: two for each step of its history, and the line search's
-
-
-class BaseModule(pl.LightningModule):
-    """`training_step` takes a Step, and returns its `loss` and `lr`."""
-
-    def __init__(self, network: Network, hardware: Hardware) -> None:
-        super().__init__()
-        self.automatic_optimization = False
-        self.network, self.hardware = network, hardware
-        self.replays: list[Replay] = []
-
-    @property
-    def is_replayed(self) -> bool:
-        """Whether its steps run as CUDA graphs that have passed their check."""
-        return bool(self.replays) and all(replay.is_trusted for replay in self.replays)
-
-    @property
-    def optimizer(self) -> Any:
-        return self.optimizers()
-
-    def forward(self, batch: Any) -> Any:
-        with self.hardware.autocast():
-            return self.network(batch)
-
-    def loss(self, part: Part) -> Tensor:
-        loss = (
-            self.network.head.cost(self(part.batch), part.targets, part.batch)
-            + self.network.encoder.extra_loss()
-        )
-        return loss * part.share
-
-    def on_train_batch_start(self, step: Step, index: int) -> None:
-        # No generator's state then needs saving, and processes draw different dropout masks.
-        self.hardware.seed(step.seed, step.number, self.hardware.rank)
-        self.network.encoder.advance(step.number / step.total)
-        if not self.network.training:  # scoring on dev left it so
-            self.network.train()
-
-    def on_fit_start(self) -> None:
-        self.train()  # transformers loads its models in eval mode
-
-    def on_train_end(self) -> None:
-        self.zero_grad()
-
-    def _trained(self) -> list[Tensor]:
-        return [weight for weight in self.parameters() if weight.requires_grad]
-
-
-class RuleModule(BaseModule):
-    """For a baseline, which has nothing to optimise."""
-
-
-class TfidfModule(BaseModule):
-    """Full-batch L-BFGS on scikit-learn's objective: the mean loss + |weights|² / (2 c rows)."""
-
-    def __init__(
-        self,
-        network: Network,
-        hardware: Hardware,
-        c: PositiveFloat,
-        max_iterations: PositiveInt,
-        tolerance: PositiveFloat,
-    ) -> None:
-        super().__init__(network, hardware)
-        self.c, self.max_iterations, self.tolerance = c, max_iterations, tolerance
-        needed = _LBFGS_COPIES * sum(weight.nbytes for weight in self._trained())
-        if needed > (total := psutil.virtual_memory().total):
-            fitting = roughly(network.encoder.width * total / needed / 4).replace(",", "")
-            raise UserError(
-                f"So many classes and features need about {needed / 1e9:,.0f} GB, and this machine "
-                f"has {total / 1e9:,.0f}. Give model.featurizer.max_features={fitting}."
-            )
-        for weight in self._trained():
-            torch.nn.init.zeros_(weight)  # convex, so it needs no random start and no seed
-
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.LBFGS(
-            self._trained(),
-            max_iter=self.max_iterations,
-            tolerance_grad=self.tolerance,
-            tolerance_change=1e-14,
-            history_size=10,
-            line_search_fn="strong_wolfe",
-        )
-
-    def training_step(self, step: Step) -> dict[str, Any]:
-        strength = 1 / (self.c * sum(len(part.targets) for part in step.parts))
-        parts, losses = self.hardware.place(step.parts), []
-
-        def objective() -> Tensor:
-            self.zero_grad()
-            loss = torch.stack([self.loss(part) for part in parts]).sum()
-            for weight in _matrices(self._trained()):
-                loss = loss + strength / 2 * weight.flatten().dot(weight.flatten())
-            loss.backward()
-            losses.append(loss.detach())
-            return loss
-
-        self.optimizer.step(closure=objective)
-        return {"loss": losses[-1], "iterations": losses}
+# Any other callback may change the model, or the Python values that a CUDA graph would freeze.
+_HARMLESS_CALLBACKS = ("duibi.", "pytorch_lightning.callbacks.")
+_HARMFUL_CALLBACKS = ("finetuning", "lambda_function", "pruning")
 
 
 class GradientModule(BaseModule):
-    """Fused AdamW with clipping, linear warm-up and decay. No step waits for the device."""
+    """Fused AdamW with clipping, linear warm-up and decay. No step waits for the device.
+
+    `training_step` also runs the backward pass, so that one CUDA graph holds both passes.
+    A subclass may configure another optimizer, with or without a scheduler of its own.
+    """
 
     def __init__(
         self,
@@ -137,68 +41,136 @@ class GradientModule(BaseModule):
         # In fp16 small gradients would vanish, unless the loss is scaled up first.
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
         self._hooks = look_up_by_product(network) if hardware.device.type == "mps" else []
+        self.working: WorkingWeights | None = None  # while it trains
+
+    @property
+    def optimizer(self) -> torch.optim.Optimizer:
+        return self.trainer.optimizers[0]
 
     def forward(self, batch: Any) -> Any:
-        return self.working(batch)
-
-    def get_extra_state(self) -> dict[str, Any]:
-        return self.scaler.state_dict()
-
-    def set_extra_state(self, state: dict[str, Any]) -> None:
-        self.scaler.load_state_dict(state)
+        return self.working(batch) if self.working else super().forward(batch)
 
     def decayed(self) -> list[Tensor]:
         """The weights that weight decay applies to."""
         raise NotImplementedError
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        decayed = set(self.decayed())
+    def configure_optimizers(self) -> Any:
+        decayed, weights = set(self.decayed()), self.trained_weights()
         groups = [
-            {"params": [w for w in self._trained() if (w in decayed) == on], "weight_decay": decay}
+            {"params": [w for w in weights if (w in decayed) == on], "weight_decay": decay}
             for on, decay in ((True, self.weight_decay), (False, 0.0))
         ]
         return torch.optim.AdamW(groups, self.lr, fused=True, capturable=self.hardware.has_graphs)
 
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["loss_scaler"] = self.scaler.state_dict()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.scaler.load_state_dict(checkpoint["loss_scaler"])
+
     def on_train_start(self) -> None:
+        if not self.automatic_optimization:
+            raise UserError(
+                f"{type(self).__name__} turns automatic_optimization off, but duibi steps the "
+                "optimizer, for its 16-bit weights. Override optimizer_step in its place."
+            )
+        if self.hardware.compile:
+            self.network.encoder.compile_layers()
+        self._is_open = not all(map(_is_harmless, getattr(self.trainer, "callbacks", ())))
+        self._allocate()
+        self._schedule(self.global_step + 1)
+
+    def on_train_batch_start(self, step: Step, index: int) -> None:
+        super().on_train_batch_start(step, index)
+        if self._trains != [weight.requires_grad for weight in self._weights]:
+            self._allocate()  # some were frozen or thawed
+        elif self.working and (self._is_open or not type(self).__module__.startswith("duibi.")):
+            self.working.refresh()  # others' code may have changed the weights
+
+    def training_step(self, step: Step, index: int = 0) -> Any:
+        losses = [self._add((part, number == 0)) for number, part in enumerate(step.parts)]
+        if not losses:  # a short last step may leave this process no row
+            losses = [self.gradient.values.zero_()[0].clone()]
+        loss = sum(losses[1:], losses[0])
+        self._all_reduce(loss)
+        self.log_loss(step, loss)
+        self._has_gradient = True
+        return {"loss": loss}
+
+    def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
+        """For a subclass whose `training_step` returns a loss, or a term, that has a graph."""
+        if loss.requires_grad:
+            self.gradient.add(self.scaler.scale(loss), is_first=not self._has_gradient)
+
+    def optimizer_zero_grad(self, *args: Any) -> None:
+        """Each step's first backward pass overwrites the gradients."""
+
+    def optimizer_step(
+        self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None
+    ) -> None:
+        self._has_gradient = False
+        if optimizer_closure() is not None:  # None skips the step
+            self.update()
+        self._schedule(self.global_step + 2)
+
+    def update(self) -> None:
+        """Sums the processes' gradients, clips them, and steps the optimizer."""
+        trainer, optimizer = self.trainer, self.optimizer
+        self._all_reduce(self.gradient.values)
+        self.scaler.unscale_(optimizer)
+        for callback in getattr(trainer, "callbacks", ()):
+            callback.on_before_optimizer_step(trainer, self, optimizer)
+        self.on_before_optimizer_step(optimizer)
+        self.configure_gradient_clipping(optimizer, trainer.gradient_clip_val)
+        rates = [group["lr"] for group in optimizer.param_groups]
+        self.rate = float(max(rates))
+        # A graph would freeze plain numbers.
+        self._step(torch.tensor(rates) if isinstance(self._step, Replay) else rates)
+        for group, rate in zip(optimizer.param_groups, rates, strict=True):
+            group["lr"] = rate
+
+    def on_train_end(self) -> None:
+        super().on_train_end()
+        self.working = None
+        del self.gradient, self._add, self._step
+        for replay in self.replays:
+            replay.graphs.clear()
+        for hook in self._hooks:
+            hook.remove()
+
+    def _allocate(self) -> None:
+        """Makes the 16-bit weights, the gradients' buffer and the graphs."""
         hardware, encoder = self.hardware, self.network.encoder
-        if hardware.compile:
-            encoder.compile_layers()
+        self.zero_grad()
+        self._weights = list(self.parameters())
+        self._trains = [weight.requires_grad for weight in self._weights]
         self.working = WorkingWeights(self.network, encoder.halved(), hardware)
-        self.gradient = FlatGradient(self._trained(), self.working)
+        self.gradient = FlatGradient(self.trained_weights(), self.working)
         self.scaler.scale(self.gradient.values[0])  # it sets itself up at its first use
         self._add: Callable[[tuple[Part, bool]], Tensor] = self._backward
         self._step: Callable[[Any], Any] = self._update
-        if not (hardware.has_graphs and encoder.capturable):
+        if self._is_open or not (hardware.has_graphs and encoder.capturable):
             return
         # cuDNN plans anew for each shape. Otherwise more eager steps would only take memory.
         has_cudnn = any(isinstance(module, torch.nn.LSTM) for module in self.modules())
         self._add = Replay(self._add, self._summed, hardware, has_cudnn or hardware.compile)
         self.replays = [self._add]
-        if self.optimizer.defaults.get("capturable") and not self.scaler.is_enabled():
+        # A scheduler may also change the momentum, and the loss scaler reads the device.
+        is_fixed = not (self.trainer.lr_scheduler_configs or self.scaler.is_enabled())
+        if self.optimizer.defaults.get("capturable") and is_fixed:
             self._step = Replay(self._step, self._updated, hardware)
             self.replays.append(self._step)
 
-    def training_step(self, step: Step) -> dict[str, Any]:
-        losses = [self._add((part, number == 0)) for number, part in enumerate(step.parts)]
-        if not losses:  # a short last step may leave this process no row
-            losses = [self.gradient.values.zero_()[0].clone()]
-        loss = sum(losses[1:], losses[0])
-        if self.hardware.processes > 1:  # a replayed step would bypass DDP's own hooks
-            for ours in (self.gradient.values, loss):
-                torch.distributed.all_reduce(ours)
-        lr = self.lr * lr_factor(step.number, step.total, self.warmup)
-        # A graph would freeze a plain number.
-        self._step(torch.tensor(lr) if isinstance(self._step, Replay) else lr)
-        return {"loss": loss, "lr": lr}
+    def _schedule(self, number: int) -> None:
+        """Without a scheduler, each group's own rate warms up and decays."""
+        if not self.trainer.lr_scheduler_configs:
+            factor = lr_factor(number, self.data.steps, self.warmup)
+            for group in self.optimizer.param_groups:
+                group["lr"] = group.setdefault("peak_lr", group["lr"]) * factor
 
-    def on_train_end(self) -> None:
-        super().on_train_end()
-        del self.working, self.gradient, self._add, self._step
-        for replay in self.replays:
-            replay.graphs.clear()
-        self.optimizer.state.clear()
-        for hook in self._hooks:
-            hook.remove()
+    def _all_reduce(self, tensor: Tensor) -> None:
+        if self.hardware.processes > 1:  # a replayed step would bypass DDP's own hooks
+            torch.distributed.all_reduce(tensor)
 
     def _backward(self, work: tuple[Part, bool]) -> Tensor:
         part, is_first = work
@@ -206,18 +178,15 @@ class GradientModule(BaseModule):
         self.gradient.add(self.scaler.scale(loss), is_first)
         return loss.detach()
 
-    def _update(self, lr: Any) -> Any:
-        # The scaler sets attributes on the optimizer, which Lightning's wrapper would keep.
-        optimizer = self.optimizer.optimizer if self.scaler.is_enabled() else self.optimizer
-        for group in optimizer.param_groups:
-            group["lr"] = lr
-        self.scaler.unscale_(optimizer)
+    def _update(self, rates: Any) -> Any:
+        for number, group in enumerate(self.optimizer.param_groups):
+            group["lr"] = rates[number]
         if self.clip:
             self.gradient.clip(self.clip)
-        self.scaler.step(optimizer)
+        self.scaler.step(self.optimizer)
         self.scaler.update()
-        self.working.refresh()
-        return lr
+        self.gradient.working.refresh()
+        return rates
 
     def _summed(self) -> list[Tensor]:
         """What `_backward` changes. A buffer may be a running mean."""
@@ -226,7 +195,8 @@ class GradientModule(BaseModule):
     def _updated(self) -> list[Tensor]:
         """What `_update` changes."""
         moments = (each for state in self.optimizer.state.values() for each in state.values())
-        return [self.gradient.values, *self._trained(), *self.working.copies.values(), *moments]
+        copies = self.gradient.working.copies.values()
+        return [self.gradient.values, *self.trained_weights(), *copies, *moments]
 
 
 class LstmModule(GradientModule):
@@ -236,7 +206,7 @@ class LstmModule(GradientModule):
 
 class BertModule(GradientModule):
     def decayed(self) -> list[Tensor]:
-        return _matrices(self.parameters())
+        return matrices(self.parameters())
 
 
 def lr_factor(step: int, steps: int, warmup: float) -> float:
@@ -245,6 +215,6 @@ def lr_factor(step: int, steps: int, warmup: float) -> float:
     return step / peak if step <= peak else (steps + 1 - step) / (steps + 1 - peak)
 
 
-def _matrices(weights: Iterable[Tensor]) -> list[Tensor]:
-    """All but the biases and the norms' scales, which have one dimension."""
-    return [weight for weight in weights if weight.ndim > 1]
+def _is_harmless(callback: object) -> bool:
+    module = type(callback).__module__
+    return module.startswith(_HARMLESS_CALLBACKS) and not module.endswith(_HARMFUL_CALLBACKS)

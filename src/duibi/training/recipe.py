@@ -3,17 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from duibi.data import Example
 from duibi.losses import Distilled, SoftmaxLoss
-from duibi.training.datamodule import Corpus, TextDataModule
+from duibi.training.base_module import BaseModule
+from duibi.training.corpus import Corpus
+from duibi.training.datamodule import TextDataModule
 from duibi.training.embeddings import start_embeddings
 from duibi.training.hardware import Hardware
 from duibi.training.model import Blueprint, Model, Network
-from duibi.training.modules import BaseModule
 from duibi.training.pruning import kept_sizes, prune
 from duibi.words.vector_file import VectorFile
 
@@ -45,6 +46,7 @@ class Recipe:
     distillation: Distillation | None = None
     pruning: Pruning | None = None
     vectors: VectorFile | None = None
+    trainer: Callable[[], dict[str, Any]] = dict  # makes further arguments for the Trainer
 
 
 def build(blueprint: Blueprint, corpus: Corpus, recipe: Recipe, hardware: Hardware) -> Model:

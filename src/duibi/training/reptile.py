@@ -36,18 +36,28 @@ class ReptileModule(BertModule):
             raise UserError("model=reptile is for task=classify and task=regress. Give model=bert.")
         self.meta, self.inner_steps, self.outer = meta, inner_steps, outer
 
-    def training_step(self, step: Step) -> dict[str, Any]:
-        inner_step = super().training_step
+    def training_step(self, step: Step, index: int = 0) -> Any:
+        """A task's steps are all taken here, but for the last update."""
+        self._task_step, inner_step = step, super().training_step
         if step.number > self.meta * step.total:
             return inner_step(step)
+        self._start_weights = [each.detach().clone() for each in self.network.encoder.parameters()]
+        first = inner_step(step)
+        for _ in range(self.inner_steps - 1):
+            super().update()
+            inner_step(step)
+        return first
+
+    def update(self) -> None:
+        super().update()
+        if (step := self._task_step).number > self.meta * step.total:
+            return
         weights = [weight.detach() for weight in self.network.encoder.parameters()]
-        start = [weight.clone() for weight in weights]
-        first, *_ = [inner_step(step) for _ in range(self.inner_steps)]
+        start, self._start_weights = self._start_weights, []
         torch._foreach_lerp_(weights, start, 1 - self.outer)
         # The fine-tuning starts as any other does, from a random head; all processes draw alike.
         draw = torch.Generator().manual_seed(step.seed)
         is_last = step.number + 1 > self.meta * step.total
         for weight in self.network.head.parameters():
             weight.detach().copy_(torch.randn(weight.shape, generator=draw) * 0.02 * is_last)
-        self.working.refresh()
-        return first
+        self.gradient.working.refresh()

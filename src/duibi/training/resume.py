@@ -3,7 +3,6 @@
 import logging
 import os
 import pickle
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ import pytorch_lightning as pl
 import torch
 
 from duibi.clock import own_seconds
-from duibi.training.datamodule import Step, TextDataModule
+from duibi.training.datamodule import Step
 
 log = logging.getLogger(__name__)
 
@@ -25,52 +24,40 @@ class Checkpointing(NamedTuple):
 
 
 class Resume(pl.Callback):
-    """Comes after the `callbacks` whose state it keeps, so that they have seen the step."""
+    """Writes Lightning's checkpoint. It comes last, so that the others have seen the step."""
 
-    def __init__(
-        self, settings: Checkpointing, data: TextDataModule, callbacks: Sequence[pl.Callback]
-    ) -> None:
-        self.settings, self.callbacks = settings, callbacks
-        self.saved = self._read()
-        data.steps_done = self.saved.get("step", 0)
-        self.earlier_seconds: float = self.saved.get("seconds", 0.0)
+    def __init__(self, settings: Checkpointing) -> None:
+        self.settings, saved = settings, _read(settings)
+        self.path = settings.path if saved else None  # to resume from
+        self.step: int = saved.get("global_step", 0)
+        self.earlier_seconds: float = saved.get("seconds", 0.0)
         self.started = self.last_written = own_seconds()
         self.writing_seconds = 0.0
 
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        if saved := self.saved:
-            if trainer.is_global_zero:
-                log.warning(
-                    "Resuming %s from its checkpoint at step %d", self.settings.name, saved["step"]
-                )
-            for part, state in zip(self._parts(trainer), saved["states"], strict=True):
-                part.load_state_dict(state)
-            self.saved = {}
+        if self.path and trainer.is_global_zero:
+            log.warning("Resuming %s from its checkpoint at step %d", self.settings.name, self.step)
+
+    def on_train_batch_start(self, trainer: pl.Trainer, *_: Any) -> None:
+        if trainer.fit_loop.restarting:  # or this epoch would not step a plateau scheduler
+            trainer.fit_loop.restarting = False
 
     def on_train_batch_end(
         self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, step: Step, index: int
     ) -> None:
         now = own_seconds()
-        due = now - self.last_written >= self.settings.seconds or trainer.received_sigterm
-        if due and step.number < step.total and trainer.is_global_zero:
+        is_due = now - self.last_written >= self.settings.seconds or trainer.received_sigterm
+        # Resumed just before a validation, Lightning would skip it.
+        is_last = step.ends_epoch or (index + 1) % trainer.val_check_batch == 0
+        if is_due and not (is_last or trainer.should_stop) and trainer.is_global_zero:
+            # save_checkpoint would wait for the other processes, whose clocks are their own.
             self._write(
+                **trainer._checkpoint_connector.dump_checkpoint(),
                 environment=self.settings.environment,
-                step=step.number,
                 seconds=self.earlier_seconds + now - self.started - self.writing_seconds,
-                states=[part.state_dict() for part in self._parts(trainer)],
             )
             self.last_written = own_seconds()
             self.writing_seconds += self.last_written - now
-
-    def _parts(self, trainer: pl.Trainer) -> list[Any]:
-        return [trainer.lightning_module, *trainer.optimizers, *self.callbacks]
-
-    def _read(self) -> dict[str, Any]:
-        with suppress(OSError, RuntimeError, EOFError, pickle.UnpicklingError):  # none, or damaged
-            saved = torch.load(self.settings.path, map_location="cpu", weights_only=True)
-            if saved["environment"] == self.settings.environment:
-                return saved
-        return {}
 
     def _write(self, **checkpoint: Any) -> None:
         partial = self.settings.path.with_suffix(".partial")
@@ -86,3 +73,12 @@ class Resume(pl.Callback):
                 raise stop from None  # torch's writer fails over an interruption, and hides it
             # The run itself needs less room, and may yet finish.
             log.warning("No checkpoint could be written in %s. Is the disk full?", partial.parent)
+
+
+def _read(settings: Checkpointing) -> dict[str, Any]:
+    """Empty if there is no checkpoint, or it is damaged, or from another environment."""
+    with suppress(OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+        saved = torch.load(settings.path, map_location="meta", weights_only=True)
+        if saved["environment"] == settings.environment:
+            return dict(saved)
+    return {}

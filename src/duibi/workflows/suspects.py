@@ -14,7 +14,7 @@ from duibi.layers import SparseRows
 from duibi.planning.planner import Planner
 from duibi.schema.settings import Settings
 from duibi.tasks import Pieces
-from duibi.training.datamodule import Corpus
+from duibi.training.corpus import Corpus
 from duibi.training.fit import fit
 from duibi.training.recipe import Recipe
 
