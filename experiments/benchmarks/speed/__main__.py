@@ -2,7 +2,7 @@
 
     python experiments/benchmarks/speed [RACE ...] [--rounds 3]
 
-docs/speed.md describes the races. A step is timed in milliseconds, all else in seconds.
+docs/figures/speed.md describes the races. A step is timed in milliseconds, all else in seconds.
 """
 
 import argparse
