@@ -15,7 +15,8 @@ _MONITORS = ("EarlyStopping", "ModelCheckpoint")
 
 def trainer_options(settings: Settings, folder: Path) -> dict[str, Any]:
     """Everything is built anew, since callbacks have state."""
-    options = settings.trainer.model_dump(exclude_none=True) | {"default_root_dir": folder}
+    options = settings.trainer.model_dump(exclude_none=True)
+    options["default_root_dir"] = folder
     if isinstance(profiler := options.get("profiler"), dict):
         options["profiler"] = _built("trainer.profiler", profiler, "profiler")
     loggers = given if isinstance(given := options.get("logger", []), list) else [given]

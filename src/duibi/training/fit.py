@@ -75,7 +75,7 @@ def fit(
             callbacks = [best, *given, curves, *filter(None, [resume])]
             loggers = [CurveLogger(curves, data), *options.pop("logger", [])]
             trainer = make_trainer(hardware, data.epochs, callbacks, loggers, options)
-            run_trainer(trainer, module, data, resume and resume.path)
+            run_trainer(trainer, module, data, resume.path if resume else None)
             steps = trainer.global_step
         model.network.to(hardware.device)  # Lightning has moved it to the CPU
         best.restore()

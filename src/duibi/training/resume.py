@@ -48,7 +48,7 @@ class Resume(pl.Callback):
         now = own_seconds()
         is_due = now - self.last_written >= self.settings.seconds or trainer.received_sigterm
         # Resumed just before a validation, Lightning would skip it.
-        is_last = step.ends_epoch or (index + 1) % trainer.val_check_batch == 0
+        is_last = step.ends_epoch or (index + 1) % (trainer.val_check_batch or 1) == 0
         if is_due and not (is_last or trainer.should_stop) and trainer.is_global_zero:
             # save_checkpoint would wait for the other processes, whose clocks are their own.
             self._write(
