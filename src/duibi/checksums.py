@@ -18,7 +18,7 @@ def write_checksums(folder: Path) -> dict[str, str]:
 
 
 def read_checksums(folder: Path) -> dict[str, str]:
-    """Digests by file name. The model folder of a run of 0.1.0 has none."""
+    """Reads the digests by file name. The model folder of a run of 0.1.0 has none."""
     if not any((folder / name).exists() for name in (CHECKSUMS, MLMODEL)):
         return {}
     try:

@@ -8,7 +8,7 @@ _BUSY_SHARE, _BUSY_SECONDS = 0.1, 0.5
 
 
 def own_seconds() -> float:
-    """Unlike CPU time it counts the waits for a GPU or a helper process, and no second thread."""
+    """Wall time less this thread's waits for a core. Unlike CPU time, it counts a GPU's work."""
     while True:
         waited, now = waited_seconds(), time.perf_counter()
         if waited == waited_seconds():  # or a wait fell between the two readings
@@ -24,5 +24,5 @@ def waited_seconds() -> float:
 
 
 def was_busy(seconds: float, waited: float) -> bool:
-    """Whether work of so many own seconds waited for a core more than an idle machine makes it."""
+    """Whether work that took so long waited for a core more than it would on an idle machine."""
     return waited > max(_BUSY_SHARE * seconds, _BUSY_SECONDS)

@@ -25,14 +25,14 @@ _UNFINISHED = ".duibi-"
 
 
 def protect(inputs: Iterable[Path]) -> None:
-    """From now on no output replaces these files, or those in these folders."""
+    """Marks these files, and the files in these folders, as inputs that no output replaces."""
     for path in inputs:
         with suppress(OSError, ValueError):
             _note(_protection(path.resolve(strict=True)))
 
 
 class Destination:
-    """A file to write. Making one checks it, so make it before the work begins.
+    """An output file. It is checked when it is made, so make it before the work begins.
 
     It replaces a file that duibi wrote and nobody has changed, and with `overwrite` any other. It
     never replaces a protected file or one of the `inputs`, which are read only if the file exists.
@@ -53,7 +53,7 @@ class Destination:
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
-        """Gives a path of the same name, alone in its folder, which takes this one's place."""
+        """Yields a temporary path to write to, which then replaces the output."""
         with self._explaining():
             if beside := None if self._is_stream else self._place.parent:
                 beside.mkdir(parents=True, exist_ok=True)
@@ -74,7 +74,7 @@ class Destination:
         return is_own or self.path.is_fifo() or self.path.is_char_device()
 
     def _files(self) -> list[Path]:
-        """Those that are there already."""
+        """Refuses existing files that may not be replaced."""
         return [self._place] if self._place.is_file() and not self._is_stream else []
 
     def _check_place(self) -> None:
@@ -122,11 +122,11 @@ class Destination:
 
 
 class FolderDestination(Destination):
-    """A folder to fill. The rule holds for each file that is in it already."""
+    """An output folder. Each file that is in it already is checked as an output is."""
 
     @contextmanager
     def writing(self, outdated: Iterable[str] = ()) -> Iterator[Path]:
-        """Gives an empty folder, whose files move into this one once they are all there.
+        """Yields an empty folder, whose files move into the output once they are all there.
 
         Of the files that were there, those named in `outdated` go, and the others stay.
         """

@@ -19,7 +19,7 @@ class StoreError(Exception):
 
 @contextmanager
 def blaming(origin: str) -> Iterator[None]:
-    """Readers finish the sentence "<file> ..."; this puts the file in front."""
+    """Puts `origin` before the message of a UserError, which finishes that sentence."""
     try:
         yield
     except UserError as error:
@@ -35,7 +35,7 @@ def suggest(wrong: str, choices: Iterable[str], most: int = 20) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    """Of a library's error, to quote in one of ours."""
+    """The first line of a library's error, to quote in one of ours."""
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 

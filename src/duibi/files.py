@@ -8,7 +8,7 @@ from pathlib import Path
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives a file to write, alone in its folder, which becomes `path` once it is whole."""
+    """Yields a temporary path, which replaces `path` once it has been written whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".duibi-", dir=path.parent) as scratch:
         yield (partial := Path(scratch, path.name))

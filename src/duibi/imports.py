@@ -13,7 +13,7 @@ def own_process() -> None:
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """Large libraries make many objects and no garbage, so collecting meanwhile is wasted."""
+    """Pauses garbage collection while large libraries load, since they make no garbage."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -16,7 +16,7 @@ class TextTable(NamedTuple):
 def table(
     title: str, header: Sequence[str], rows: Sequence[Sequence[object]], *words: str
 ) -> TextTable:
-    """Without the columns that are empty throughout."""
+    """Makes a table, without the columns that are empty throughout."""
     cells = [[printable("" if cell is None else cell) for cell in row] for row in rows]
     kept = [i for i in range(len(header)) if any(row[i] for row in cells)]
     cells = [[row[i] for i in kept] for row in cells]

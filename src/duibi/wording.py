@@ -5,7 +5,7 @@ from itertools import islice
 
 
 def printable(text: object) -> str:
-    """Users' text must not move a cursor, recolour a terminal or break a line."""
+    """Removes control characters, so that a user's text cannot act on the terminal."""
     return "".join(c if c.isprintable() else " " for c in str(text))
 
 
@@ -28,7 +28,7 @@ def duration(seconds: float) -> str:
 
 
 def roughly(number: float) -> str:
-    """To two significant digits."""
+    """Formats a number to two significant digits."""
     return f"{float(f'{number:.2g}'):,.10g}"
 
 
@@ -42,9 +42,9 @@ def listed(items: Iterable[object], most: int = 5) -> str:
 
 
 def at_lines(numbers: list[int]) -> str:
-    return f"line{'s' * (len(numbers) > 1)} {listed(numbers)}"
+    return f"{'lines' if len(numbers) > 1 else 'line'} {listed(numbers)}"
 
 
 def short_key(key: str) -> str:
-    """`model.encoder.hidden` is clear as `hidden`; `data.seed` is not `seed`."""
+    """Shortens a setting's key where that stays clear: `model.encoder.hidden` to `hidden`."""
     return key.rpartition(".")[2] if key.startswith(("model.", "task.")) else key

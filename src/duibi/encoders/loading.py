@@ -184,7 +184,7 @@ def _load(checkpoint: Checkpoint, config: Any, writes: bool) -> _Original:
             f"model.pretrained: the weights in {checkpoint.folder} do not load ({error}). {_ADVICE}"
         ) from error
     missing = sorted(report["missing_keys"])
-    spare = ("pooler.", *["embeddings.position_embeddings."] * is_nezha(config))
+    spare = ("pooler.", "embeddings.position_embeddings.") if is_nezha(config) else ("pooler.",)
     if unfilled := [name for name in missing if not name.startswith(spare)]:
         raise UserError(
             f"model.pretrained: {checkpoint.folder} lacks {len(unfilled)} of the encoder's "

@@ -9,7 +9,7 @@ from duibi.losses.terms import NO_TARGET, UNSEEN
 
 
 class CrossEntropy(SoftmaxLoss):
-    """`smoothing` is the share of the target that is spread over all that could be chosen."""
+    """Cross-entropy, with the share `smoothing` of the target spread over all classes."""
 
     def __init__(
         self, weights: Weights = None, smoothing: Annotated[float, Field(ge=0, lt=1)] | None = None

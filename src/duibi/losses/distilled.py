@@ -6,7 +6,7 @@ from duibi.losses.terms import NO_TARGET
 
 
 class Distilled(nn.Module):
-    """A row's targets are its own, which an unlabelled one lacks, and then its teacher's outputs.
+    """Mixes a loss on the labels with one on the teacher's outputs, which follow them.
 
     The teacher's part is `share` of the loss (Hinton et al. 2015).
     """

@@ -6,7 +6,7 @@ from duibi.losses.terms import NO_TARGET, UNSEEN, Classes, Kind
 
 
 class SoftmaxLoss(nn.Module):
-    """Targets are classes; or a 0 or 1 under each label, which is then a softmax of two."""
+    """A loss on softmax probabilities. With several labels, each is a softmax of two."""
 
     weights: Tensor | None
 
@@ -35,6 +35,6 @@ class SoftmaxLoss(nn.Module):
 
 
 def log_chances(logits: Tensor, is_multi: bool) -> Tensor:
-    """In at least 32 bits, and finite whatever the logits."""
+    """Log probabilities in at least 32 bits, which are finite whatever the logits."""
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32)).clamp(UNSEEN, -UNSEEN)
     return (nn.functional.pad(logits[..., None], (1, 0)) if is_multi else logits).log_softmax(-1)

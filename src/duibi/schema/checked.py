@@ -47,6 +47,6 @@ def explain(error: ValidationError, prefix: str = "") -> str:
 
 
 def _path(location: tuple[int | str, ...]) -> list[str]:
-    """A union reports once for each of its members, under that member's type."""
+    """The keys in an error's location, without the types that pydantic adds for a union."""
     member = re.compile(r"int|str|bool|float|constrained-.*|.*\[.*|\d+")
     return [str(step) for step in location if not member.fullmatch(str(step))]

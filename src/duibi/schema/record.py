@@ -75,7 +75,7 @@ class Training(BaseModel):
 
 
 def leak_note(run: Record | Result) -> str | None:
-    """What flatters its test scores, if anything does."""
+    """A sentence on the leaks that flatter the run's test scores, if there are any."""
     if run.seen and any(name.startswith("test/") for name in run.metrics):
         return seen_rows(run.seen, run.rows["test"])
     if any(name.startswith(UNSEEN) for name in run.metrics):  # its record gives no causes
@@ -119,7 +119,7 @@ class Record(BaseModel):
 
     @property
     def inputs(self) -> list[Path]:
-        """What it and the runs that it rests on were trained from, as named and as found."""
+        """The files that this run, its teacher and its pre-training were trained from."""
         found = [*self.places.values(), *(split.path for split in self.splits.values())]
         found.append(self.pretrained.path if self.pretrained else None)
         earlier = filter(None, [self.teacher, self.pretrained.run if self.pretrained else None])
@@ -158,7 +158,7 @@ class Result(BaseModel):
 
     @classmethod
     def of(cls, job: Job, status: Any, run_id: str, outcome: Record | str) -> Self:
-        """`outcome` is the run's record, or why it failed."""
+        """The result of a job. `outcome` is the run's record, or why it failed."""
         if isinstance(outcome, str):
             details: dict[str, Any] = {"error": outcome}
         else:
@@ -176,7 +176,7 @@ class Result(BaseModel):
         )
 
     def score(self, name: str) -> float | None:
-        """Where no test row is seen, a score on the unseen ones is the test score."""
+        """A score by name. If no test row leaked, `test_unseen/…` is the test score."""
         if name not in self.metrics and not self.seen:
             name = name.replace(UNSEEN, "test/")
         return self.metrics.get(name)

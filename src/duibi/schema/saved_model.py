@@ -32,7 +32,7 @@ class SavedModel(BaseModel):
 
     @classmethod
     def of(cls, job: Job, digest_code: Callable[[Settings], dict[str, str]]) -> Self:
-        """Without the data's settings and the Trainer's, which predicting has no use for."""
+        """Describes a job's model, without the settings that predicting has no use for."""
         columns = job.dataset.readings["train"].columns
         kept = job.settings.data.model_dump(include={"annotations"})
         bare = {"data": DataSettings(**kept), "trainer": TrainerSettings(), "callbacks": None}
@@ -48,7 +48,7 @@ class SavedModel(BaseModel):
         )
 
     def exported(self, accuracy: float | None) -> Self:
-        """Without the paths of the machine that trained it."""
+        """A copy for an export, without the paths of the machine that trained it."""
         config = self.config.model_dump()
         model = config["model"]
         places = [(model, "pretrained"), (model, "vectors"), (config, "teacher")]

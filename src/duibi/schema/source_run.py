@@ -24,7 +24,7 @@ class Teacher(SourceRun):
         return teacher_digest(self.record)
 
     def as_start(self, settings: Settings) -> Settings:
-        """A pruned model is its teacher's, down to how it reads a text."""
+        """The settings of a run that prunes this teacher, whose model and cleaning it takes."""
         own = Settings.checked(self.record["config"])
         if {each.model.encoder["_target_"] for each in (own, settings)} != {"duibi.encoders.Bert"}:
             raise UserError(

@@ -1,4 +1,4 @@
-"""Classifying by comparison with a few examples of each class, which training rehearses."""
+"""Few-shot classification by comparison with examples of each class, trained in episodes."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any

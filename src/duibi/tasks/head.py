@@ -8,7 +8,7 @@ from duibi.losses import NO_TARGET
 
 
 class Head(nn.Module):
-    """`forward(encoder, batch)` gives the outputs."""
+    """The layers on top of an encoder. `forward(encoder, batch)` gives the outputs."""
 
     loss: nn.Module
 
@@ -16,7 +16,7 @@ class Head(nn.Module):
         """Takes what a pretrained model has learnt of this task."""
 
     def remember(self, vectors: Tensor, targets: Tensor) -> None:
-        """Of the task's support."""
+        """Stores the vectors and targets of a few-shot task's support examples."""
 
     def cost(self, outputs: Tensor, targets: Tensor, batch: Any) -> Tensor:
         """The mean loss."""
@@ -28,6 +28,6 @@ class Head(nn.Module):
 
 
 def filled(targets: np.ndarray, size: int) -> Tensor:
-    """Up to `size`, with targets that the loss ignores."""
+    """Pads targets to `size` with values that the loss ignores."""
     real = torch.from_numpy(targets)
     return torch.cat([real, real.new_full((size - len(real), *real.shape[1:]), NO_TARGET)])

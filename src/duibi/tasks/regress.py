@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Regress(Task):
-    """It learns the values in SDs from their mean, so no setting depends on their unit."""
+    """Regression on standardised values, so that no setting depends on their unit."""
 
     losses = ("values",)
 

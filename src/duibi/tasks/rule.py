@@ -23,7 +23,7 @@ class Rule[T: Task](Task):
     def guess(self, example: Example) -> Example: ...
 
     def terms(self, text: str) -> set[str]:
-        """What overlap is counted in."""
+        """The units that a baseline counts overlap in."""
         return set(character_ngrams(self.featurizer.cleaned(text), 2))
 
     def accept(self, example: Example, is_paired: bool) -> Example:

@@ -107,7 +107,7 @@ class SpanScorer(TokenHead):
 
 
 def legal_moves(types: int) -> Tensor:
-    """Between the tags, and last the edge of the row, which behaves as O does."""
+    """The legal transitions between tags. The last stands for the row's edge, and acts as O."""
     tags = torch.arange(-1, 4 * types + 1)
     is_entity = (tags >= 0) & (tags < 4 * types)
     is_open = is_entity & ((tags % 4 == _BEGIN) | (tags % 4 == _INSIDE))

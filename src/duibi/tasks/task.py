@@ -78,11 +78,11 @@ class Task(ABC):
         return example
 
     def pieces(self, examples: Sequence[Example], is_training: bool) -> Pieces:
-        """Called before `fit`, and once for all the runs of a sweep."""
+        """Makes the texts that the featurizer reads. It runs before `fit`, once for a sweep."""
         return Pieces(examples, np.arange(len(examples)))
 
     def features(self, examples: Sequence[Example], is_training: bool) -> Features:
-        """Of the pieces' examples; the training ones come first, and fit the featurizer."""
+        """Featurizes the pieces' examples. The training ones come first, and fit the featurizer."""
         return self.featurizer.fit(examples) if is_training else self.featurizer(examples)
 
     def fit(self, examples: Sequence[Example]) -> None:
@@ -90,7 +90,7 @@ class Task(ABC):
 
     @abstractmethod
     def rows(self, pieces: Pieces, features: Features, max_len: int | None) -> Rows:
-        """`features` holds each piece's whole text."""
+        """Cuts each piece's features to `max_len`, or into windows, and adds the targets."""
 
     def check(self, rows: Rows) -> None:
         """Raises if these training rows will not do."""
@@ -100,7 +100,7 @@ class Task(ABC):
         raise NotImplementedError
 
     def classes(self, rows: Rows) -> Classes:
-        """Of the training rows, where `losses` has "classes"."""
+        """The class of each training target, for a loss with class weights."""
         raise NotImplementedError
 
     def support(self, examples: Sequence[Example]) -> Sequence[Example]:
@@ -139,7 +139,7 @@ class Task(ABC):
         return {}
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Takes back what `state` gave."""
+        """Restores the state that `state` returned."""
 
 
 def without_windows(long_text: LongText | None, what: str) -> LongText:

@@ -45,7 +45,7 @@ class Cleaner:
         self.steps = [step for is_on, make in steps if is_on for step in make()]
 
     def __call__(self, text: str, origins: Origins | None = None) -> str:
-        """`origins` is told of each change."""
+        """Cleans a text, and notes each change in `origins`."""
         for _ in range(_MOST_PASSES):  # one step may uncover work for another: &lt;br&gt;
             before = text
             for step in self.steps:

@@ -10,7 +10,7 @@ _KEY = "model.method.words"
 
 
 def label_words(entries: object, labels: Collection[str], are_all: bool = False) -> dict[str, str]:
-    """With `are_all`, an entry for any other label is a mistake."""
+    """Parses LABEL:WORD entries. With `are_all`, one for an unknown label is an error."""
     given = {}
     for entry in entries if isinstance(entries, list) else filter(None, [entries]):
         if not (found := _ENTRY.fullmatch(str(entry))):

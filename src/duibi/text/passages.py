@@ -28,7 +28,7 @@ def sentences(text: str) -> list[tuple[int, int]]:
 
 
 def passages(document: str, size: int) -> Iterator[Passage]:
-    """Whole sentences where they fit. Each repeats up to half of the one before."""
+    """Cuts a text into passages of whole sentences, which overlap by up to a half."""
     bounds = [
         (start, min(start + size, end))
         for first, end in sentences(document)
@@ -45,7 +45,7 @@ def passages(document: str, size: int) -> Iterator[Passage]:
 
 
 class Retriever:
-    """Terms are characters and pairs of them, which need no segmenter to agree with a question."""
+    """A BM25 index over characters and their bigrams, which need no segmenter."""
 
     def __init__(self, documents: Sequence[str], size: int) -> None:
         import bm25s  # no other task needs it

@@ -61,7 +61,7 @@ def character_ngrams(text: str, longest: int) -> list[str]:
 
 
 class SegmentCache:
-    """Lets a sweep segment each text once, and counts the time saved, so that costs stay true."""
+    """Caches segmented texts for a sweep, and counts the time saved, so that costs stay true."""
 
     current = ContextVar["SegmentCache | None"]("memory", default=None)
 
@@ -70,7 +70,7 @@ class SegmentCache:
         self.room, self.saved_seconds = room, 0.0
 
     def clock(self) -> float:
-        """Runs as if nothing had been remembered."""
+        """A clock that runs as if nothing had been cached."""
         return own_seconds() + self.saved_seconds
 
     @contextmanager
@@ -83,7 +83,7 @@ class SegmentCache:
 
 
 class Segmenter:
-    """`dictionary` holds the lines of a jieba user dictionary."""
+    """Segments texts into words. `dictionary` holds the lines of a jieba user dictionary."""
 
     def __init__(
         self,

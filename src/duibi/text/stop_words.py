@@ -29,5 +29,5 @@ _PROTECTED = re.compile(
 
 
 def is_protected(word: str) -> bool:
-    """Negations, degree words and contrasts survive any list: 不好 must not become 好."""
+    """The stop words less negations, degree words and contrasts: 不好 must not become 好."""
     return _PROTECTED.fullmatch(word) is not None

@@ -39,7 +39,7 @@ class Vocabulary:
     def fit(
         cls, rows: Iterable[Iterable[str]], min_count: int, max_size: int | None
     ) -> tuple[Self, Ragged]:
-        """Also returns the encoded rows, so that a corpus is segmented once and never held."""
+        """Builds the vocabulary and encodes the rows in one pass over the corpus."""
         numbers: dict[str, int] = defaultdict(count().__next__)
         ids, starts = Ragged.of(map(numbers.__getitem__, row) for row in rows)
         counts = np.bincount(ids, minlength=len(numbers))

@@ -1,4 +1,4 @@
-"""What a model does around its network, which needs no torch."""
+"""The steps of predicting that come before and after the network. They need no torch."""
 
 import json
 from abc import ABC, abstractmethod
@@ -20,13 +20,13 @@ from duibi.training import STATE
 
 @dataclass(frozen=True)
 class Outline:
-    """Makers of the parts that hold no weights, with their settings already bound."""
+    """Factories for the task and the featurizer, which hold no weights."""
 
     task: Callable[[], Task]
     featurizer: Callable[[], Featurizer]
 
     def task_for(self, featurizer: Featurizer) -> Task:
-        """A new task, with the featurizer told what that needs."""
+        """Makes a new task, and sets the featurizer up for it."""
         task = self.task().baseline() if featurizer.is_blind else self.task()
         if task.needs_offsets and not featurizer.can_locate:
             raise UserError(
@@ -38,7 +38,7 @@ class Outline:
         return task
 
     def restored(self, folder: Path) -> tuple[Task, dict[str, Any]]:
-        """Also the rest of the saved state."""
+        """Loads the task and the featurizer from a model's folder, and the rest of its state."""
         state = json.loads((folder / STATE).read_text(encoding="utf-8"))
         task = self.task_for(featurizer := self.featurizer())
         featurizer.restore(state.pop("featurizer"))
@@ -65,7 +65,7 @@ class Answering(ABC):
 
     @abstractmethod
     def outputs(self, features: Features, batch_size: int | None = None) -> np.ndarray:
-        """The head's, for each row."""
+        """Runs the network, and returns the head's outputs for each row."""
 
 
 @contextmanager

@@ -71,7 +71,7 @@ class BaseModule(pl.LightningModule):
             self.network.train()
 
     def log_loss(self, step: Step, loss: Tensor) -> None:
-        """Only at the steps that reach a logger, since `log` takes a tenth of a fast step."""
+        """Logs the loss at the steps that reach a logger, since `log` is slow for every step."""
         if step.ends_epoch or step.number % getattr(self.trainer, "log_every_n_steps", 1) == 0:
             self.log("train/loss", loss, prog_bar=True)
 
@@ -79,7 +79,7 @@ class BaseModule(pl.LightningModule):
         self.zero_grad()
 
     def on_validation_model_zero_grad(self) -> None:
-        """The gradients' buffer must stay where it is."""
+        """Keeps the gradients, whose buffer must stay at one address."""
 
     def on_validation_epoch_start(self) -> None:
         if self.hardware.processes > 1:  # running means, as a batch norm's, drift apart
@@ -118,9 +118,9 @@ class BaseModule(pl.LightningModule):
 
 
 class RuleModule(BaseModule):
-    """For a baseline, which has nothing to optimise."""
+    """The module of a rule-based baseline, which has nothing to optimise."""
 
 
 def matrices(weights: Iterable[Tensor]) -> list[Tensor]:
-    """All but the biases and the norms' scales, which have one dimension."""
+    """The weights of two or more dimensions: all but the biases and the norms' scales."""
     return [weight for weight in weights if weight.ndim > 1]

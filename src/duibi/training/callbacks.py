@@ -27,7 +27,7 @@ class Observer(Protocol):
 
 
 class Curves(pl.Callback):
-    """Reads losses from the device only now and then, and stops a run that has diverged."""
+    """Records the loss and the learning rate, and stops a run that has diverged."""
 
     def __init__(self, observer: Observer, device: torch.device) -> None:
         self.observer = observer
@@ -114,7 +114,7 @@ class CurveLogger(pl.loggers.Logger):
             self.curves.record(values, (step or 0) + 1)
 
     def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:
-        """The run's settings are logged already."""
+        """Does nothing, since the run's settings are logged already."""
 
 
 class BestEpoch(pl.Callback):

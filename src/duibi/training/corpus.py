@@ -16,7 +16,7 @@ from duibi.training.model import Blueprint
 
 @dataclass(frozen=True)
 class Corpus:
-    """A dataset through one fitted featurizer. Runs of a sweep share it."""
+    """The splits with their features. The runs of a sweep share one."""
 
     examples: Mapping[str, Sequence[Example]]
     pieces: Mapping[str, Pieces]
@@ -34,7 +34,7 @@ class Corpus:
         memory: SegmentCache | None = None,
         like: Path | None = None,
     ) -> Self:
-        """Its times are what it would take alone, whatever `memory` spares it.
+        """Fits the featurizer and applies it. The times include what the cache saved.
 
         With `like`, the folder of a saved model, that one's featurizer serves as it is.
         """

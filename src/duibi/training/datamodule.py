@@ -80,7 +80,7 @@ class TextDataModule(pl.LightningDataModule):
         return self.steps_per_epoch * self.epochs
 
     def setup(self, stage: str) -> None:
-        """The Trainer's `max_epochs` wins where it was given, since the schedule must know it."""
+        """Takes the epochs from the Trainer if it was given any, and else gives it its own."""
         if stage == "fit" and self.trainer:
             if (given := self.trainer.max_epochs) not in _UNSET_EPOCHS:
                 self.epochs = given or 0
@@ -107,7 +107,7 @@ class TextDataModule(pl.LightningDataModule):
         return batch  # a replayed step copies it straight into the graph's own inputs
 
     def steps_of(self, epoch: int, first: int = 0) -> Iterator[Step]:
-        """Both count from 0."""
+        """The steps of an epoch, from the one at `first`. Both numbers count from 0."""
         rows = self.task.drawn(self.rows["train"], self.seed or 0, epoch)
         order, draw = np.arange(len(rows)), np.random.default_rng([self.seed or 0, epoch])
         if self.chances is not None and not self.is_whole:
@@ -126,7 +126,7 @@ class TextDataModule(pl.LightningDataModule):
             yield Step(number, self.steps, epoch + 1, ends_epoch, self.seed or 0, parts)
 
     def _rest_of_epoch(self) -> Iterator[Step]:
-        """It asks where the Trainer stands only at the first step, once a checkpoint is loaded."""
+        """The steps left in the Trainer's epoch, read lazily since a checkpoint may move it."""
         if self.trainer is None:
             yield from self.steps_of(0)
         else:
@@ -135,7 +135,7 @@ class TextDataModule(pl.LightningDataModule):
             )
 
     def _as_expected(self, rows: Rows, chances: np.ndarray) -> list[Part]:
-        """A step over every row draws none, and weighs each by its chance instead."""
+        """A full-batch step in which each row is weighted by its chance of being sampled."""
         groups = (np.flatnonzero(chances == chance) for chance in np.unique(chances))
         return [
             Part(
@@ -157,7 +157,7 @@ class TextDataModule(pl.LightningDataModule):
 
 
 def _chances(rows: Rows, power: float) -> np.ndarray:
-    """Of each row, in a draw. Unlabelled rows, if there are any, get half of the draws."""
+    """Each row's chance of being sampled. Unlabelled rows, if any, get half of the draws."""
     examples = rows.pieces.examples
     is_labelled = np.array([example.label is not None for example in examples])[rows.cut.owners]
     strata = np.array(strata_of(examples))[rows.cut.owners][is_labelled]
@@ -170,7 +170,7 @@ def _chances(rows: Rows, power: float) -> np.ndarray:
 
 @dataclass(frozen=True)
 class _Sized:
-    """Lightning reads ahead of a stream whose length it does not know."""
+    """An iterable with a length, without which Lightning would read a step ahead."""
 
     stream: Callable[[], Iterator[Step]]
     length: int

@@ -18,10 +18,10 @@ _PATIENCE = timedelta(minutes=10)
 
 
 class FlatGradientDDP(DDPStrategy):
-    """The modules sum their one gradient buffer themselves, so the network is not wrapped."""
+    """DDP without the wrapper, since the modules all-reduce their own gradient buffer."""
 
     def configure_ddp(self) -> None:
-        """Nor do the weights need sending: every process builds them from the same seed."""
+        """Does nothing: every process builds the same weights from the same seed."""
 
 
 class StartedProcesses(LightningEnvironment):
@@ -43,14 +43,14 @@ class StartedProcesses(LightningEnvironment):
 
 
 def abort_group() -> None:
-    """NCCL waits out its time limit for a process that has left; gloo notices by itself."""
+    """Aborts an NCCL group, which would otherwise wait long for a process that has left."""
     if torch.distributed.is_initialized() and torch.distributed.get_backend() == "nccl":
         torch.distributed.distributed_c10d._abort_process_group()
 
 
 @contextmanager
 def joined(first: Hardware, rank: int, meeting_place: Path) -> Iterator[Hardware]:
-    """This rank's hardware, within a group that meets in a file and talks on loopback only."""
+    """Joins the process group, which talks on loopback only, and yields this rank's hardware."""
     on_gpu = first.device.type == "cuda"
     device = torch.device("cuda", first.device.index + rank) if on_gpu else first.device
     loopback = {"linux": "lo", "darwin": "lo0"}.get(sys.platform)

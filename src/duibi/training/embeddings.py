@@ -17,7 +17,7 @@ _ENOUGH = 0.8  # of the training tokens
 
 
 def start_embeddings(model: Model, file: VectorFile, corpus: Corpus) -> None:
-    """The vectors are scaled to the size of the random ones, which the other tokens keep."""
+    """Copies word vectors into the embeddings, scaled to the size of the random ones."""
     tokens, rows = corpus.featurizer.state().get("tokens"), corpus.features["train"]
     layer = next((m for m in model.network.modules() if isinstance(m, TokenEmbedding)), None)
     if layer is None or tokens is None or not isinstance(rows, TokenRows):

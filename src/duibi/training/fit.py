@@ -51,6 +51,7 @@ def fit(
     observer: Observer,
     checkpointing: Checkpointing | None = None,
 ) -> Fitted:
+    """Builds the data, the module, the callbacks and the Trainer, trains, and predicts on test."""
     with hardware.session(recipe.seed or 0), PeakMemory(hardware.device) as memory:
         started, waited = own_seconds(), waited_seconds()
         data = prepare(blueprint, corpus, recipe, hardware)
@@ -81,6 +82,7 @@ def fit(
         best.restore()
 
         trained, model.is_final = own_seconds(), True
+        earlier = resume.earlier_seconds - resume.writing_seconds if resume else 0
         # Threads spin while they wait for one that has no core, and a GPU works on meanwhile.
         is_single = hardware.threads == hardware.processes == 1 and hardware.device.type == "cpu"
         was_slowed = not is_single and was_busy(trained - started, waited_seconds() - waited)
@@ -97,9 +99,7 @@ def fit(
         steps=steps,
         replayed=bool(module and module.is_replayed),
         cuts={split: rows.cut for split, rows in data.rows.items()},
-        seconds=trained
-        - started
-        + (resume.earlier_seconds - resume.writing_seconds if resume else 0),
+        seconds=trained - started + earlier,
         test_seconds=test_seconds,
         peak_memory_mb=memory.megabytes,
         latency=latency,

@@ -17,7 +17,7 @@ class Computed(NamedTuple):
 
 
 def freeze(model: Model, rows: dict[str, Rows], known: dict[object, Computed]) -> dict[str, float]:
-    """Puts vectors in each split's place. Gives the seconds that they took, now or earlier."""
+    """Replaces each split's tokens by their vectors, and returns the seconds that those took."""
     hardware, seconds = model.hardware, {}
     for split, own in rows.items():
         tokens = own.features

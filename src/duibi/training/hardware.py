@@ -57,7 +57,7 @@ class Hardware:
 
     @property
     def tokens_at_once(self) -> int:
-        """When predicting: enough to keep a GPU busy, or few enough for a CPU's cache."""
+        """The tokens in a batch when predicting: many for a GPU, and few for a CPU's cache."""
         return 2048 if self.device.type == "cpu" else 16_384
 
     def rounding(self, rows: int, lengths: np.ndarray | None = None) -> Rounding:
@@ -83,7 +83,7 @@ class Hardware:
         return tree_map_only(torch.Tensor, self._send, tensors)
 
     def fetch(self, tensors: Any) -> Any:
-        """Copies on the host. From a GPU they go through pinned memory, with one wait for all."""
+        """Copies tensors to the host. From a GPU, it waits once for all of them."""
         is_cuda = self.device.type == "cuda"
         copies = tree_map_only(
             torch.Tensor, lambda each: each.to("cpu", non_blocking=is_cuda, copy=True), tensors
@@ -115,7 +115,7 @@ class Hardware:
 
     @contextmanager
     def session(self, seed: int = 0) -> Iterator[None]:
-        """Seeded, deterministic and quiet inside; the process as it was afterwards."""
+        """Makes torch seeded, deterministic and quiet, and restores its state afterwards."""
         with ExitStack() as undo:
             undo.enter_context(_quiet())
             undo.enter_context(heap_kept())
@@ -139,7 +139,7 @@ def choose_hardware(
     runs_per_device: int = 1,
     compile: bool = False,
 ) -> Hardware:
-    """A request that makes no sense for this encoder is ignored, so one serves a whole sweep."""
+    """Picks the device and precision. What this encoder cannot use is ignored, for sweeps."""
     if not encoder.uses_gpu:
         device, processes = "cpu", 1
     place = _device(device, processes)
@@ -176,7 +176,8 @@ def is_present(device: str) -> bool:
 
 def _device(name: str, processes: int) -> torch.device:
     if name == "auto":
-        name = next(filter(is_present, ["cuda", *["mps"] * (processes == 1), "cpu"]))
+        names = ["cuda", "mps", "cpu"] if processes == 1 else ["cuda", "cpu"]
+        name = next(filter(is_present, names))
     if not is_present(name):
         raise UserError(
             f"torch {torch.__version__} cannot use the device {name}. "

@@ -16,7 +16,7 @@ _MOST, _AT_ONCE = 100_000, 64
 
 
 def imagine(model: Model, count: int, ends: Sequence[Example], seed: int) -> Iterator[str]:
-    """With two `ends`, the first and the last text are what those come back as."""
+    """Yields texts from the prior, or from evenly spaced points between two `ends`."""
     head: Any = model.network.head
     if not isinstance(getattr(head, "decoder", None), LatentDecoder):
         raise UserError("--sample and --interpolate are for a run of task=generate model=vae.")

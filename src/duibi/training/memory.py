@@ -19,7 +19,7 @@ _LARGEST_IN_HEAP = 32 * 2**20  # where glibc's own threshold ends up, with trimm
 
 @contextmanager
 def heap_kept() -> Iterator[None]:
-    """glibc would give back a step's memory at its end, and fault every page in again."""
+    """Stops glibc from returning freed memory, which each step would have to fault in again."""
     if _GLIBC:
         _GLIBC.mallopt(_MMAP_THRESHOLD, _LARGEST_IN_HEAP)
         _GLIBC.mallopt(_TRIM_THRESHOLD, -1)
@@ -31,7 +31,7 @@ def heap_kept() -> Iterator[None]:
 
 
 class PeakMemory:
-    """On a GPU the most that torch held, graphs' pools included; elsewhere the process's growth."""
+    """Measures peak memory: what torch reserved on a GPU, or else the process's growth."""
 
     def __init__(self, device: torch.device) -> None:
         self.gpu = device if device.type == "cuda" else None

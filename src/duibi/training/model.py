@@ -26,7 +26,7 @@ from duibi.training.weights import WorkingWeights
 
 @dataclass(frozen=True)
 class Blueprint(Outline):
-    """Makers of all of a model's parts."""
+    """Factories for all of a model's parts."""
 
     encoder: Callable[[int], Encoder]
     loss: Callable[[], nn.Module]
@@ -76,14 +76,14 @@ class Model(Answering):
         return self._outputs(self.network, features, batch_size)
 
     def remember(self, examples: Sequence[Example]) -> None:
-        """Shows the head its support, if it has any, as the encoder now sees it."""
+        """Encodes the support examples for a few-shot head. Other heads have none."""
         if support := self.task.support(examples):
             rows = self.rows(support)
             vectors, targets = self.vectors(rows.features), np.asarray(rows.targets)
             self.network.head.remember(torch.from_numpy(vectors), torch.from_numpy(targets))
 
     def vectors(self, features: Features) -> np.ndarray:
-        """(rows, width)"""
+        """The encoder's vector for each row, as (rows, width)."""
         return self._outputs(Network(self.network.encoder, _Vectors()), features)
 
     def batches(self, features: Features, batch_size: int | None = None) -> list[np.ndarray]:
@@ -136,7 +136,7 @@ class Model(Answering):
         return sum(tensor.nbytes for tensor in self.network.state_dict().values())
 
     def leave_device(self) -> None:
-        """Also parts an LSTM's weights, which on a GPU are one buffer that safetensors refuses."""
+        """Moves the weights to the host, and splits an LSTM's one GPU buffer for safetensors."""
         self._working = None
         if self.hardware.device.type != "cpu":
             self.network._apply(self.hardware.fetch)
@@ -167,7 +167,7 @@ class Model(Answering):
         return model
 
     def _take_weights(self, folder: Path, shape: dict[str, int] | None) -> None:
-        """Large tensors stay mapped from the file, since filling new memory takes a second a GB."""
+        """Loads the weights. Large tensors stay memory-mapped, which saves a second for each GB."""
         network = self.network.cpu()
         if shape:
             network.encoder.take_shape(shape)
@@ -196,7 +196,7 @@ def _check_loss(loss: nn.Module, task: Task) -> None:
 
 
 def _from_stock(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    """An exported BERT classifier's, which has transformers' names."""
+    """Renames the weights of an exported BERT classifier from transformers' names to duibi's."""
     head = {"head.weight": weights.pop("classifier.weight").T.contiguous()}
     head["head.bias"] = weights.pop("classifier.bias")
     return head | {name.replace("bert.", "encoder.model.", 1): t for name, t in weights.items()}

@@ -40,7 +40,7 @@ class _Graph(nn.Module):
 
 
 def write_graph(model: Model, features: Any, file: Path) -> None:
-    """`features` are any rows, to trace it with."""
+    """Writes the network as an ONNX graph, traced on any rows' `features`."""
     is_sparse = isinstance(features, SparseRows)
     network = deepcopy(model.network).float() if is_sparse else model.network
     if sum(weight.nbytes for weight in network.parameters()) > _MOST_BYTES:

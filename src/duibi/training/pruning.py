@@ -33,7 +33,7 @@ def kept_sizes(encoder: Any, wanted: Mapping[str, float | None]) -> dict[str, in
 
 
 def prune(model: Model, rows: Rows, wanted: Mapping[str, float | None]) -> None:
-    """Every layer keeps as many heads and units as the others, so that a step has few shapes."""
+    """Prunes the model. All layers keep equal sizes, so that a step has few shapes."""
     encoder, rounding = model.network.encoder, model.hardware.rounding(_ROWS)
     assert isinstance(encoder, Bert)
     sizes, sample = kept_sizes(encoder, wanted), np.random.default_rng(0).permutation(len(rows))

@@ -66,7 +66,7 @@ def build(blueprint: Blueprint, corpus: Corpus, recipe: Recipe, hardware: Hardwa
 
 
 def set_up(model: Model, data: TextDataModule, recipe: Recipe) -> None:
-    """What needs both the model and its training rows."""
+    """Sets up class weights, distillation and pruning, which need the training rows."""
     task, head, rows = model.task, model.network.head, data.rows["train"]
     if isinstance(loss := getattr(head, "loss", None), SoftmaxLoss) and loss.weighting:
         loss.weigh(task.classes(rows), model.hardware.device)

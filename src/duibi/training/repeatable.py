@@ -10,7 +10,7 @@ import torch
 
 
 class RandomState:
-    """Of every generator that a model might draw from."""
+    """A copy of the state of every random generator that a model might draw from."""
 
     def __init__(self, device: torch.device) -> None:
         self.python, self.numpy = random.getstate(), np.random.get_state()
@@ -29,7 +29,7 @@ class RandomState:
 
 @contextmanager
 def deterministic(device: torch.device) -> Iterator[None]:
-    """The same kernels and the same rounding, whatever the user's program has set."""
+    """Turns on torch's deterministic kernels, whatever the user's program has set."""
     with ExitStack() as undo:
         undo.callback(torch.set_deterministic_debug_mode, torch.get_deterministic_debug_mode())
         # MPS objects to every atomic sum, even to the zeros that padding adds.

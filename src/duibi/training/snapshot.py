@@ -1,4 +1,4 @@
-"""What checking a step takes: a way to undo it, and to compare what it left."""
+"""Undoes a step, and compares what two runs of it left, for the check of a CUDA graph."""
 
 from collections.abc import Iterable
 

@@ -22,7 +22,7 @@ def has_stock_form(model: Any) -> bool:
 
 
 def write_stock(model: Any, folder: Path) -> None:
-    """The weights, the config and the tokenizer."""
+    """Writes the weights, the config and the tokenizer in transformers' layout."""
     encoder, head, labels = model.network.encoder, model.network.head, model.task.labels
     weights = encoder.model.state_dict(prefix="bert.")
     weights |= {"classifier.weight": head.weight.T.contiguous(), "classifier.bias": head.bias}

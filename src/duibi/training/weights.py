@@ -51,7 +51,7 @@ class FlatGradient:
         self._summed = self.values[: sum(sizes[: sum(w not in halved for w in weights)])]
 
     def add(self, loss: Tensor, is_first: bool) -> None:
-        """A step's first batch overwrites, which spares clearing most of the buffer."""
+        """Runs the backward pass. A step's first batch overwrites the buffer, and others add."""
         if is_first:
             self._summed.zero_()
         self._release()  # a capture that failed may have left some
@@ -76,7 +76,7 @@ class FlatGradient:
 
 
 def look_up_by_product(network: nn.Module) -> list[RemovableHandle]:
-    """On MPS an embedding's gradient is summed in no fixed order, and a product's is."""
+    """Makes embeddings use a matrix product, whose gradient is deterministic on MPS."""
 
     def product(embedding: Any, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
         distinct, places = inputs[0].unique(return_inverse=True)

@@ -71,7 +71,7 @@ def read_lines(texts: Texts, column: Column | None = None) -> list[str]:
 def split(
     lines: Sequence[str], unit: Unit, dictionary: Sequence[str] = ()
 ) -> Iterator[Sequence[str]]:
-    """With case and width folded, as the models do."""
+    """The texts with their case and width folded, as the models fold them."""
     if unit not in ("characters", "words", "spaces"):
         raise UserError(f"There is no unit {unit}. Give characters, words or spaces.")
     if unit == "words":

@@ -39,7 +39,7 @@ def discover(
     min_cohesion: float = 1.0,
     min_entropy: float = 0.5,
 ) -> list[Word]:
-    """Best first. With `new`, only those that jieba's dictionary lacks."""
+    """Finds words, the best first. With `new`, only those that jieba's dictionary lacks."""
     check_range(2, 10, max_length=max_length)
     check_range(1, 10**9, top=top, min_count=min_count)
     text = "\n".join(["", *map(characters, read_lines(texts, column)), ""])
@@ -61,7 +61,7 @@ def discover(
 
 
 def write_dictionary(words: Iterable[Word], output: File, *, overwrite: bool = False) -> None:
-    """Without counts, so that jieba gives each word the frequency that keeps it whole."""
+    """Writes a jieba dictionary. It has no counts, so jieba keeps each word whole."""
     if not (lines := [f"{each.word}\n" for each in words]):
         raise UserError(f"No word was found, so {output} is not written. Lower --min-count.")
     with output_file(output, overwrite).writing() as path:

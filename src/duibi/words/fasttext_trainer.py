@@ -68,7 +68,7 @@ def train_vectors(
 
 
 def _train(corpus: Path, count: int, method: Method, options: dict[str, Any]) -> np.ndarray | None:
-    """None if it diverged."""
+    """Trains the vectors, and returns None if that diverged."""
     import fasttext_pybind as fasttext  # fasttext.train_unsupervised takes no seed
 
     os.chdir(corpus.parent)  # on Windows fastText opens only ASCII paths for certain

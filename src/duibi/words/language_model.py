@@ -65,7 +65,7 @@ class NgramModel:
         return len(self.counts.levels)
 
     def score(self, texts: Texts, column: Column | None = None) -> Score:
-        """Of all their lines together."""
+        """The scores of all the texts' lines together."""
         rows = self.vocabulary.encode(split(read_lines(texts, column), self.unit))
         chances = self.counts.chances(*_events(rows, self.order, len(self.vocabulary)))
         total = float(np.log(chances).sum()) if chances.all() else -math.inf
@@ -74,7 +74,7 @@ class NgramModel:
         )
 
     def distribution(self, prefix: str) -> dict[str, float]:
-        """Of what follows a sentence's beginning: each token, any other, or the end."""
+        """The probabilities of the next token after a prefix: each known one, others, the end."""
         names = [OTHER, *self.vocabulary.tokens, END]
         return dict(zip(names, self._after(self._ids(prefix)).tolist(), strict=True))
 

@@ -54,7 +54,7 @@ class NgramCounts:
         return cls(size, smoothing, levels)
 
     def chances(self, histories: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-        """Of each token after its history."""
+        """The probability of each token after its history."""
         chances = np.full(len(tokens), 1 / self.size)
         for depth, (rows, nodes) in enumerate(self._walk(histories)):
             level, (totals, discount, leftover) = self.levels[depth], self._masses[depth]
@@ -106,7 +106,7 @@ class NgramCounts:
 
 
 def _find(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Each one's place, or -1."""
+    """The index of each wanted key among the sorted ones, or -1."""
     if not len(keys):
         return np.full(len(wanted), -1)
     places = keys.searchsorted(wanted).clip(max=len(keys) - 1)

@@ -22,7 +22,7 @@ _FORM = "Each line should be a word and its numbers, with spaces between them."
 
 
 class VectorFile:
-    """It is read as a stream, since a published one may hold millions of words."""
+    """A file of word vectors. It is streamed, since it may hold millions of words."""
 
     def __init__(self, path: Path, origin: str) -> None:
         self.path, self.origin = path, origin
@@ -69,7 +69,7 @@ class VectorFile:
 
 
 def write_vectors(path: Path, words: Sequence[str], vectors: np.ndarray) -> None:
-    """In the text format, gzipped if the name ends in .gz."""
+    """Writes word2vec's text format, gzipped if the name ends in .gz."""
     with gzip.GzipFile(path, "wb", mtime=0) if path.suffix == ".gz" else path.open("wb") as file:
         file.write(f"{len(words)} {vectors.shape[1]}\n".encode())
         for word, vector in zip(words, vectors, strict=True):
