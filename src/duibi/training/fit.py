@@ -51,6 +51,7 @@ def fit(
     observer: Observer,
     checkpointing: Checkpointing | None = None,
 ) -> Fitted:
+    """Builds the data, the module, the callbacks and the Trainer, trains, and predicts on test."""
     with hardware.session(recipe.seed or 0), PeakMemory(hardware.device) as memory:
         started, waited = own_seconds(), waited_seconds()
         data = prepare(blueprint, corpus, recipe, hardware)
@@ -75,12 +76,13 @@ def fit(
             callbacks = [best, *given, curves, *filter(None, [resume])]
             loggers = [CurveLogger(curves, data), *options.pop("logger", [])]
             trainer = make_trainer(hardware, data.epochs, callbacks, loggers, options)
-            run_trainer(trainer, module, data, resume and resume.path)
+            run_trainer(trainer, module, data, resume.path if resume else None)
             steps = trainer.global_step
         model.network.to(hardware.device)  # Lightning has moved it to the CPU
         best.restore()
 
         trained, model.is_final = own_seconds(), True
+        earlier = resume.earlier_seconds - resume.writing_seconds if resume else 0
         # Threads spin while they wait for one that has no core, and a GPU works on meanwhile.
         is_single = hardware.threads == hardware.processes == 1 and hardware.device.type == "cpu"
         was_slowed = not is_single and was_busy(trained - started, waited_seconds() - waited)
@@ -97,9 +99,7 @@ def fit(
         steps=steps,
         replayed=bool(module and module.is_replayed),
         cuts={split: rows.cut for split, rows in data.rows.items()},
-        seconds=trained
-        - started
-        + (resume.earlier_seconds - resume.writing_seconds if resume else 0),
+        seconds=trained - started + earlier,
         test_seconds=test_seconds,
         peak_memory_mb=memory.megabytes,
         latency=latency,
