@@ -1,6 +1,10 @@
-"""The commands as functions. Overrides are the command line's: "model=lstm", "lr=1e-3,2e-3"."""
+"""The commands as functions.
 
-from collections.abc import Iterable, Mapping
+Overrides are the command line's strings, such as "model=lstm", or keywords, such as model="lstm".
+A dict stands for dotted keys: `runtime={"devices": "cpu"}`.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,44 +30,49 @@ if TYPE_CHECKING:
     from duibi.serving.summary import Export
     from duibi.workflows.reproduce import Reproduction
 
-type Frames = DataFrame | Mapping[str, DataFrame]  # one to cut, or one for each split
+# A DataFrame or a file to cut; a dataset's name, or several to sweep over; or a dict with a
+# DataFrame for each split, or with settings such as text and label.
+type Data = DataFrame | PathLike[str] | str | Sequence[str] | Mapping[str, Any]
 type Texts = Iterable[str] | Iterable[tuple[Any, ...]] | DataFrame | Path
 # A hash, a unique prefix of one, an MLflow run id, a saved record or model folder, or a result.
 type Run = str | PathLike[str] | Result | Record
 
 
-def train(*overrides: str, data: Frames | None = None) -> Result:
+def train(*overrides: str, data: Data | None = None, **settings: Any) -> Result:
     """Trains one run, or reuses it. A run that fails comes back with status "failed"."""
-    with as_overrides(overrides, data) as given:
+    with as_overrides(overrides, data, settings) as given:
         return launch_runs(given, multirun=False)[0]
 
 
-def multirun(*overrides: str, data: Frames | None = None) -> list[Result]:
-    """`duibi train -m`: a run for each combination of the swept values."""
-    with as_overrides(overrides, data) as given:
+def multirun(*overrides: str, data: Data | None = None, **settings: Any) -> list[Result]:
+    """`duibi train -m`: a run for each combination of the swept values. A list is swept."""
+    with as_overrides(overrides, data, settings, sweeps=True) as given:
         return launch_runs(given, multirun=True)
 
 
 def sweep(
     study: str | PathLike[str],
     *overrides: str,
-    data: Frames | None = None,
+    data: Data | None = None,
     margin: float | None = None,
+    **settings: Any,
 ) -> Outcome:
     """Runs a shipped study, or the one in a file, and compares its models."""
-    with as_overrides(overrides, data) as given:
+    with as_overrides(overrides, data, settings, sweeps=True) as given:
         return Sweep(str(study), given).run(Outputs(), margin=margin)
 
 
-def forecast(study: str | PathLike[str], *overrides: str, data: Frames | None = None) -> Forecast:
+def forecast(
+    study: str | PathLike[str], *overrides: str, data: Data | None = None, **settings: Any
+) -> Forecast:
     """`duibi sweep --dry-run`: the runs, which are done, and the time and disk for the rest."""
-    with as_overrides(overrides, data) as given:
+    with as_overrides(overrides, data, settings, sweeps=True) as given:
         return Sweep(str(study), given).forecast()
 
 
-def inspect(*overrides: str, data: Frames | None = None, suspects: int = 0) -> Audit:
+def inspect(*overrides: str, data: Data | None = None, suspects: int = 0, **settings: Any) -> Audit:
     """What is known of the data without training: classes, lengths, repeats and leaks."""
-    with as_overrides(overrides, data) as given:
+    with as_overrides(overrides, data, settings) as given:
         return inspect_data(given, suspects=suspects)
 
 

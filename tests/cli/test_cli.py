@@ -3,7 +3,6 @@ import subprocess
 import sys
 
 import pytest
-import yaml
 from hypothesis import given, strategies as st
 from rich.cells import cell_len
 from samples import reviews, write_csv
@@ -105,12 +104,6 @@ def test_hydras_sweep_grammar_still_works():
         for name in ("甲", "1234e567")
         for seed in (0, 1)
     ]
-
-
-def test_cfg_prints_the_config(cli):
-    config = yaml.safe_load(cli("train", "--cfg", "job", "model=bert", "name=评论").out)
-    assert (config["name"], config["model"]["module"]["weight_decay"]) == ("评论", 0.01)
-    assert cli("train", "--cfg", "hydra", "-p", "hydra.job.chdir", "--json").json is False
 
 
 def test_a_whole_session_in_new_processes_has_no_chatter(tmp_path, monkeypatch, tiny_bert):

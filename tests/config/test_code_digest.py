@@ -22,7 +22,8 @@ WITHOUT_EFFECT = {
         clock config.software launch.estimates launch.needs launch.progress schema.environment
         training.memory""",
     "it finds, carries or stores what others compute": """
-        checksums config.user_code files imports launch.process schema.record schema.saved_model""",
+        checksums config.overrides config.user_code files imports launch.process schema.record
+        schema.saved_model""",
 }
 
 

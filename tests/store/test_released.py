@@ -46,6 +46,13 @@ def test_its_runs_are_compared_and_reported(project, expected):
     assert expected["bert"]["hash"][:8] in (project / "report.html").read_text("utf-8")
 
 
+def test_its_runs_have_no_overrides_so_reproduce_is_their_command(project, expected):
+    comparison = duibi.compare("reviews", html="report.html")
+    assert ({group.command for group in comparison.models}, comparison.next_steps) == ({None}, [])
+    report = (project / "report.html").read_text("utf-8")
+    assert f"duibi reproduce {expected['bert']['hash'][:12]}" in report
+
+
 def test_its_runs_train_again_on_their_own_rows(expected):
     for run in expected.values():
         again = duibi.reproduce(run["hash"])  # it raises if the rows or the hash are others

@@ -30,24 +30,28 @@ class Repeats(NamedTuple):
         return cls(seeds, folds, _distinct(group.data_seeds))
 
 
-def command(facts: Facts, repeats: Repeats) -> str:
+def command(facts: Facts, repeats: Repeats) -> str | None:
+    """The command that trains these repeats of a run, or None if it has no stored overrides."""
+    if facts.overrides is None:
+        return None
     axes = {"data.fold": repeats.folds, "seed": repeats.seeds}
     axes = ({"data.seed": repeats.data_seeds} if len(repeats.data_seeds) > 1 else {}) | axes
-    overrides = [each for each in facts.overrides if each.partition("=")[0] not in axes]
+    overrides = [each for each in facts.overrides if each.partition("=")[0].lstrip("+") not in axes]
     overrides += [f"{key}={','.join(map(str, values))}" for key, values in axes.items() if values]
     if facts.is_from_frame:
         return f"duibi.multirun({', '.join(map(repr, overrides))}, data=frame)"
-    is_many = any(len(values) > 1 for values in axes.values())
-    return shlex.join(["duibi", "train", *["-m"] * is_many, *overrides])
+    flags = ["-m"] if any(len(values) > 1 for values in axes.values()) else []
+    return shlex.join(["duibi", "train", *flags, *overrides])
 
 
 def next_steps(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> list[str]:
     if not comparison.is_fair:
         return []
-    return [*_more_runs(comparison, runs), *_on_the_newest_data(comparison, runs)]
+    steps = [*_more_runs(comparison, runs), *_on_the_newest_data(comparison, runs)]
+    return [step for step in steps if step]
 
 
-def _more_runs(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> Iterator[str]:
+def _more_runs(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> Iterator[str | None]:
     pairs, count = main_pairs(comparison), comparison.folds
     data_seeds = _distinct(seed for group in comparison.models for seed in group.data_seeds)
     for group in (group for group in comparison.models if group.command):
@@ -69,7 +73,9 @@ def _more_runs(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> Iterato
             yield command(runs[group.hashes[0]].files.facts(), wanted)
 
 
-def _on_the_newest_data(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> Iterator[str]:
+def _on_the_newest_data(
+    comparison: Comparison, runs: Mapping[str, ScoredRun]
+) -> Iterator[str | None]:
     """For each model that was trained on earlier versions alone."""
     current, done = comparison.models[0], {group.model for group in comparison.models}
     for group in (group for version in comparison.earlier for group in version.models):
@@ -77,8 +83,8 @@ def _on_the_newest_data(comparison: Comparison, runs: Mapping[str, ScoredRun]) -
             continue
         done.add(group.model)
         then, now = (runs[each.hashes[0]].files.facts() for each in (group, current))
-        overrides = [each for each in now.overrides if _is_of_the_data(each)]
-        overrides += [each for each in then.overrides if not _is_of_the_data(each)]
+        overrides = [each for each in now.overrides or () if _is_of_the_data(each)]
+        overrides += [each for each in then.overrides or () if not _is_of_the_data(each)]
         seeds = _at_least(comparison.folds or 0, [] if comparison.folds else _distinct(group.seeds))
         repeats = Repeats(seeds, [], _distinct(current.data_seeds))
         yield command(replace(now, overrides=overrides), repeats)

@@ -73,7 +73,7 @@ class Facts:
     truncated: int  # training rows
     lost_share: float | None  # of their tokens
     unknown_share: float | None
-    overrides: list[str]  # that train this run's setting again, with any seed
+    overrides: list[str] | None  # that train its setting again with any seed, if they are known
     is_from_frame: bool
 
 

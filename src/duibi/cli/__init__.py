@@ -59,6 +59,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run_command(arguments: Namespace) -> int:
     file = arguments.command if arguments.command in _WITHOUT_A_STORE else "commands"
+    if any(getattr(arguments, flag, None) for flag in ("cfg", "info", "shell_completion")):
+        file = "hydra_flags"
     with importing():
         from duibi.cli.terminal import Terminal
 
@@ -71,6 +73,6 @@ def _run_command(arguments: Namespace) -> int:
                 raise
             terminal.hide_progress()
             is_store = isinstance(error, StoreError)
-            advice = " Mend that and launch again; finished runs are kept." * is_store
+            advice = " Mend that and launch again; finished runs are kept." if is_store else ""
             terminal.note(f"Error: {error}{advice}", "red")
             return 1 if is_store else 2

@@ -1,7 +1,11 @@
+"""The commands and their options. This file imports no library."""
+
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from duibi.cli.train_help import train_help
 from duibi.cli.word_arguments import add_word_tools
 
 _EXAMPLES = """examples:
@@ -12,9 +16,16 @@ _EXAMPLES = """examples:
   duibi predict HASH --text 送餐很快
 """
 _RUN = "a hash, a unique prefix of one, or an MLflow run id"
+_INFO_TOPICS = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 
-def parse_arguments(argv: Sequence[str]) -> Namespace:
+class Parsers(NamedTuple):
+    main: ArgumentParser
+    commands: dict[str, ArgumentParser]
+    word_tools: dict[str, ArgumentParser]
+
+
+def build_parsers() -> Parsers:
     parser = ArgumentParser(
         "duibi",
         description="Compare TF-IDF/LR, LSTM and BERT on your labelled Chinese text.",
@@ -24,12 +35,35 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     parser.add_argument("--json", action="store_true", help="write only JSON to stdout")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str) -> ArgumentParser:
-        return _with_common(commands.add_parser(name, help=summary, description=summary))
+    def command(name: str, summary: str, **options: Any) -> ArgumentParser:
+        return _with_common(commands.add_parser(name, help=summary, description=summary, **options))
 
-    train = command("train", "train one run, or with -m a grid of them")
+    train = command(
+        "train",
+        "train one run, or with -m a grid of them",
+        add_help=False,  # its help lists the configs of a --config-dir, which may come after it
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    train.add_argument("-h", "--help", action="store_true", help="show this help message and exit")
     train.add_argument("-m", "--multirun", action="store_true", help="sweep values such as lr=a,b")
-    train.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="only show the config")
+    instead = train.add_mutually_exclusive_group()
+    instead.add_argument(
+        "-c", "--cfg", choices=["job", "hydra", "all"], help="only check the config, and show it"
+    )
+    instead.add_argument(
+        "-i",
+        "--info",
+        nargs="?",
+        const="all",
+        choices=_INFO_TOPICS,
+        help="only show how Hydra composes the config",
+    )
+    instead.add_argument(
+        "-sc",
+        "--shell-completion",
+        action="store_true",
+        help="with install=bash, zsh or fish: print the script for tab completion",
+    )
     train.add_argument("-p", "--package", help="with --cfg: show this part alone")
     train.add_argument("--resolve", action="store_true", help="with --cfg: fill in ${...}")
 
@@ -133,20 +167,28 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
         each.add_argument("--trust", action="store_true", help="allow classes from outside duibi")
     for each in (train, sweep, inspect, reproduce, predict):
         each.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
+    return Parsers(parser, commands.choices, tools)
 
+
+def parse_arguments(argv: Sequence[str]) -> Namespace:
+    parser, commands, tools = build_parsers()
     # argparse cannot mix options and positionals under a subcommand, so that is parsed apart.
     name = next((word for word in argv if word != "--json"), None)
-    if name not in commands.choices:
+    if name not in commands:
         return parser.parse_args(argv)
     rest = list(argv)
     rest.remove(name)
-    given, chosen = Namespace(command=name, json=False, debug=False), commands.choices[name]
+    given, chosen = Namespace(command=name, json=False, debug=False), commands[name]
     if name == "words":
         if (tool := next((word for word in rest if word != "--json"), None)) not in tools:
             return parser.parse_args(argv)
         rest.remove(tool)
         given.tool, chosen = tool, tools[tool]
-    return chosen.parse_intermixed_args(rest, given)
+    arguments = chosen.parse_intermixed_args(rest, given)
+    if name == "train" and arguments.help:
+        print(chosen.format_help(), train_help(arguments.config_dir), sep="\n", end="")
+        chosen.exit()
+    return arguments
 
 
 def _with_common(parser: ArgumentParser) -> ArgumentParser:

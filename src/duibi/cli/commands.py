@@ -5,16 +5,12 @@ from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import suppress
 
-import yaml
-
 from duibi import api
 from duibi.analysis import Comparison
 from duibi.analysis.verdict import NEXT_STEPS
 from duibi.cli import tables
 from duibi.cli.grid import grid
 from duibi.cli.terminal import Terminal
-from duibi.config.compose import Composer
-from duibi.config.overrides import quote_override
 from duibi.errors import UserError
 from duibi.schema.record import Record, Result, leak_note
 from duibi.wording import duration, printable
@@ -25,17 +21,6 @@ from duibi.workflows.ui import serve
 
 
 def train(arguments: Namespace, terminal: Terminal) -> int:
-    if arguments.cfg:
-        overrides = [quote_override(each, multirun=False) for each in arguments.overrides]
-        composer = Composer(arguments.config_dir)
-        config = composer.show(
-            composer.completed(overrides), arguments.cfg, arguments.package, arguments.resolve
-        )
-        if arguments.json:
-            terminal.json(config)
-        else:
-            terminal.write(yaml.safe_dump(config, allow_unicode=True, sort_keys=False).rstrip())
-        return 0
     results = launch_runs(arguments.overrides, arguments.multirun, terminal, arguments.config_dir)
     terminal.hide_progress()
     if not arguments.json:

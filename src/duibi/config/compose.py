@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -10,12 +10,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -23,7 +17,8 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from duibi.config.brackets import split_items
-from duibi.config.loader import Loader
+from duibi.config.groups import project_folder
+from duibi.config.hydra_adapter import HydraAdapter, Task, apply_values, is_built_in
 from duibi.config.overrides import is_for_hydra, parse_overrides, quote_override, quote_text
 from duibi.errors import UserError, suggest
 from duibi.schema.checked import flatten
@@ -31,12 +26,10 @@ from duibi.schema.settings import AXES, Settings, split_override
 
 log = logging.getLogger(__name__)
 
-_BUILT_IN = "hydra._internal.core_plugins."
-
 
 @dataclass
 class _Known:
-    """What Hydra takes a tenth of a second to find out."""
+    """A cache of composed configs and of groups' options: each takes Hydra 0.1 seconds."""
 
     bases: dict[tuple[str, ...], tuple[Any, str]] = field(default_factory=dict)  # by choices
     options: dict[str, list[str]] = field(default_factory=dict)  # by group
@@ -46,33 +39,33 @@ _SHIPPED = _Known()
 
 
 class Composer:
-    """Takes overrides that `expand` or `quote_override` has made fit for Hydra."""
+    """Composes configs from overrides, and explains Hydra's errors.
+
+    Its methods take overrides that `expand` or `quote_override` has made fit for Hydra.
+    """
 
     def __init__(self, config_dir: Path | None = None) -> None:
         if config_dir and not config_dir.is_dir():
             raise UserError(f"--config-dir {config_dir} is not a folder.")
-        search_path = create_config_search_path("pkg://duibi.conf")
-        if (own := config_dir or Path("conf")).is_dir():
+        self.project = own = project_folder(config_dir)
+        if own:
             for file in own.glob("*/*.yaml"):
                 if (
                     files("duibi.conf").joinpath(file.parent.name, file.name).is_file()
                     and not (own / "__init__.py").exists()
                 ):
                     log.warning("%s is not read, since duibi has one of that name. Rename it", file)
-            last = SearchPathQuery(provider="schema")
-            search_path.prepend("project", f"file://{own.resolve()}", anchor=last)
-        self._loader = Loader(search_path)
-        self.hydra = Hydra("duibi", self._loader)
+        self.hydra = HydraAdapter(own)
         self._own = _Known()  # a user's files may change, so this lasts one launch
-        self._known = self._own if own.is_dir() else _SHIPPED
+        self._known = self._own if own else _SHIPPED
 
     def options(self, group: str) -> list[str]:
         if group not in (known := self._known.options):
-            known[group] = self.hydra.config_loader.get_group_options(group)
+            known[group] = self.hydra.options(group)
         return known[group]
 
     def settings(self, overrides: Sequence[str]) -> Settings:
-        """Hydra composes each choice of config files once; a sweep's values go on top of that."""
+        """One run's settings. Each choice of config files is composed once, for a whole sweep."""
         values = [override for override in overrides if _sets_a_value(override)]
         choices = tuple(override for override in overrides if override not in values)
         may_search = any(map(is_for_hydra, choices))  # hydra.searchpath
@@ -83,8 +76,7 @@ class Composer:
         config = OmegaConf.create(base, flags={"struct": True})
         parsed = parse_overrides(values)
         with self._explaining(overrides):
-            ConfigLoaderImpl.validate_sweep_overrides_legal(parsed, RunMode.RUN, from_shell=True)
-            ConfigLoaderImpl._apply_overrides_to_config(parsed, config)
+            apply_values(parsed, config)
         return resolve(config, model)
 
     def completed(self, overrides: Sequence[str]) -> list[str]:
@@ -106,9 +98,8 @@ class Composer:
     def grid(self, overrides: list[str]) -> list[list[str]]:
         """The overrides of each run in a grid, as Hydra's own sweeper would list them."""
         parse_overrides(overrides)
-        parser = OverridesParser.create(self.hydra.config_loader)
         try:
-            runs = BasicSweeper.split_arguments(parser.parse_overrides(overrides), None)[0]
+            runs = self.hydra.grid(overrides)
         except HydraException as error:
             raise UserError(f"{error}. Use range(), a list, or hydra/sweeper=optuna.") from error
         if not runs:
@@ -120,30 +111,35 @@ class Composer:
         hydra = config.hydra
         return Plugins(
             config,
-            launcher=not hydra.launcher._target_.startswith(_BUILT_IN) or bool(hydra.callbacks),
-            sweeper=not hydra.sweeper._target_.startswith(_BUILT_IN) or bool(hydra.sweeper.params),
+            launcher=not is_built_in(hydra.launcher) or bool(hydra.callbacks),
+            sweeper=not is_built_in(hydra.sweeper) or bool(hydra.sweeper.params),
         )
 
-    def multirun(self, overrides: Sequence[str], job: Callable[[DictConfig], float]) -> None:
+    def multirun(self, overrides: Sequence[str], job: Task) -> None:
         try:
-            self.hydra.multirun("config", job, list(overrides), with_log_configuration=False)
+            self.hydra.multirun(overrides, job)
         except HydraException as error:
-            raise UserError(self._explain(error, self._loader.refused or overrides)) from error
+            raise UserError(self._explain(error, self.hydra.refused or overrides)) from error
 
     def show(self, overrides: Sequence[str], what: str, package: str | None, resolve: bool) -> Any:
         """The config as `--cfg` shows it."""
         config = self._compose(overrides, RunMode.RUN)
-        shown = self.hydra.get_sanitized_cfg(config, what)
+        shown = self.hydra.section(config, what)
         if package and (shown := OmegaConf.select(shown, package)) is None:
             raise UserError(f"--package {package} is not in the config. Try model or data.")
         if not OmegaConf.is_config(shown):
             return shown
         return OmegaConf.to_container(shown, resolve=resolve and what == "job", enum_to_str=True)
 
+    def info(self, overrides: Sequence[str], topic: str) -> str:
+        """The text of Hydra's `--info`."""
+        self._compose(overrides, RunMode.RUN)  # Hydra would report a mistake by ending the process
+        return self.hydra.info(topic, overrides)
+
     def _compose(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
         parse_overrides(list(overrides))
         with self._explaining(overrides):
-            return self.hydra.compose_config("config", list(overrides), mode)
+            return self.hydra.compose(overrides, mode)
 
     @contextmanager
     def _explaining(self, overrides: Sequence[str]) -> Iterator[None]:
@@ -179,12 +175,11 @@ class Composer:
         if unknown := re.match(r"Could not override '([^']+)'", message):
             return self._unknown_key(unknown[1], overrides)
         if several := re.match(r"Ambiguous value for argument '(.*)'", message):
-            is_text = several[1].startswith("data.text=")
-            join = ", or put them in [brackets] to join the columns" * is_text
             key, value = several[1].split("=", 1)
+            join = ", or put them in [brackets] to join the columns" if key == "data.text" else ""
             whole = f"{key}={quote_text(','.join(v.strip("'") for v in split_items(value)))}"
             quotes = f' One name with a comma in it needs quotes: "{whole}".'
-            quotes *= key.startswith("data.")
+            quotes = quotes if key.startswith("data.") else ""
             return f"{several[1]} has several values. Add -m to sweep over them{join}.{quotes}"
         return message.partition("\n\nConfig search path")[0]
 
@@ -216,7 +211,7 @@ class Composer:
         beside = [k.rpartition(".")[2] for k in keys if k.rpartition(".")[0] == section]
         alike = get_close_matches(name, beside, n=1, cutoff=0.75)
         hint = f" Did you mean {section}.{alike[0]}?" if alike else ""
-        if not alike and key.startswith(("hydra.sweeper.sampler.", "hydra.sweeper.params.")):
+        if not alike and key.startswith("hydra.sweeper.sampler."):
             hint = f" To add it, write +{key}."
         command = " ".join(["duibi train", *choices, "--cfg hydra"])
         return f"There is no setting {key}.{hint} {command} lists them all."

@@ -10,35 +10,64 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from duibi.config.keywords import keyword_overrides
 from duibi.config.overrides import quote_text
 from duibi.data import Columns, DataSettings, Example
 from duibi.data.formats.table import as_cell
 from duibi.data.inputs import open_sheet
 from duibi.data.reading import read_examples
-from duibi.data.settings import FRAME
+from duibi.data.settings import FRAME, SPLITS
 from duibi.errors import UserError, blaming
 from duibi.files import shared_scratch
 from duibi.wording import shorten
 
+_DATA_TAKES = (
+    "data takes a DataFrame, or a dict of train, dev and test ones; or a dataset's name, "
+    "a Path, or a dict of data's settings."
+)
+
 
 @contextmanager
-def as_overrides(overrides: Sequence[str], data: Any) -> Iterator[list[str]]:
-    """`data` is None, a DataFrame or Hugging Face Dataset, or a mapping from splits to those."""
+def as_overrides(
+    overrides: Sequence[str],
+    data: Any,
+    settings: Mapping[str, Any] | None = None,
+    sweeps: bool = False,
+) -> Iterator[list[str]]:
+    """The arguments of a Python call as overrides. Its DataFrames are files while this lasts."""
     if not all(isinstance(override, str) for override in overrides):
-        raise UserError('Overrides are strings, as in train("model=lstm", "seed=1", data=frame).')
-    if data is None:
-        yield list(overrides)
+        raise UserError(
+            'Overrides are strings or keywords, as in train("model=lstm", seed=1, data=frame).'
+        )
+    frames, of_data = _split_data(data)
+    overrides = [*overrides, *keyword_overrides({**of_data, **(settings or {})}, sweeps)]
+    if not frames:
+        yield overrides
         return
-    frames = data if isinstance(data, Mapping) else {"train": data}
-    frames = {"dev" if split == "validation" else split: rows for split, rows in frames.items()}
     with shared_scratch() as folder:
         given = ["data.keep_rows=true"]
         for split, frame in frames.items():
-            if split not in ("train", "dev", "test") or not _is_frame(frame):
-                raise UserError("data takes a DataFrame, or a dict of train, dev and test ones.")
+            if split not in SPLITS:
+                raise UserError(_DATA_TAKES)
             path = _write(frame, Path(folder, f"{FRAME}.jsonl" if split == "train" else split))
             given.append(f"data.{split}={quote_text(str(path))}")
         yield [*given, *overrides]
+
+
+def _split_data(data: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The `data` argument as its DataFrames or Hugging Face Datasets by split, and its settings."""
+    if data is None:
+        return {}, {}
+    if _is_frame(data) or isinstance(data, PathLike):
+        data = {"train": data}
+    if isinstance(data, Mapping):
+        named = {"dev" if key == "validation" else key: value for key, value in data.items()}
+        frames = {key: value for key, value in named.items() if _is_frame(value)}
+        return frames, {f"data.{key}": v for key, v in named.items() if key not in frames}
+    names = data if isinstance(data, list | tuple) else [data]
+    if not all(isinstance(name, str) for name in names):
+        raise UserError(_DATA_TAKES)
+    return {}, {"data": data}
 
 
 @contextmanager

@@ -3,7 +3,8 @@
 import copy
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache, reduce
 from typing import Any
 
@@ -20,12 +21,13 @@ _TEXT_KEYS = {"name", "metric", "data.train", "data.dev", "data.test", "model.pr
 _TEXT_KEYS |= {"clean", "model.featurizer.dictionary", "task.phrases", "task.template"}
 _TEXT_KEYS |= {"teacher", "data.unlabelled", "model.method.template", "model.vectors"}
 _TEXT_KEYS |= {"model.revision"}
-_WITH_COMMAS = ("data.label_separator", "data.no_label")  # a comma or a space is the value itself
-_BY_LABEL = ("loss.weights", "model.method.words")
+WITH_COMMAS = ("data.label_separator", "data.no_label")  # a comma or a space is the value itself
+BY_LABEL = ("loss.weights", "model.method.words")
 _TYPED_WORDS = ("true", "false", "null", "inf", "nan")
 _PLAIN = re.compile(r"[A-Za-z0-9_.+\-/]*")
 _CALL = re.compile(r"(range|choice|glob|interval|sort|shuffle|tag|int|float|str|bool)\(")
 _HYDRA_SYNTAX = re.compile(rf"""['"\[{{]|.*\$\{{|{_CALL.pattern}""")
+_PLACEMENT = re.compile(r"runtime\.|hydra(?!\.searchpath)[./]")
 _ARGUMENT = re.compile(r"((?:list|sweep|reverse|value|include|exclude)=|)(.*)", re.DOTALL)
 
 
@@ -36,16 +38,16 @@ def is_for_hydra(override: str) -> bool:
 def quote_override(override: str, multirun: bool) -> str:
     prefix, equals, value = override.partition("=")
     if not equals and not override.startswith("~"):
+        hint = " Its ＝ is full-width." if "＝" in override else ""
         raise UserError(
-            f"{override} is not an override. Write KEY=VALUE, as in data.train=reviews.csv."
-            + " Its ＝ is full-width." * ("＝" in override)
+            f"{override} is not an override. Write KEY=VALUE, as in data.train=reviews.csv.{hint}"
         )
     if not equals:
         return override
     key = split_override(override)[0]
     if prefix.startswith(("callbacks.", "trainer.")):  # any key is theirs to take or to refuse
         prefix = f"++{prefix}"
-    if key in _WITH_COMMAS and value != "null" and value[:1] != "[":
+    if key in WITH_COMMAS and value != "null" and value[:1] != "[":
         kept = _is_hydras(value)
         return f"{prefix}={_spelt_out(value) if kept else quote_text(value)}"
     if key == "runtime.devices" and value[:1].isdigit():
@@ -53,6 +55,31 @@ def quote_override(override: str, multirun: bool) -> str:
     is_whole = key in _TEXT_KEYS and not multirun and not _is_hydras(value)
     items = [value.strip()] if is_whole else split_items(value)
     return f"{prefix}={','.join(_spelt_out(_quote(item, key)) for item in items)}"
+
+
+def unquote_override(override: str) -> str:
+    """The override as one would type it: without what `quote_override` would add again."""
+    prefix, equals, value = override.partition("=")
+    prefix = re.sub(r"^\+\+(?=callbacks\.|trainer\.)", "", prefix)
+    if value.startswith("'"):
+        bare = f"{prefix}={parse_overrides([override])[0].value()}"
+        with suppress(UserError):
+            if quote_override(bare, multirun=True) == override == quote_override(bare, False):
+                return bare
+    return prefix + equals + value
+
+
+def recorded_overrides(overrides: Sequence[str]) -> list[str]:
+    """A job's overrides as its record keeps them: as typed, and the last one of each key.
+
+    Those that say where and how it ran are left out. One may hold a database's password.
+    """
+    last = {override.partition("=")[0]: override for override in overrides}
+    return [
+        unquote_override(override)
+        for override in last.values()
+        if not _PLACEMENT.match(split_override(override)[0])
+    ]
 
 
 def quote_text(text: str) -> str:
@@ -63,6 +90,8 @@ def spell(value: Any) -> str:
     """A config's value in Hydra's grammar."""
     if isinstance(value, list):
         return f"[{','.join(map(spell, value))}]"
+    if isinstance(value, Mapping):
+        return f"{{{','.join(f'{key}:{spell(each)}' for key, each in value.items())}}}"
     if not isinstance(value, str):
         return json.dumps(value)
     is_word = value.isascii() and value.isidentifier()
@@ -105,7 +134,7 @@ def _quote(item: str, key: str = "") -> str:
     is_text = key in _TEXT_KEYS
     if item == "null" or (_PLAIN.fullmatch(item) and not is_text):
         return item
-    if key in _BY_LABEL and (entries := enclosed(item, "{", "}")) is not None:
+    if key in BY_LABEL and (entries := enclosed(item, "{", "}")) is not None:
         item = f"[{entries}]"  # Hydra's keys must be ASCII
     if (call := _CALL.match(item)) and (inner := enclosed(item, call[0], ")")):
         arguments = (_argument(each, key) for each in split_items(inner, "," if is_text else ",，"))

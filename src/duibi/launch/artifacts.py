@@ -9,6 +9,7 @@ from omegaconf import OmegaConf
 
 from duibi.analysis import pictures
 from duibi.checksums import write_checksums
+from duibi.config.overrides import recorded_overrides
 from duibi.schema.environment import Environment
 from duibi.schema.job import Job
 from duibi.schema.record import (
@@ -55,6 +56,7 @@ def write_run(
         run_id=run_id,
         name=job.name,
         config=job.settings,
+        overrides=recorded_overrides(job.overrides),
         rows=job.dataset.rows,
         seen=job.dataset.seen,
         splits=_splits(job, fitted),

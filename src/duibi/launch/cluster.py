@@ -8,10 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from hydra._internal.callbacks import Callbacks
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.plugins import Plugins
-from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from duibi.config.compose import Composer, resolve
@@ -40,7 +37,7 @@ class Cluster(Executor):
     def __init__(self, worker: Worker, composer: Composer, config: DictConfig) -> None:
         super().__init__(worker)
         self.config = config
-        self.context = HydraContext(composer.hydra.config_loader, Callbacks(config))
+        self._launcher = composer.hydra.launchers(config)
         self._launched = 0
         self._batch: Iterator[tuple[Job, Result]] = iter(())
 
@@ -56,7 +53,7 @@ class Cluster(Executor):
 
         def send() -> None:
             try:
-                launcher = Plugins.instance().instantiate_launcher(self.context, task, self.config)
+                launcher = self._launcher(task)
                 for returned in launcher.launch([_for_task(job) for job in jobs], first):
                     returned.return_value  # noqa: B018 (raises what the job raised)
             except Exception as error:

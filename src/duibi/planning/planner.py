@@ -94,14 +94,26 @@ def _check_against(settings: Settings, dataset: Dataset) -> None:
     """The settings that name a score or a label."""
     labels = dataset.labels
     scorer = scorer_of(dataset.annotations, [tuple(labels)] if dataset.is_multi_label else labels)
-    unused = {"pair_accuracy": "pairs", "detection_accuracy": "generator"}
-    known = [n for n in scorer.names if n not in unused or settings.task.get(unused[n])]
-    if settings.metric not in known:
-        raise UserError(f"There is no metric={settings.metric}. {suggest(settings.metric, known)}")
+    _require_metric(settings, scorer.names)
     if settings.model.is_prompt and (method := settings.model.method):
         label_words(method.get("words"), labels, are_all=True)
     if labels and str(settings.loss.get("_target_")).startswith("duibi."):
-        named_weights(settings.loss.get("weights"), labels + [OUTSIDE] * bool(dataset.annotations))
+        weighed = [*labels, OUTSIDE] if dataset.annotations else labels
+        named_weights(settings.loss.get("weights"), weighed)
+
+
+def check_metric(settings: Settings) -> None:
+    """Refuses a metric that no data of this task could have, without reading any."""
+    label = settings.metric.partition("/")[2] or "LABEL"
+    scorers = (scorer_of(settings.data.annotations, each) for each in ([label], [(label,)]))
+    _require_metric(settings, list(dict.fromkeys(n for each in scorers for n in each.names)))
+
+
+def _require_metric(settings: Settings, names: Sequence[str]) -> None:
+    unused = {"pair_accuracy": "pairs", "detection_accuracy": "generator"}
+    known = [n for n in names if n not in unused or settings.task.get(unused[n])]
+    if settings.metric not in known:
+        raise UserError(f"There is no metric={settings.metric}. {suggest(settings.metric, known)}")
 
 
 def is_run(pretrained: str) -> bool:

@@ -91,6 +91,7 @@ class Record(BaseModel):
     run_id: str
     name: str
     config: Settings
+    overrides: list[str] | None = None  # that it was given; None in a run stored without them
     rows: dict[str, int]
     seen: dict[Leak, int] = {}  # the test rows that test_unseen leaves out, by cause
     splits: dict[str, Split]
@@ -132,9 +133,8 @@ class Record(BaseModel):
         return dict(sorted(self.metrics.items(), key=lambda each: not each[0].startswith(UNSEEN)))
 
     def differences(self, other: Record) -> dict[str, tuple[Any, Any]]:
-        ours, theirs = (
-            flatten(each.model_dump(exclude={"teacher", "folds_group"})) for each in (self, other)
-        )
+        left_out = {"teacher", "folds_group", "overrides"}
+        ours, theirs = (flatten(each.model_dump(exclude=left_out)) for each in (self, other))
         pairs = {key: (ours.get(key), theirs.get(key)) for key in ours | theirs}
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 

@@ -14,10 +14,10 @@ from duibi.analysis import Audit, ScoredRun
 from duibi.analysis.calibration import Calibration, Chances
 from duibi.analysis.features import Feature, strongest_features
 from duibi.analysis.saved import Facts, Row, read_rows
-from duibi.config.compose import Composer
-from duibi.config.restate import restate
+from duibi.config.overrides import spell, unquote_override
 from duibi.errors import UserError
 from duibi.schema.record import AUDIT, RECORD, Record, predictions_file
+from duibi.schema.settings import split_override
 from duibi.store.faults import DeniedError
 from duibi.store.integrity import check_folder
 from duibi.store.metric_names import escape_name, unescape_name
@@ -31,13 +31,15 @@ _NOT_SETTINGS = re.compile(
 
 
 class StoredFiles:
-    def __init__(self, store: Store, run: Run, experiment: str, composer: Composer) -> None:
-        self.store, self.run, self.experiment, self.composer = store, run, experiment, composer
+    """The record and the artifacts of a run that is shown in `experiment`, read on demand."""
+
+    def __init__(self, store: Store, run: Run, experiment: str) -> None:
+        self.store, self.run, self.experiment = store, run, experiment
 
     @classmethod
     def find(cls, reference: str) -> Self:
         store = Store.open()
-        return cls(store, store.find(reference), "", Composer())
+        return cls(store, store.find(reference), "")
 
     @contextmanager
     def model(self) -> Iterator[Path]:
@@ -74,8 +76,6 @@ class StoredFiles:
             hardware += f", {counted(environment.threads * environment.processes, 'thread')}"
         elif environment.processes > 1:
             hardware += f" × {environment.processes}"
-        # A reused run's record names the experiment that first trained it.
-        name = self.experiment if self.experiment != record.config.data.name else None
         return Facts(
             parameters=record.training.parameters,
             hardware=hardware,
@@ -83,7 +83,7 @@ class StoredFiles:
             truncated=record.splits["train"].truncated,
             lost_share=record.splits["train"].lost_share,
             unknown_share=record.training.unknown_share,
-            overrides=restate(record.config.model_copy(update={"name": name}), self.composer),
+            overrides=_setting_overrides(record, self.experiment),
             is_from_frame=record.config.data.is_from_frame,
         )
 
@@ -129,3 +129,21 @@ class StoredFiles:
         with suppress(DeniedError), self.model() as folder:
             return strongest_features(folder / STATE, folder / WEIGHTS)
         return {}
+
+
+def _setting_overrides(record: Record, experiment: str) -> list[str] | None:
+    """The overrides that train a run's setting in `experiment`, without its seed and its fold."""
+    if record.overrides is None:
+        return None
+    config, data = record.config, record.config.data
+    unused = set(config.model.ignores) - {"metric", "loss"}
+    dropped = {"name", "seed", "data.fold", *unused, *(f"model.{key}" for key in unused)}
+    if data.is_from_frame:  # these named the temporary files that the frames went through
+        scratch = data.files["train"].parent
+        dropped |= {f"data.{split}" for split, file in data.files.items() if file.parent == scratch}
+        dropped.add("data.keep_rows")
+    kept = [each for each in record.overrides if split_override(each)[0] not in dropped]
+    # A reused run's record names the experiment that first trained it.
+    if config.name or experiment != data.name:
+        kept.append(unquote_override(f"name={spell(experiment)}"))
+    return kept

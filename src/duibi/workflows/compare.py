@@ -10,7 +10,6 @@ from mlflow.entities import Run
 
 from duibi.analysis import Comparison, Findings, formats, judge
 from duibi.analysis.choice import check_margin
-from duibi.config.compose import Composer
 from duibi.destinations import Destination
 from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
@@ -78,7 +77,7 @@ def compare_runs(
     if not runs:
         raise UserError(_nothing_finished(store, experiment.name, experiment.experiment_id))
     destinations = outputs.checked(lambda: inputs_of(store, runs))
-    files = stored_files(store, runs, experiment.name, Composer())
+    files = [StoredFiles(store, run, experiment.name) for run in runs]
     findings = judge(
         experiment.name,
         [each.scored() for each in files],
@@ -95,12 +94,6 @@ def compare_runs(
         )
     write_outputs(destinations, findings, outputs.rows)
     return findings.comparison
-
-
-def stored_files(
-    store: Store, runs: Sequence[Run], experiment: str, composer: Composer
-) -> list[StoredFiles]:
-    return [StoredFiles(store, run, experiment, composer) for run in runs]
 
 
 def log_report(store: Store, runs: Sequence[Run], findings: Findings, with_rows: bool) -> str:

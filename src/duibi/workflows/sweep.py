@@ -23,8 +23,9 @@ from duibi.schema.job import Job
 from duibi.schema.record import Result
 from duibi.store import database
 from duibi.store.inputs import store_files
+from duibi.store.run_files import StoredFiles
 from duibi.store.store import REFERENCE, Store
-from duibi.workflows.compare import Outputs, log_report, stored_files, write_outputs
+from duibi.workflows.compare import Outputs, log_report, write_outputs
 from duibi.workflows.train import make_scheduler
 
 
@@ -183,7 +184,7 @@ class Sweep:
         store.client.set_experiment_tag(
             store.use_experiment(experiment), REFERENCE, reference or ""
         )
-        scored = [each.scored() for each in stored_files(store, runs, experiment, self.composer)]
+        scored = [StoredFiles(store, run, experiment).scored() for run in runs]
         every_group = self.study.repeat == "all"
         return judge(experiment, scored, job.settings.metric, every_group, reference, margin)
 
