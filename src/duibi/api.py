@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from duibi.serving.summary import Export
+    from duibi.workflows.lightning import Parts
     from duibi.workflows.reproduce import Reproduction
 
 # A DataFrame or a file to cut; a dataset's name, or several to sweep over; or a dict with a
@@ -68,6 +69,15 @@ def forecast(
     """`duibi sweep --dry-run`: the runs, which are done, and the time and disk for the rest."""
     with as_overrides(overrides, data, settings, sweeps=True) as given:
         return Sweep(str(study), given).forecast()
+
+
+def lightning(*overrides: str, data: Data | None = None, **settings: Any) -> "Parts":
+    """The LightningModule and the DataModule of a run, for `pl.Trainer().fit(module, data)`."""
+    with importing():
+        from duibi.workflows.lightning import lightning_parts  # loads torch
+
+    with as_overrides(overrides, data, settings) as given:
+        return lightning_parts(given)
 
 
 def inspect(*overrides: str, data: Data | None = None, suspects: int = 0, **settings: Any) -> Audit:
