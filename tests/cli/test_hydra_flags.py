@@ -3,6 +3,7 @@
 import logging
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -61,10 +62,10 @@ def test_cfg_prints_the_config_and_needs_no_data(cli, tmp_path):
 
 
 def test_cfg_accepts_every_shipped_option():
+    Path("conf").mkdir()  # with a user's configs, every class is checked
     composer = Composer()
-    composer.project = "checks each class, as with a user's configs"
     for group, options in config_groups().items():
-        for option in options:
+        for option in set(options) - {"tensorboard"}:  # which needs its package
             check_settings(composer, composer.completed([f"{group}={option}"]))
 
 
@@ -87,6 +88,7 @@ def test_cfg_does_not_take_a_files_name_for_its_words(cli):
         ("+model.module.cc=1", "takes no setting cc"),
         ("loss._target_=nowhere.Loss", "cannot be imported"),
         ("model=lstm callbacks=early_stopping callbacks.early_stopping.patient=1", "patience?"),
+        ("model=lstm callbacks.own._target_=builtins.object", "is not a callback"),
         ("trainer.max_epochs=3", "trainer.max_epochs is set by epochs"),
     ],
 )

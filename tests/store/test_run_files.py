@@ -4,7 +4,7 @@ import shlex
 
 import pandas
 import pytest
-from samples import reviews
+from samples import reviews, write_csv
 
 import duibi
 from duibi.config.overrides import quote_override, recorded_overrides
@@ -69,9 +69,16 @@ def test_a_studys_command_trains_its_winner_on_each_fold(project, assert_repeats
     )
 
 
+def test_folds_with_a_teacher_each_get_a_command_each(project, cli):
+    study = "folds: 2\nteachers: {big: {model: counts_lr}}\nmodels: {tfidf_lr: {teacher: big}}"
+    (project / "study.yaml").write_text(study, "utf-8")
+    [group] = duibi.sweep("study.yaml", DATA).comparison.models
+    again = [cli(*shlex.split(each)[1:], "--json").json for each in group.command.split(" && ")]
+    assert [(run["hash"], run["status"]) for run in again] == [(h, "reused") for h in group.hashes]
+
+
 def test_a_dataframes_command_keeps_a_test_file(project):
     frame = pandas.DataFrame([(e.text, e.label) for e in reviews(60)], columns=["text", "label"])
-    duibi.train("data.test=reviews.csv", data=frame)
-    assert (
-        duibi.compare().models[0].command == "duibi.multirun('data.test=reviews.csv', data=frame)"
-    )
+    write_csv(project / "test.csv", reviews(20, seed=1))
+    duibi.train("data.test=test.csv", data=frame)
+    assert duibi.compare().models[0].command == "duibi.multirun('data.test=test.csv', data=frame)"

@@ -1,7 +1,7 @@
 """The commands that train a row's runs, and those that add the runs that a verdict lacks."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -44,6 +44,25 @@ def command(facts: Facts, repeats: Repeats) -> str | None:
     return shlex.join(["duibi", "train", *flags, *overrides])
 
 
+def group_command(group: Group, runs: Mapping[str, ScoredRun], facts: Facts) -> str | None:
+    """The command that trains all the runs of a group, whose first run has these `facts`."""
+    own = [runs[each] for each in group.hashes]
+    if not _has_a_source_for_each_fold(own):
+        return command(facts, Repeats.of(group, own[0].folds))
+    singles = [
+        command(run.files.facts(), Repeats(_distinct([run.seed]), _distinct([run.fold]), []))
+        for run in own
+    ]
+    separator = "; " if facts.is_from_frame else " && "
+    return separator.join(filter(None, singles)) if all(singles) else None
+
+
+def _has_a_source_for_each_fold(runs: Sequence[ScoredRun]) -> bool:
+    """Whether the folds differ in their teacher or pre-training, so that no one command fits."""
+    sources = {(run.settings.get("teacher"), run.settings.get("model.pretrained")) for run in runs}
+    return runs[0].folds is not None and len(sources) > 1
+
+
 def next_steps(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> list[str]:
     if not comparison.is_fair:
         return []
@@ -55,6 +74,8 @@ def _more_runs(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> Iterato
     pairs, count = main_pairs(comparison), comparison.folds
     data_seeds = _distinct(seed for group in comparison.models for seed in group.data_seeds)
     for group in (group for group in comparison.models if group.command):
+        if _has_a_source_for_each_fold([runs[each] for each in group.hashes]):
+            continue
         own = [pair for pair in pairs if group.name in (pair.a_name, pair.b_name)]
         wanted = now = Repeats.of(group, count)
         if group.missing and count and now.folds:

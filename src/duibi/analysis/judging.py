@@ -74,7 +74,7 @@ def judge(
     _set_apart(comparison, earlier[_MOST_EARLIER:], evidence, by_hash)
 
     for group in comparison.every_row:
-        _describe(group, by_hash[group.hashes[0]])
+        _describe(group, by_hash)
     audit = _audit(models, by_hash)
     comparison.verdict = verdict.sentences(comparison)
     comparison.cautions = cautions.sentences(comparison, evidence, audit)
@@ -165,10 +165,10 @@ def _audit(groups: Sequence[Group], runs: Mapping[str, ScoredRun]) -> Audit | No
     return None
 
 
-def _describe(group: Group, run: ScoredRun) -> None:
+def _describe(group: Group, runs: Mapping[str, ScoredRun]) -> None:
     """Fills in what only the run's record knows."""
     with suppress(UserError):  # the store's own scores are still worth showing
-        facts = run.files.facts()
+        facts = runs[group.hashes[0]].files.facts()
         group.parameters, group.hardware = facts.parameters, facts.hardware
         group.lost_share = facts.lost_share
-        group.command = commands.command(facts, commands.Repeats.of(group, run.folds))
+        group.command = commands.group_command(group, runs, facts)

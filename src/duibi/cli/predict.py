@@ -98,7 +98,10 @@ def _check(file: str | None, arguments: Namespace) -> None:
 
 @contextmanager
 def _opened(file: str) -> Iterator[tuple[Path, str]]:
-    """A pipe goes through a file, since telling its format takes more than one reading."""
+    """The input as a file.
+
+    A pipe goes through a file, since telling its format takes more than one reading.
+    """
     path = Path(file).expanduser()
     if file != "-" and not (path.is_fifo() or path.is_char_device()):
         yield path, file

@@ -37,13 +37,14 @@ def results_table(results: Sequence[Result]) -> Table:
             f"{result.experiment}: {result.name}" if several else result.name,
             result.status,
             *(scale_of(name).show(result.score(name)) for name in shown),
-            *[_perplexity(result)] * is_lm,
+            *([_perplexity(result)] if is_lm else []),
             duration(result.cost.train_seconds) if result.cost else "",
         ]
         for result in results
         if first_of_hash[result.hash] is result
     ]
-    scores = [name.replace("/", "\n", 1) for name in shown] + ["test\nperplexity"] * is_lm
+    scores = [name.replace("/", "\n", 1) for name in shown]
+    scores += ["test\nperplexity"] if is_lm else []
     return _table(["hash", "run", "status", *scores, "time"], rows, words=3)
 
 
@@ -52,7 +53,10 @@ def _perplexity(result: Result) -> str:
 
 
 def comparison_parts(comparison: Comparison, on_screen: bool) -> list[Table | Text]:
-    """On a screen the verdict comes last, where the tables cannot push it out of sight."""
+    """The tables and the verdict to print.
+
+    On a screen the verdict comes last, where the tables cannot push it out of sight.
+    """
     first, *rest = map(printable, comparison.verdict)
     words = [
         Text(first, "bold"),
@@ -103,7 +107,7 @@ def _pairs(title: str, values: Mapping[str, Any]) -> Table:
 
 
 def _table(header: list[str], rows: Iterable[Sequence[Any]], words: int) -> Table:
-    """The first `words` columns hold words; the rest hold numbers."""
+    """A table whose first `words` columns hold words, and whose others hold numbers."""
     cells = [[printable(cell) for cell in row] for row in rows]
     return grid(TextTable("", header, cells, frozenset(header[:words])))
 

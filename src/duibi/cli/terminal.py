@@ -1,4 +1,4 @@
-"""Results go to stdout; notes and the one progress display go to stderr."""
+"""The terminal's output. Results go to stdout; notes and the progress display to stderr."""
 
 import dataclasses
 import io

@@ -1,4 +1,4 @@
-"""`duibi words`: each tool's options are its function's."""
+"""`duibi words`: the word tools, each with the options of its Python function."""
 
 import math
 from argparse import Namespace

@@ -36,7 +36,7 @@ def enclosed(item: str, opening: str, closing: str) -> str | None:
 
 
 def _outside(value: str) -> str:
-    """With a blank for each character in brackets or quotes. A bracket without a mate is text."""
+    """The value with all that is in brackets or quotes blanked out. A lone bracket is text."""
     for pattern in (_QUOTED, _HALF_OPEN, _INNERMOST):
         found = 1
         while found:

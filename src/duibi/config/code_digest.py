@@ -49,7 +49,10 @@ def result_files(package: Path = PACKAGE) -> list[Path]:
 
 
 def digest_code(package: Path = PACKAGE) -> str:
-    """Parsing takes a while, so the answer for these very bytes is kept in the user's cache."""
+    """The digest of the files that can change a result.
+
+    Parsing takes a while, so the answer for these very bytes is kept in the user's cache.
+    """
     files = result_files(package)
     key = digest_data([digest_sources(package, files), digest_file(Path(__file__)), sys.version])
     cached = platformdirs.user_cache_path("duibi") / "code" / key

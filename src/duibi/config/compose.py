@@ -80,7 +80,10 @@ class Composer:
         return resolve(config, model)
 
     def completed(self, overrides: Sequence[str]) -> list[str]:
-        """TF-IDF/LR is the default for labels and values. Other tasks start from their baseline."""
+        """The overrides with the task's default model, unless they choose a model.
+
+        TF-IDF/LR is the default for labels and values. Other tasks start from their baseline.
+        """
         is_chosen = any(split_override(override)[0] == "model" for override in overrides)
         if not is_chosen and any(re.match(r"prune\.\w+=(?!null)", each) for each in overrides):
             return [*overrides, "model=bert"]
@@ -92,7 +95,7 @@ class Composer:
         return [*overrides, "model=bert" if data.annotations == "raw" else "model=baseline"]
 
     def expand(self, overrides: Sequence[str]) -> list[list[str]]:
-        """The same as `grid`, for overrides as they were typed."""
+        """The overrides of each run in a grid, from overrides as they were typed."""
         return self.grid([quote_override(override, multirun=True) for override in overrides])
 
     def grid(self, overrides: list[str]) -> list[list[str]]:
@@ -218,7 +221,7 @@ class Composer:
 
 
 class Plugins(NamedTuple):
-    """Whether a multirun names a launcher, or a sweeper, that is not Hydra's plain one."""
+    """A multirun's config, and whether it needs Hydra to launch, or to sweep."""
 
     config: DictConfig
     launcher: bool

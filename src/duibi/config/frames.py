@@ -72,7 +72,7 @@ def _split_data(data: Any) -> tuple[dict[str, Any], dict[str, Any]]:
 
 @contextmanager
 def as_input(texts: Any) -> Iterator[list[Example] | Path]:
-    """What to predict on. A missing value, None or NaN, is a blank text."""
+    """The texts to predict on, as examples or as a file. None or NaN is a blank text."""
     if isinstance(texts, PathLike):
         yield texts if isinstance(texts, Path) else Path(texts)
         return
@@ -85,7 +85,7 @@ def as_input(texts: Any) -> Iterator[list[Example] | Path]:
 
 
 def labelled_examples(given: Any, settings: DataSettings, like: Columns) -> list[Example]:
-    """Of a file, a DataFrame, or a mapping from each label to its texts."""
+    """The examples of a file, a DataFrame, or a mapping from each label to its texts."""
     if isinstance(given, Mapping):
         rows = ((label, [own] if isinstance(own, str) else own) for label, own in given.items())
         found = (
@@ -124,7 +124,7 @@ def _as_rows(texts: Any) -> list[Any]:
 
 
 def _as_list(value: Any) -> Any:
-    """Of a tuple, an array or a Series. NumPy's single values become Python's."""
+    """A tuple, an array or a Series as a list. NumPy's single values become Python's."""
     value = value.tolist() if hasattr(value, "tolist") else value
     return list(value) if isinstance(value, tuple) else value
 
@@ -146,7 +146,7 @@ def _as_example(given: Any) -> Example:
 
 
 def _as_text(cell: Any) -> str:
-    """pandas reads a text such as 666 as a number."""
+    """A cell as a text. It may be a number, since pandas reads a text such as 666 as one."""
     if isinstance(cell, str):
         return cell.encode("utf-8", "replace").decode()
     if _is_missing(cell):
@@ -182,7 +182,7 @@ def _write(rows: Any, path: Path) -> Path:
 
 
 def _records(frame: Any) -> list[dict[Any, Any]]:
-    """pandas' own JSON would round each number to ten decimals."""
+    """The rows as dicts. pandas' own JSON would round each number to ten decimals."""
     if not frame.columns.is_unique:
         name = frame.columns[frame.columns.duplicated()][0]
         raise UserError(f"The DataFrame has several columns named {name}. Rename or drop them.")

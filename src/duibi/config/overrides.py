@@ -157,7 +157,7 @@ def _argument(typed: str, key: str) -> str:
 
 
 def _spelt_out(item: str) -> str:
-    """Hydra's functions drop their arguments' quotes, so one that gives texts becomes those."""
+    """A call that gives texts, replaced by those texts, since Hydra's would drop their quotes."""
     if not _CALL.match(item):
         return item
     result = parse_overrides([f"key={item}"])[0].value()

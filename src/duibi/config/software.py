@@ -65,7 +65,7 @@ def _duibi_code() -> str:
 
 
 def _git_commit() -> str | None:
-    """Of the folder that the run was launched from."""
+    """The git commit of the folder that the run was launched from."""
     if git := shutil.which("git"):
         found = subprocess.run([git, "rev-parse", "HEAD"], capture_output=True, encoding="utf-8")
         return found.stdout.strip() if found.returncode == 0 else None

@@ -80,7 +80,7 @@ def digest_sources(root: Path, files: Iterable[Path]) -> dict[str, str]:
 
 class _Finder(ModuleFinder):
     def find_module(self, name: str, path: Any, parent: Any = None) -> Any:
-        """Also finds a folder without `__init__.py`, on which the standard one breaks."""
+        """Finds a module as the standard finder does, and also a folder without `__init__.py`."""
         for folder in (Path(each, name) for each in path or self.path):
             plain = folder.with_suffix(".py").exists() or (folder / "__init__.py").exists()
             if folder.is_dir() and not plain:
@@ -109,7 +109,7 @@ def project_on_path() -> Iterator[None]:
 
 @contextmanager
 def fresh_imports(settings: Settings) -> Iterator[None]:
-    """Inside, the user's modules are as their files are now, whatever a notebook loaded before."""
+    """A context in which the user's modules are imported anew, whatever a notebook has loaded."""
     found = [sources(module) for module in user_modules(settings)]
     files = {str(file) for root, files in found if root.name not in _INSTALLED for file in files}
 

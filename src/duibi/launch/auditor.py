@@ -21,16 +21,19 @@ class Auditor:
         self._told: set[str] = set()
 
     def check(self, jobs: Sequence[Job]) -> None:
-        """Of subsets of one training set, only the largest is spoken of."""
+        """Logs each dataset's findings.
+
+        Of subsets of one training set, only the largest has them.
+        """
         several = len({job.dataset.name for job in jobs}) > 1
         for job in sorted(jobs, key=lambda job: -job.dataset.rows["train"]):
             for text, is_warning in () if job.scored_on in self._told else findings(self._of(job)):
-                whose = f"{job.dataset.name}: " * several
+                whose = f"{job.dataset.name}: " if several else ""
                 log.log(logging.WARNING if is_warning else logging.INFO, "%s%s", whose, text)
             self._told.add(job.scored_on)
 
     def store(self, store: Store, job: Job, run: Run) -> None:
-        """Also for a reused run, since its own launch may have been cut short before this."""
+        """Stores the audit with a run, also a reused one, whose launch may have been cut short."""
         if not (files := store.files(run)).has(AUDIT):
             files.add_text(AUDIT, self._of(job).model_dump_json())
 

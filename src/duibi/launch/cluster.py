@@ -32,7 +32,7 @@ _CLOSING_SECONDS = 5
 
 
 class Cluster(Executor):
-    """Sends all the jobs that are waiting as one batch; on Slurm, as one array."""
+    """An executor that hands all waiting jobs to a Hydra launcher; on Slurm, as one array."""
 
     def __init__(self, worker: Worker, composer: Composer, config: DictConfig) -> None:
         super().__init__(worker)
@@ -82,13 +82,13 @@ class Cluster(Executor):
 
 
 def _for_task(job: Job) -> list[str]:
-    """The launcher adds Hydra's own overrides itself."""
+    """A job's overrides without Hydra's own, which the launcher adds itself."""
     return [override for override in job.overrides if not is_for_hydra(override)]
 
 
 @dataclass(frozen=True)
 class RemoteTask:
-    """Runs wherever the launcher sends it. Hydra gets the dev score, and `folder` the result."""
+    """Hydra's task function. It returns the dev score, and writes the result to `folder`."""
 
     folder: Path
     machine: str
@@ -130,5 +130,5 @@ def remote_task(audits: bool = False) -> Iterator[RemoteTask]:
 
 @lru_cache(maxsize=1)
 def _tools(task: RemoteTask) -> tuple[Planner, Executor, Auditor]:
-    """One process reads and tokenises once for all the jobs that it gets from one launch."""
+    """A process's planner, executor and auditor, kept so that it reads and tokenises once."""
     return Planner(task.machine), Executor(Worker(Software(), Progress())), Auditor()

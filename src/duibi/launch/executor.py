@@ -1,4 +1,4 @@
-"""Where jobs run. The plainest place is this process."""
+"""The base executor, which runs jobs in this process."""
 
 import logging
 import random
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 class Executor:
-    """Takes jobs with `add`, and gives each back with its result from `next`, cheap ones first."""
+    """Runs jobs in this process: `add` queues one, and `next` returns a result, cheap first."""
 
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
@@ -23,7 +23,7 @@ class Executor:
         self._not_before: dict[str, float] = {}
 
     def expect(self, jobs: Sequence[Job]) -> None:
-        """These are about to be checked and added."""
+        """Prepares for jobs that are about to be checked and added."""
 
     def check(self, job: Job) -> Needs:
         """Raises UserError for a job that could not be trained."""
@@ -32,7 +32,7 @@ class Executor:
         return self.needs[job.kind]
 
     def estimate(self, job: Job) -> RunEstimate | str:
-        """Or why the run would fail."""
+        """The run's estimated time and size, or why it would fail."""
         return self.worker.session.estimate(job)
 
     def runs_at_once(self, job: Job) -> int:

@@ -43,7 +43,7 @@ def visible_gpus() -> list[Gpu]:
 
 
 def chosen_gpus(numbers: list[int]) -> list[Gpu]:
-    """Those that the user named, which count as free whoever is on them."""
+    """The GPUs that the user named, which count as free whoever is on them."""
     visible = visible_gpus()
     if max(numbers) >= len(visible):
         raise UserError(
@@ -54,7 +54,7 @@ def chosen_gpus(numbers: list[int]) -> list[Gpu]:
 
 
 def _cards() -> list[Gpu]:
-    """All of the machine's, in nvidia-smi's order."""
+    """All of the machine's GPUs, in nvidia-smi's order."""
     with_process = {
         uuid
         for uuid, pid, memory in _query("compute-apps=gpu_uuid,pid,used_memory")

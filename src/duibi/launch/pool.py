@@ -34,7 +34,10 @@ class Slot:
 
     @property
     def stores_aside(self) -> bool:
-        """On a CPU the storing would slow the next run, and distort its cost."""
+        """Whether a run is stored while the next one trains.
+
+        On a CPU the storing would slow the next run, and distort its cost.
+        """
         return bool(self.gpus)
 
 
@@ -47,7 +50,7 @@ class ProcessPool(Executor):
         self._next_look, self._said_waiting = 0.0, False
 
     def expect(self, jobs: Sequence[Job]) -> None:
-        """Workers take seconds to start, so they do so side by side while the jobs are checked."""
+        """Starts the workers while the jobs are checked, since each takes seconds to start."""
         neural = sum(job.expense > 0 for job in jobs)
         if neural and self.gpus and "+cpu" not in self.worker.software.libraries["torch"]:
             self._take_free_gpus()
@@ -61,7 +64,7 @@ class ProcessPool(Executor):
         return self._ask(slot, "session.estimate", job).value
 
     def runs_at_once(self, job: Job) -> int:
-        """Runs that share a device share its speed too, so only devices count."""
+        """How many such jobs progress at full speed together: one for each device."""
         devices = {slot.gpus[0] for slot in self.slots if slot.gpus}
         return max(1, len(devices)) if self._wants_gpu(job) else 1
 
@@ -102,7 +105,7 @@ class ProcessPool(Executor):
         return needs
 
     def _leave_unfit_gpus(self, architectures: Sequence[str]) -> None:
-        """One that torch has no kernels for is an error, unless others can take its place."""
+        """Drops each GPU that torch has no kernels for, or raises if no other can take its place."""
         for gpu in self._usable():
             if problem := missing_kernels(gpu.name, gpu.capability, architectures):
                 self.gpus = [each for each in self.gpus if each.uuid != gpu.uuid]
@@ -179,7 +182,7 @@ class ProcessPool(Executor):
         return slot.process
 
     def _ask(self, slot: Slot, method: str, job: Job) -> Event:
-        """Only for when no run is under way, since it waits for this answer alone."""
+        """Calls a worker and waits for that answer alone, so no run may be under way."""
         self._start(slot, method, job)
         while (ended := self._listen()) is None:
             pass

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class Progress:
-    """Shows nothing; a display overrides what it needs. `run` is a hash."""
+    """Receives a launch's progress, and shows nothing unless subclassed. `run` is a hash."""
 
     def planned(self, models: Sequence[str]) -> None:
         """A further run of each of these models is to come."""
@@ -18,13 +18,13 @@ class Progress:
         """A run begins to train."""
 
     def advance(self, run: str, step: int, steps: int) -> None:
-        """It has taken `step` of its optimizer steps."""
+        """The run has taken `step` of its optimizer steps."""
 
     def finished(self, result: Result) -> None:
         """A run was trained, was reused or failed."""
 
     def report(self, result: Result) -> None:
-        """The same, but in the order in which the results are returned."""
+        """A result is ready. These calls come in the order in which the results are returned."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Whether a job's hash has a finished run that was made as this one would be."""
+"""Finds a finished run that a job can reuse: one with its hash and its environment."""
 
 import logging
 import re
@@ -34,7 +34,7 @@ class Reusable(NamedTuple):
     shown: dict[str, Run]  # the run or a copy of it, by experiment id
 
     def result(self, store: Store, job: Job) -> Result:
-        """Also shows the run in the job's experiment, which is the only one that it writes to."""
+        """The job's result. The run is copied into the job's experiment if it is not there yet."""
         if (experiment := store.use_experiment(job.experiment)) not in self.shown:
             (tracker := Tracker(store, job, source=self.run)).copy(self.run, self.record)
             self.shown[experiment] = tracker.run
@@ -56,7 +56,7 @@ class Reusable(NamedTuple):
 
 
 def _keep_rows(store: Store, run: Run, job: Job) -> None:
-    """As cut, since the run may have come to the same rows from other files."""
+    """Stores the job's splits with a reused run, which may have read them from other files."""
     with tempfile.TemporaryDirectory() as folder:
         for split, rows in job.dataset.splits.items():
             write_lines(Path(folder, rows_file(split)), map(Example.content, rows))
@@ -70,7 +70,10 @@ def find_reusable(
     ask_torch: Callable[[Job], Environment] | None = None,
     quiet: bool = False,
 ) -> Reusable | None:
-    """Without `ask_torch`, only a run made at the same request is known to have this precision."""
+    """The finished run that this job can reuse, if there is one.
+
+    Without `ask_torch`, only a run made at the same request is known to have this precision.
+    """
     runs = store.finished(job.hash)
     run = next((run for run in runs if SOURCE not in run.data.tags), None)  # the hash's newest
     if run is None:
@@ -97,7 +100,7 @@ def find_reusable(
         return None
     try:
         (files := store.files(run)).require(predictions_file("dev"), predictions_file("test"))
-        check_run(files, record, may_lack=[WEIGHTS] * is_prunable(run))
+        check_run(files, record, may_lack=[WEIGHTS] if is_prunable(run) else [])
     except (UserError, DeniedError) as error:
         tell(_fault(job, error))
         return None
@@ -106,7 +109,7 @@ def find_reusable(
 
 
 def _fault(job: Job, error: Exception) -> str:
-    """For files that are lost, damaged or closed to this user. An outage is none of these."""
+    """The note that a run is trained again, since its files are lost, damaged or denied."""
     cause = re.split(r"\. (?=[A-Z])", str(error))[0].rstrip(".")  # without its advice
     return f"Training {job.settings.model.name} again. {cause}"
 

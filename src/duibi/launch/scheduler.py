@@ -36,7 +36,10 @@ _PLACEMENT = {"devices", "runs_per_device", "processes", "isolate"}
 
 
 class Scheduler:
-    """`check` jobs, `submit` them, then read `results`. More may be submitted while reading."""
+    """Gets the jobs of one launch done.
+
+    `check` jobs, `submit` them, then read `results`. More may be submitted while reading.
+    """
 
     def __init__(
         self, progress: Progress | None = None, remote: Callable[[Worker], Executor] | None = None
@@ -71,7 +74,10 @@ class Scheduler:
         return self.worker.store
 
     def reusable(self, job: Job) -> Reusable | None:
-        """A stale None does no harm: whoever gets the job looks again."""
+        """The job's reusable run, cached.
+
+        A stale None is harmless, since the worker looks again.
+        """
         known = self._found[job.hash]
         if job.request not in known and Store.exists():
             known[job.request] = find_reusable(self.store, job, self.worker.software)
@@ -113,7 +119,7 @@ class Scheduler:
         return self._executor(job).runs_at_once(job)
 
     def run(self, jobs: Sequence[Job], more_to_come: bool = False) -> list[Result]:
-        """All three steps. The results are in the jobs' order, whatever order they end in."""
+        """Checks, submits and waits for jobs. The results are in the jobs' order."""
         self.check_room(self.check(jobs, more_to_come))
         new = {job.hash: job for job in jobs if job.hash not in self._ended}
         self.progress.planned([job.settings.model.name for job in new.values()])
@@ -200,7 +206,10 @@ def _note_unused(jobs: Sequence[Job]) -> None:
 
 
 def local_executor(worker: Worker, runtime: Runtime, alone: bool) -> Executor:
-    """A lone run on the CPU has no others to protect, and saves the start of a process."""
+    """The executor for this machine: a pool of workers, or else this process.
+
+    A lone run on the CPU has no others to protect, and saves the start of a process.
+    """
     gpus = [] if runtime.devices in ("cpu", "mps") else visible_gpus()
     if not runtime.isolate or (alone and not gpus):
         return Executor(worker)
@@ -208,7 +217,10 @@ def local_executor(worker: Worker, runtime: Runtime, alone: bool) -> Executor:
 
 
 def disk_bytes(sizes: Sequence[tuple[Job, int]]) -> int:
-    """With `keep_weights=best`, a model holds its leading setting and one challenger at a time."""
+    """The most disk space that these jobs take.
+
+    With `keep_weights=best`, a model holds its leading setting and one challenger at a time.
+    """
     groups: dict[Hashable, Counter[str]] = {}
     total = 0
     for job, size in sizes:

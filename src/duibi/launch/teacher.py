@@ -40,7 +40,7 @@ def check_teacher(job: Job, teacher: Teacher) -> None:
 def teacher_predictions(
     job: Job, teacher: Teacher, software: Software, device: str | None, threads: int
 ) -> list[Example]:
-    """They are kept in the user's cache, as numbers alone, where a sweep's workers share them."""
+    """The teacher's predictions. They are kept in the user's cache, for a sweep's workers."""
     saved = SavedModel.read(teacher.folder)
     # The student's precision must not reach the teacher, since `reproduce` sets it.
     runtime = job.settings.runtime.model_copy(update={"precision": "auto", "threads": threads})

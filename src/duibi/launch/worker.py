@@ -43,11 +43,11 @@ class Worker:
         return TrainingSession(self.software, self.device)
 
     def close(self) -> None:
-        if "worker" in vars(self):
+        if "session" in vars(self):
             self.session.close()
 
     def run_job(self, job: Job) -> Result | None:
-        """None if another process is training this hash; ask again later."""
+        """Reuses or trains a job. Returns None while another process is training its hash."""
         return finish(self.stages(job))
 
     def stages(self, job: Job) -> Stages:
@@ -95,7 +95,10 @@ class Worker:
         return find_reusable(self.store, job, self.software, self.session.environment, quiet)
 
     def _train(self, job: Job, tracker: Tracker) -> Stages:
-        """The workspace outlives an interruption or a broken store, but not the run's own end."""
+        """Trains a job and stores it.
+
+        The workspace outlives an interruption or a broken store, but not the run's own end.
+        """
         tracker.files.names()  # storage that is out of reach shows before the training
         self.progress.started(job.hash, job.name, job.settings.model.name)
         workspace = Workspace(self.store.workspace(job.hash))

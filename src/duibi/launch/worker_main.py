@@ -69,7 +69,9 @@ def serve() -> None:
 def _call(
     relay: _Relay, work: Callable[[], Any], earlier: threading.Thread | None
 ) -> threading.Thread | None:
-    """If `work` gives Stages, their second half goes to a thread, which is returned.
+    """Runs `work`, and sends its outcome to the parent.
+
+    If `work` gives Stages, their second half goes to a thread, which is returned.
 
     The `earlier` such thread ends first, so that answers come in the order of the calls.
     """
@@ -93,7 +95,7 @@ def _call(
 
 
 def _die(fault: threading.ExceptHookArgs) -> None:
-    """The parent would wait for ever for a thread's answer."""
+    """Ends the process when a thread fails, or the parent would wait for ever for its answer."""
     threading.__excepthook__(fault)
     os._exit(1)
 

@@ -39,7 +39,7 @@ class Workspace:
         self.checkpoint.unlink(missing_ok=True)
 
     def record(self) -> Record | None:
-        """That of the finished files, if there are any."""
+        """The record among the finished files, if there are any."""
         try:
             return Record.read(self.finished / RECORD)
         except UserError:

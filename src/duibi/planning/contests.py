@@ -16,7 +16,10 @@ type Contest = list[Point]  # the settings of one model or variant, on the same 
 
 
 def contests_of(names: list[str], points: list[Point], has_variants: bool) -> list[Contest]:
-    """Each model or variant is tuned on its own, and anew for each number of training rows."""
+    """Groups the settings into contests, each of which has one winner on dev.
+
+    Each model or variant is tuned on its own, and anew for each number of training rows.
+    """
     groups: dict[str, set[str]] = defaultdict(set)
     for name, point in zip(names, points, strict=True):
         groups[name].add(point[0].group)

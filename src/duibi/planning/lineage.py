@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def find_parent(reference: str, dataset: Dataset) -> SourceRun:
-    """A pre-training run."""
+    """The stored pre-training run that `model.pretrained` names."""
     parent = _find("model.pretrained", reference)
     if parent.record.config.data.annotations != "raw":
         raise UserError(
@@ -100,7 +100,7 @@ def _same_cut(theirs: DataSettings, ours: DataSettings) -> str:
 
 
 def _pretrained_rows(dataset: Dataset, trained_on: np.ndarray) -> int:
-    """The test rows that have a text among those."""
+    """The number of test rows that have a text among those that a run was `trained_on`."""
     sides = zip(*(row.texts[:1] + row.texts[-1:] for row in dataset.splits["test"]), strict=True)
     first, last = (np.isin(fingerprints(map(repeat_key, texts)), trained_on) for texts in sides)
     return int((first | last).sum())

@@ -25,7 +25,7 @@ _HASH = re.compile(r"[0-9a-f]{1,64}")
 
 
 class Planner:
-    """Reads each file and digests each checkpoint once. It lives for one launch, never longer."""
+    """Makes jobs of settings. It caches datasets and checkpoints, so it lives for one launch."""
 
     def __init__(self, machine: str | None = None) -> None:
         """`machine` is the one that the launch began on, if that is not this one."""
@@ -91,7 +91,7 @@ class Planner:
 
 
 def _check_against(settings: Settings, dataset: Dataset) -> None:
-    """The settings that name a score or a label."""
+    """Checks the settings that name a score or a label against the dataset."""
     labels = dataset.labels
     scorer = scorer_of(dataset.annotations, [tuple(labels)] if dataset.is_multi_label else labels)
     _require_metric(settings, scorer.names)

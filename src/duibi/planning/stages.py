@@ -29,7 +29,7 @@ def teacher_axes(common: Grid, own: Grid, given: Overrides, seed: Overrides) -> 
 
 
 def pretraining_axes(common: Grid, own: Grid, given: Overrides) -> Overrides:
-    """It gets the study's data, and none of its other settings."""
+    """The overrides of a study's pre-training: the study's data, and none of its other settings."""
     common, own = flatten(common), flatten(own)
     task = split_override(given["task"])[1] if "task" in given else common.get("task")
     given = {key: each for key, each in given.items() if _FOR_PRETRAINING.fullmatch(key)}
@@ -57,7 +57,7 @@ def plan_after(
     composer: Composer,
     planner: Planner,
 ) -> Job:
-    """A job that may name one of the stages."""
+    """Plans a job whose teacher or pretrained model may be one of the study's stages."""
     key = "teacher" if settings.teacher in stages else PRETRAINED
     stage = stages.get(name := settings.params().get(key, ""))
     if isinstance(stage, Job):  # until it is trained, a pre-training's own model stands in

@@ -116,7 +116,10 @@ class Study(Checked):
     def _wants_folds(
         self, settings: Settings, count: int, given: Overrides, planner: Planner
     ) -> bool:
-        """Not after a run that is trained already, and has read what other folds would test on."""
+        """Whether this setting is better scored over folds than on one split.
+
+        It is not if it rests on a stored run, which has read what other folds would test on.
+        """
         if settings.teacher and (settings.teacher not in self.teachers or "teacher" in given):
             return False
         if not planner.wants_folds(settings.data, count):
@@ -177,7 +180,7 @@ class Study(Checked):
         An override replaces the study's value, or its whole axis, for every model.
         """
         picked = composer.expand([given["model"]]) if "model" in given else []
-        taken = ["model", "seed", "data.folds", *["teacher"] * bool(self.teachers)]
+        taken = ["model", "seed", "data.folds", *(["teacher"] if self.teachers else [])]
         given = {key: each for key, each in given.items() if key not in taken}
         for entry in self._entries([split_override(model)[1].strip("'") for [model] in picked]):
             for grid in entry.grids:

@@ -18,7 +18,10 @@ from duibi.store.faults import NotFoundError, store_errors
 
 
 class Artifacts:
-    """A file that is not found is lost, which is a UserError. Any other fault is a StoreError."""
+    """The artifacts of one MLflow run.
+
+    A file that is not found is lost, which is a UserError. Any other fault is a StoreError.
+    """
 
     def __init__(
         self,
@@ -33,7 +36,7 @@ class Artifacts:
         self.folder = Path(local_file_uri_to_path(uri)) if is_local else None
 
     def names(self, folder: str = "") -> set[str]:
-        """What lies directly in one of its folders."""
+        """The names of the entries directly in one of the run's folders."""
         try:
             with self._reaching():
                 if self.folder is None:
@@ -51,7 +54,7 @@ class Artifacts:
         return not file or file in self.names(folder)
 
     def require(self, *names: str) -> None:
-        """Raises unless these lie at its top."""
+        """Raises unless the run has these files."""
         if lost := sorted(set(names) - self.names()):
             raise self._lost(lost[0])
 
@@ -112,7 +115,7 @@ class Artifacts:
 
 
 def _link(source: str, target: str) -> None:
-    """A hard link takes no room, but not every file system has them."""
+    """Hard-links a file, which takes no room, or copies it where the file system cannot."""
     try:
         os.link(source, target)
     except OSError:

@@ -51,7 +51,7 @@ def artifact_root(database: Path | None) -> Path:
 
 
 def free_bytes() -> int | None:
-    """On the disk that a local store's runs go to; None for a server."""
+    """The free bytes on the disk of a local store, or None for a server."""
     if (database := sqlite_path(tracking_uri())) is None:
         return None
     root = artifact_root(database)
@@ -70,7 +70,10 @@ def create(database: Path) -> None:
 
 @contextmanager
 def _without_syncing(database: Path) -> Iterator[None]:
-    """Each of MLflow's migrations would wait for the disk, where once at the end will do."""
+    """Turns off SQLite's waiting for the disk.
+
+    Each of MLflow's migrations would wait for the disk, where once at the end will do.
+    """
 
     def relax(connection: Connection) -> None:
         if connection.engine.url.database == database.as_posix():
@@ -86,7 +89,7 @@ def _without_syncing(database: Path) -> Iterator[None]:
 
 
 def follow_move(database: Path) -> dict[str, str]:
-    """MLflow keeps absolute artifact paths. Points them at the folders beside the database.
+    """Points MLflow's absolute artifact paths at the folders beside a database that has moved.
 
     Returns each moved experiment's new place by its old one, which a read-only database keeps.
     """

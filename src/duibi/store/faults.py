@@ -61,7 +61,7 @@ _CAUSES: list[tuple[str, type[StoreError], str]] = [
 
 
 def store_error(error: BaseException, subject: str | None = None) -> StoreError:
-    """`subject` is what could not be used, by default the store itself."""
+    """A fault as a StoreError. `subject` is what could not be used, by default the store."""
     uri = database.tracking_uri()
     subject = subject or f"The MLflow store {database.sqlite_path(uri) or uri}"
     kind, cause = _cause(error)

@@ -1,4 +1,4 @@
-"""What stored runs rest on, and so no output may replace."""
+"""The files that stored runs depend on, which no output may replace."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -18,7 +18,7 @@ def store_files() -> list[Path]:
 
 
 def inputs_of(store: Store, runs: Iterable[Run]) -> Iterator[Path]:
-    """The store, and the runs' files. Of runs that name the same files, one record is read."""
+    """The store's files and the runs' inputs. One record is read for runs that name the same."""
     yield from store_files()
     distinct = {tuple(map(run.data.params.get, (*INPUT_KEYS, "teacher"))): run for run in runs}
     for run in distinct.values():

@@ -1,4 +1,4 @@
-"""MLflow refuses most punctuation in a metric's name, and labels are part of some names."""
+"""Escapes metric names: MLflow refuses most punctuation, and some names hold a label."""
 
 import hashlib
 import re

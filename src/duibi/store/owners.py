@@ -1,4 +1,4 @@
-"""Whose an unfinished run is, and whether that process still lives."""
+"""Tells which process owns an unfinished run, and whether that process is still alive."""
 
 import json
 import platform

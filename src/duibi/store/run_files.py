@@ -43,7 +43,7 @@ class StoredFiles:
 
     @contextmanager
     def model(self) -> Iterator[Path]:
-        """Its folder, checked against the recorded digests."""
+        """The model's folder, checked against the recorded digests."""
         with self.store.artifact(self.store.original(self.run), MODEL) as folder:
             check_folder(folder, self.record)
             yield folder
@@ -88,7 +88,7 @@ class StoredFiles:
         )
 
     def digests(self) -> dict[str, str]:
-        """Without checking the whole record, since this may be asked of every setting."""
+        """Each split's digest. The rest of the record is not validated, which would be slow."""
         with self.store.artifact(self.run, RECORD) as path:
             try:
                 splits = json.loads(path.read_bytes())["splits"]

@@ -38,7 +38,10 @@ _LAST_USED, _LAST_REUSED = "duibi.last_used", "duibi.last_reused"
 
 
 class Store:
-    """Whatever goes wrong with MLflow or with its storage is raised as a StoreError."""
+    """The MLflow tracking store.
+
+    Any fault of MLflow or of its storage is raised as a StoreError.
+    """
 
     def __init__(self, uri: str) -> None:
         self.uri, self.path = uri, database.sqlite_path(uri)
@@ -76,11 +79,11 @@ class Store:
         return store
 
     def workspace(self, config_hash: str) -> Path:
-        """For a run's checkpoint, and its files until they are whole. Beside them, if local."""
+        """The folder for a run's checkpoint, and for its files until they are complete."""
         return database.artifact_root(self.path) / "unfinished" / config_hash
 
     def use_experiment(self, name: str) -> str:
-        """Its id. The experiment is made if need be, and becomes the latest."""
+        """The experiment's id. It is created if need be, and marked as the one used last."""
         if name not in self._experiment_ids:
             try:
                 experiment_id = self._active_experiment(name)
@@ -97,7 +100,7 @@ class Store:
         return self._experiment_ids[name]
 
     def experiment(self, name: str | None = None) -> Experiment:
-        """By default the one that this user used last, or else that anyone did."""
+        """The named experiment; by default the one that this user used last, or else anyone."""
         experiments = {each.name: each for each in self._experiments() if _LAST_USED in each.tags}
         if not experiments:
             raise UserError("The store has no experiments yet. Run duibi train first.")
@@ -109,13 +112,16 @@ class Store:
         return experiments[name]
 
     def note_reuse(self, job: Job) -> None:
-        """A launch that trains nothing still says which version of the data is the present one."""
+        """Tags the experiment with the hash that was just reused.
+
+        A launch that trains nothing still says which version of the data is the present one.
+        """
         if self._reused != (data := (job.experiment, job.scored_on, job.dataset.version)):
             self._reused, note = data, f"{time.time()} {job.hash}"
             self.client.set_experiment_tag(self.use_experiment(job.experiment), _LAST_REUSED, note)
 
     def runs(self, condition: str, experiment_id: str | None = None) -> list[Run]:
-        """Newest first."""
+        """The runs that match an MLflow filter, newest first."""
         ids = [experiment_id] if experiment_id else [e.experiment_id for e in self._experiments()]
         search = partial(self.client.search_runs, ids, condition, order_by=["end_time DESC"])
         return list(_pages(search)) if ids else []
@@ -165,7 +171,7 @@ class Store:
             return Record.read(path)
 
     def kept_splits(self, run: Run) -> list[str]:
-        """Those whose rows are stored with the run."""
+        """The splits whose rows are stored with the run."""
         files = self.files(run).names()
         return [split for split in SPLITS if rows_file(split) in files]
 

@@ -29,7 +29,7 @@ class StoredRun:
 
     @classmethod
     def find(cls, key: str, reference: str) -> Self:
-        """`reference` may also be the folder of a run's files."""
+        """The run that a hash, a run id or the folder of its files names."""
         with _blaming(setting := f"{key}={reference}"):
             if (folder := Path(reference)).is_dir():
                 record = Record.read(folder / RECORD)

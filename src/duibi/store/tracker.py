@@ -38,7 +38,7 @@ type Curves = list[tuple[dict[str, float], int]]  # values by name, and their st
 
 
 class Tracker:
-    """A run counts once it is FINISHED, which comes after its files and its scores."""
+    """Logs one run to MLflow. The run becomes FINISHED only after its files and its scores."""
 
     def __init__(self, store: Store, job: Job, source: Run | None = None) -> None:
         self.store, self.client = store, store.client
@@ -118,7 +118,7 @@ class Tracker:
         self.client.delete_run(self.run_id)
 
     def copy(self, source: Run, record: Record) -> None:
-        """Shows a finished run here too: all but its model, and the report on other runs."""
+        """Copies a finished run into this one, without its model and its report."""
         source_id = source.info.run_id
         for key in source.data.metrics:
             if not key.startswith(_FINAL):

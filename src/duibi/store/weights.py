@@ -32,7 +32,7 @@ def is_prunable(run: Run) -> bool:
 
 
 def keep_weights(store: Store, run: Run) -> None:
-    """Keeps the Pruner off them, unless the run is not this user's to change."""
+    """Exempts a run's weights from deletion, if this user may change the run."""
     if is_prunable(run):
         with suppress(DeniedError):
             store.client.set_tag(run.info.run_id, PRUNABLE, "false")

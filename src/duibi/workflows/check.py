@@ -1,6 +1,7 @@
 """The checks of `duibi train --cfg job`: those of a run that need no data."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from duibi.config import instantiate
 from duibi.config.compose import Composer
@@ -23,15 +24,16 @@ def check_settings(composer: Composer, overrides: Sequence[str]) -> None:
             if composer.project or any(key.startswith(f"{name}.") for key in keys):
                 arguments = {k: v for k, v in part.items() if f"{name}.{k}" not in FILE_KEYS}
                 instantiate.maker(name, arguments)
+        if settings.callbacks or settings.watching:
+            from duibi.config.trainer_options import trainer_options  # loads torch
+
+            trainer_options(settings, Path())
 
 
 def _parts(settings: Settings) -> Iterator[tuple[str, Part]]:
-    """Each class that a run builds, with its arguments, by its key."""
+    """Each class of a run's model, with its arguments, by its key."""
     model = settings.model
     yield ("model.method", model.method) if model.method else ("task", settings.task)
     yield "loss", settings.loss
     for name in ("featurizer", "encoder", "module"):
         yield f"model.{name}", getattr(model, name)
-    for name, callback in (settings.callbacks or {}).items():
-        if callback:
-            yield f"callbacks.{name}", callback

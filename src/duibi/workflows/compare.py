@@ -37,7 +37,10 @@ class Outputs:
     overwrite: bool = False
 
     def checked(self, inputs: Callable[[], Iterable[Path]]) -> dict[str, Destination]:
-        """By format. `--csv reviews.csv` is an easy slip, and would destroy the data."""
+        """The destination of each format, checked against the inputs.
+
+        `--csv reviews.csv` is an easy slip, and would destroy the data.
+        """
         found: dict[str, Destination] = {}
         for kind in ("html", "markdown", "latex", "csv"):
             if (file := getattr(self, kind)) is None:

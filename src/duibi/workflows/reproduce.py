@@ -49,7 +49,10 @@ _NO_DRIFT = ("environment.request", "environment.git_commit", f"metrics.{UNSEEN}
 
 @dataclass(frozen=True)
 class Reproduction:
-    """`drift` and `score_changes` map a name to its recorded value and its value now."""
+    """The outcome of training a run again.
+
+    `drift` and `score_changes` map a name to its recorded value and its value now.
+    """
 
     hash: str
     match: bool
@@ -83,7 +86,7 @@ class _Chain:
     exits: ExitStack
 
     def retrain(self, record: Record, overrides: list[str]) -> tuple[Reproduction, Path]:
-        """Also gives the folder of the new run's files."""
+        """Trains a record again, and returns the outcome and the folder of the new files."""
         if not self.trust:
             instantiate.refuse_foreign_code(record.config)
         earlier = {"model.pretrained": record.pretrained and record.pretrained.run}
@@ -145,14 +148,14 @@ def _repair(store: Store, run: Run, record: Record, folder: Path) -> None:
 
 
 def _inherited(overrides: Sequence[str], record: Record, parent: Record) -> list[str]:
-    """An input that has moved has moved for both, where both name the same."""
+    """The overrides that also apply to the parent run, since it names the same input."""
     ours, theirs = record.config.params(), parent.config.params()
     keys = ((each, split_override(each)[0]) for each in overrides)
     return [each for each, key in keys if ours.get(key) == theirs.get(key)]
 
 
 def _with_cut_rows(record: Record) -> Record:
-    """For a run that was given its rows later, when a launch that keeps them reused it."""
+    """The record, set to read the splits that a later launch stored when it reused the run."""
     old = record.config.data
     data = DataSettings(
         multi_label="auto" if old.multi_label or old.label_separator else None,
@@ -184,7 +187,7 @@ def _judge(record: Record, again: Record, error: str | None) -> Reproduction:
 
 
 def _same_job(record: Record, overrides: Sequence[str], chained: set[str]) -> Job:
-    """Looks for the inputs where the config names them, then where they were at the time."""
+    """The recorded job. Its inputs are sought where the config names them, then where they were."""
     # A mirror may serve a model's newest revision only, which will do if its files are the same.
     revisions = dict.fromkeys([record.pretrained.revision if record.pretrained else None, None])
     problems = []
@@ -257,8 +260,12 @@ def _check_same(job: Job, record: Record, chained: set[str]) -> None:
     teacher = record.teacher and teacher_digest(record.teacher.model_dump())
     if job.teacher and job.teacher.digest != teacher and "teacher" not in chained:
         raise UserError(f"teacher={job.settings.teacher} is not the run that taught this one.")
-    lists = [*job.word_lists, *["documents"] * bool(job.dataset.documents)]
-    lists += ["unlabelled"] * bool(job.dataset.unlabelled) + ["vectors"] * bool(job.vectors)
+    others = {
+        "documents": job.dataset.documents,
+        "unlabelled": job.dataset.unlabelled,
+        "vectors": job.vectors,
+    }
+    lists = [*job.word_lists, *(name for name, used in others.items() if used)]
     is_same = digest_data(job.identity | {"pretrained": then, "teacher": teacher}) == record.hash
     if not is_same and lists:
         raise UserError(f"The {' or '.join(lists)} file has changed since this run.")

@@ -46,7 +46,7 @@ class Dimension:
 
 
 class SearchSpace:
-    """Of two overrides with one key, the later counts."""
+    """The distributions that a search draws from. Of two overrides of a key, the later counts."""
 
     def __init__(self, overrides: Sequence[str], composer: Composer) -> None:
         self._overrides = {split_override(override)[0]: override for override in overrides}
@@ -111,7 +111,7 @@ def _interval(key: str, sweep: IntervalSweep) -> Dimension:
 
 
 def _range(key: str, sweep: RangeSweep) -> Dimension:
-    """It leaves out its stop, as in a grid."""
+    """Hydra's range() as a dimension. It leaves out its stop, as in a grid."""
     if not sweep.step:
         raise ValueError("its step is 0")
     if "log" in sweep.tags:

@@ -44,7 +44,7 @@ class SearchSettings(Checked):
 
 
 class SearchStudy:
-    """`ask` for a batch of trials and `tell` their results, until it has no more."""
+    """An Optuna study: `ask` for a batch of trials and `tell` their results, until none is left."""
 
     def __init__(self, settings: SearchSettings, space: SearchSpace) -> None:
         self._settings, self._space = settings, space

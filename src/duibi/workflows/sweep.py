@@ -53,7 +53,10 @@ class Planned:
 
 @dataclass(frozen=True)
 class Forecast:
-    """The totals are for what is left to do, supposing that each model's slowest setting wins."""
+    """The result of a dry run.
+
+    The totals are for what is left to do, supposing that each model's slowest setting wins.
+    """
 
     runs: list[Planned]
     hours: float
@@ -179,7 +182,7 @@ class Sweep:
         yield from {path for job in jobs for path in job.settings.inputs}
 
     def _compare(self, store: Store, job: Job, runs: list[Run], margin: float | None) -> Findings:
-        """Of these runs alone: the experiment may hold others, from other studies."""
+        """Compares these runs alone, since the experiment may hold those of other studies."""
         reference, experiment = self.study.reference, job.experiment
         store.client.set_experiment_tag(
             store.use_experiment(experiment), REFERENCE, reference or ""
