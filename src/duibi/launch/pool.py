@@ -105,7 +105,7 @@ class ProcessPool(Executor):
         return needs
 
     def _leave_unfit_gpus(self, architectures: Sequence[str]) -> None:
-        """Drops each GPU that torch has no kernels for, or raises if no other can take its place."""
+        """Drops each GPU that torch has no kernels for, or raises if none can replace it."""
         for gpu in self._usable():
             if problem := missing_kernels(gpu.name, gpu.capability, architectures):
                 self.gpus = [each for each in self.gpus if each.uuid != gpu.uuid]
