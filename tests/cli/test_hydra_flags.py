@@ -58,6 +58,7 @@ def test_cfg_prints_the_config_and_needs_no_data(cli, tmp_path):
     config = yaml.safe_load(cli("train", "--cfg", "job", *given).out)
     assert (config["name"], config["model"]["module"]["weight_decay"]) == ("评论", 0.01)
     assert cli("train", "--cfg", "hydra", "-p", "hydra.job.chdir", "--json").json is False
+    assert cli("train", "--cfg", "job", "-p", "seed").out == "0\n"
     assert list(tmp_path.iterdir()) == []
 
 

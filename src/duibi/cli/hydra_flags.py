@@ -26,7 +26,7 @@ def train(arguments: Namespace, terminal: Terminal) -> int:
 
             check_settings(composer, overrides)
         shown = composer.show(overrides, arguments.cfg, arguments.package, arguments.resolve)
-        text = yaml.safe_dump(shown, allow_unicode=True, sort_keys=False)
+        text = yaml.safe_dump(shown, allow_unicode=True, sort_keys=False).removesuffix("\n...\n")
     if arguments.json:
         terminal.json(shown)
     else:
