@@ -21,9 +21,7 @@ def test_no_other_module_names_anything_private_of_hydras():
             if isinstance(node, ast.ImportFrom):
                 names = [f"{node.module}.{each.name}" for each in node.names]
             found |= {(file.name, name) for name in names if private.search(name)}
-    outside = {each for each in found if each[0] != "hydra_adapter.py"}
-    assert found - outside
-    assert outside <= {("instantiate.py", "hydra._internal.utils._locate")}
+    assert {file for file, _ in found} == {"hydra_adapter.py"}
 
 
 @pytest.mark.parametrize("sweeper", ["basic", "optuna"])

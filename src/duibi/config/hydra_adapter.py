@@ -15,7 +15,7 @@ from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path
+from hydra._internal.utils import _locate, create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
@@ -179,3 +179,8 @@ def _ranges(key: str, override: Override) -> Iterator[tuple[str, str]]:
         raise ConfigCompositionException(f"Name a setting, as in +{_PARAMS}.seed=0,1.")
     for name, each in flatten(value).items():
         yield name, quote_override(f"{name}={each}", multirun=True).partition("=")[2]
+
+
+def locate(target: str) -> Any:
+    """Imports what a `_target_` names. Hydra's public `get_object` would also log each failure."""
+    return _locate(target)

@@ -1,4 +1,4 @@
-"""From `_target_` nodes to the plain, typed constructors below `runs`."""
+"""Turns the config's `_target_` nodes into calls of plain, typed constructors."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -7,10 +7,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_type_hints
 
-from hydra._internal.utils import _locate
 from hydra.utils import instantiate
 from pydantic import TypeAdapter, ValidationError
 
+from duibi.config.hydra_adapter import locate
 from duibi.config.user_code import targets
 from duibi.data import Checkpoint
 from duibi.encoders.cleaned import Cleaned
@@ -141,7 +141,7 @@ def maker(key: str, part: Part, **given: Any) -> Callable[..., Any]:
 
 def _class(key: str, part: Part) -> Any:
     try:
-        return _locate(str(part.get("_target_")))
+        return locate(str(part.get("_target_")))
     except (ImportError, ValueError) as error:
         raise UserError(
             f"{key}._target_={part.get('_target_')} cannot be imported "
