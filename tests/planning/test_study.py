@@ -107,7 +107,7 @@ def test_a_sweep_featurizes_and_loads_weights_once(project, small, monkeypatch):
         original = getattr(owner, name)
 
         def counting(*arguments):
-            if name == "_load" or len(arguments[1]) == 280:  # not the rehearsal on fewer rows
+            if name == "_load" or len(arguments[1]) == 280:  # not the check on fewer rows
                 calls.append(original.__qualname__)
             return original(*arguments)
 

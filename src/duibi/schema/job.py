@@ -94,7 +94,7 @@ class Job:
 
     @cached_property
     def kind(self) -> str:
-        """Equal for jobs whose models are built alike, so that one rehearsal serves them all."""
+        """Equal for jobs whose models are built alike, so that one check serves them all."""
         return digest_data(self.identity | dict.fromkeys(set(AXES) - {"max_len"}))
 
     @cached_property

@@ -28,7 +28,7 @@ def start_embeddings(model: Model, file: VectorFile, corpus: Corpus) -> None:
         vectors = torch.from_numpy(np.stack([found[tokens[number - 1]] for number in ids]))
         scale = float(layer.weight.detach().std() / vectors.square().mean().sqrt().clamp(min=1e-12))
         layer.weight.detach()[ids] = (vectors * scale).to(layer.weight.device)
-    if "dev" in corpus.examples:  # not a rehearsal on a few rows
+    if "dev" in corpus.examples:  # not a check on a few rows
         share = float(np.isin(rows.rows.ids, ids).mean())
         advice = "" if share >= _ENOUGH else ". Check that they are of the same unit and segmenter"
         log.log(
