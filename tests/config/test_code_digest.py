@@ -22,8 +22,8 @@ WITHOUT_EFFECT = {
         clock config.software launch.estimates launch.needs launch.progress schema.environment
         training.memory""",
     "it finds, carries or stores what others compute": """
-        config.hydra_adapter
-        checksums config.overrides config.user_code files imports launch.process schema.record
+        checksums config.hydra_adapter config.overrides config.user_code files imports
+        launch.process schema.record
         schema.saved_model""",
 }
 
