@@ -23,13 +23,14 @@ def test_two_processes_learn_what_one_does_and_count_each_row_once(project, smal
     plain = [*small["bert"], "model.encoder.dropout=0", "data.limit=83", "batch_size=41"]
     plain += ["data.test=reviews.csv", "data.dev=reviews.csv"]
     one = duibi.train(*plain, *TWO[1:])
+    before = psutil.Process().children()  # such as the resource tracker of multiprocessing
     two = duibi.train(*plain, *TWO)
     assert (two.status, two.hash) == ("trained", one.hash), two.error
     assert duibi.show(two.hash).environment.processes == 2
     assert [row["line"] for row in predictions(two)] == list(range(2, 122))
     for ours, theirs in zip(predictions(two), predictions(one), strict=True):
         assert ours["probabilities"] == pytest.approx(theirs["probabilities"], abs=1e-4)
-    assert psutil.Process().children() == []
+    assert psutil.Process().children() == before
 
 
 def test_ranks_that_end_with_different_weights_fail_the_run(project, small, monkeypatch):
