@@ -23,8 +23,9 @@ from duibi.schema.job import Job
 from duibi.schema.record import Result
 from duibi.store import database
 from duibi.store.inputs import store_files
+from duibi.store.run_files import StoredFiles
 from duibi.store.store import REFERENCE, Store
-from duibi.workflows.compare import Outputs, log_report, stored_files, write_outputs
+from duibi.workflows.compare import Outputs, log_report, write_outputs
 from duibi.workflows.train import make_scheduler
 
 
@@ -52,7 +53,10 @@ class Planned:
 
 @dataclass(frozen=True)
 class Forecast:
-    """The totals are for what is left to do, supposing that each model's slowest setting wins."""
+    """The result of a dry run.
+
+    The totals are for what is left to do, supposing that each model's slowest setting wins.
+    """
 
     runs: list[Planned]
     hours: float
@@ -178,12 +182,12 @@ class Sweep:
         yield from {path for job in jobs for path in job.settings.inputs}
 
     def _compare(self, store: Store, job: Job, runs: list[Run], margin: float | None) -> Findings:
-        """Of these runs alone: the experiment may hold others, from other studies."""
+        """Compares these runs alone, since the experiment may hold those of other studies."""
         reference, experiment = self.study.reference, job.experiment
         store.client.set_experiment_tag(
             store.use_experiment(experiment), REFERENCE, reference or ""
         )
-        scored = [each.scored() for each in stored_files(store, runs, experiment, self.composer)]
+        scored = [StoredFiles(store, run, experiment).scored() for run in runs]
         every_group = self.study.repeat == "all"
         return judge(experiment, scored, job.settings.metric, every_group, reference, margin)
 
