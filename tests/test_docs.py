@@ -3,7 +3,7 @@
 import io
 import re
 import shlex
-from argparse import SUPPRESS, ArgumentParser
+from argparse import SUPPRESS
 from collections import defaultdict
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from omegaconf import OmegaConf
 from samples import reviews
 
 import duibi
-from duibi.cli.arguments import parse_arguments
+from duibi.cli.arguments import build_parsers, parse_arguments
 from duibi.planning.study import Study
 from duibi.schema.checked import flatten
 from duibi.workflows.sweep import Sweep
@@ -213,15 +213,14 @@ def flags_by_command(parser):
                 yield from ((f"{name} {tool}", flags) for tool, flags in flags_by_command(command))
 
 
-def test_the_reference_lists_every_command_and_flag(monkeypatch):
+def test_the_reference_lists_every_command_and_flag():
     text, listed = (DOCS / "reference/commands.md").read_text("utf-8"), {}
     for section in re.split(r"^##+ ", text, flags=re.M)[1:]:
         named = (span for row in rows(section, "Flag") for span in spans(row["Flag"]))
         listed[section.partition("\n")[0].removeprefix("duibi ")] = {s.split()[0] for s in named}
     common = listed.pop("Every command")
 
-    monkeypatch.setattr(ArgumentParser, "parse_args", lambda parser, _: parser)
-    shipped = dict(flags_by_command(parse_arguments([])))
+    shipped = dict(flags_by_command(build_parsers().main))
     assert {command: flags | common for command, flags in listed.items()} == shipped
 
 
