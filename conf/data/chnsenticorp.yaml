@@ -1,4 +1,4 @@
-# ChnSentiCorp: hotel, laptop and book reviews, 9,600/1,200/1,200. 331 test texts are also in train.
+# ChnSentiCorp: hotel, laptop and book reviews, 9,600/1,200/1,200. Over a quarter of the test texts are also in train.
 # The source states no licence.
 defaults: [files, _self_]
 

@@ -1,4 +1,4 @@
-# 1,262 questions on 599 policy documents (DataFountain 2020). The source states no licence.
+# 1,262 questions on 593 different policy documents (DataFountain 2020). The source states no licence.
 # The rest of its 5,000 questions are on documents that it lacks, and are skipped.
 defaults:
   - files
