@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from duibi.analysis import ScoredRun, judge
-from duibi.analysis.saved import Facts, Row
+from duibi.analysis.saved import Facts, Prediction
 from duibi.errors import UserError
 from duibi.metrics import label_scores
 
@@ -14,7 +14,7 @@ GOLD = ["好", "差"] * 500
 
 @dataclass
 class Files:
-    rows: list[Row]
+    rows: list[Prediction]
     model: str
     digest_of: dict[str, str]
 
@@ -54,7 +54,14 @@ def run(model, seed, given, *, gold=GOLD, dev=0.5, seconds=2, seen=(), groups=No
     lr, size, rows_id = options.get("lr", "1"), options.get("size", 900), options.get("rows", "a b")
     texts = options.get("texts") or [f"文{number}" for number in range(len(gold))]
     rows = [
-        Row(texts[i], gold[i], given[i], i in seen, i + 2, groups and groups[i])
+        Prediction(
+            texts[i],
+            given[i],
+            line=i + 2,
+            group=groups and groups[i],
+            gold=gold[i],
+            in_train=i in seen,
+        )
         for i in range(len(gold))
     ]
     scores = label_scores(gold, given, given)

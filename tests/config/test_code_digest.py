@@ -14,7 +14,8 @@ from duibi.config.code_digest import PACKAGE, digest_code, logic_of, result_file
 WITHOUT_EFFECT = {
     "all that it produces is in the hash": """
         data.columns data.folds data.formats data.formats.objects data.formats.table
-        data.formats.text data.inputs data.labelled data.names data.reading data.settings data.sheet
+        data.formats.text data.inputs data.labelled data.layouts data.reading data.settings
+        data.sheet data.task_specs
         schema.job schema.lightning schema.settings schema.source_run""",
     "it only words, refuses or draws": """
         analysis analysis.confusion data.limits errors schema.checked training.kernels wording""",

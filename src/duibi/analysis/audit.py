@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from duibi.analysis.suspects import Suspect
-from duibi.data import Annotations, Dataset, Example
+from duibi.data import SPECS, Annotations, Dataset, Example, TaskSpec
 from duibi.data.dataset import Leak
 from duibi.data.near_copies import has_markup
 from duibi.data.sampling import evenly
@@ -45,7 +45,7 @@ class Tokens(BaseModel):
 
 
 class Found(BaseModel):
-    """`lines` has an entry for each case, unless the audit was abridged."""
+    """The cases of one problem. `lines` has an entry for each, unless the audit was abridged."""
 
     count: int
     lines: list[list[int | None]]
@@ -57,7 +57,7 @@ class Found(BaseModel):
 
 
 class Leaks(BaseModel):
-    """Each case is a line of this split, and the line in train. A row is of one kind only."""
+    """A split's rows that are also in train, as a line of each. A row is of one kind only."""
 
     exact: Found
     reformatted: Found  # the same but for case, width, spaces or punctuation
@@ -89,8 +89,12 @@ class Audit(BaseModel):
     values: dict[str, float] | None = None  # of the training rows, for regression
     suspects: list[Suspect] | None = None  # only where `inspect` is asked for them
 
+    @property
+    def spec(self) -> TaskSpec:
+        return SPECS[self.annotations]
+
     def abridged(self, most: int = 100) -> Self:
-        """Small enough to store with every run."""
+        """A copy with few enough line numbers to store with every run."""
 
         def cut(found: Found) -> Found:
             return Found(count=found.count, lines=found.lines[:most])
@@ -107,8 +111,7 @@ def audit_dataset(whole: Dataset) -> Audit:
         for split in dataset.labelled
     }
     labels = dict(sum(by_split.values(), Counter()).most_common())
-    measured = dataset.splits["train"] or dataset.splits["dev"]
-    lengths = Lengths.of(np.array([sum(map(len, e.texts)) for e in measured]))
+    lengths = Lengths.of(np.array([sum(map(len, e.texts)) for e in dataset.train]))
     leak_lines, columns = _leaks(dataset), dataset.readings["train"].columns
     return Audit(
         name=dataset.name,
@@ -122,12 +125,12 @@ def audit_dataset(whole: Dataset) -> Audit:
             s: [label for label in labels if not c[label]] for s, c in by_split.items()
         },
         lengths=lengths,
-        suggested_max_len=_likely_max_len(measured),
+        suggested_max_len=_likely_max_len(dataset.train),
         repeats={split: len(keys) - len(set(keys)) for split, keys in dataset.keys.items()},
         conflicts={
             split: _conflicts(rows, dataset.keys[split])
             for split, rows in dataset.splits.items()
-            if dataset.annotations not in ("outputs", "values")  # a text may well have two
+            if dataset.spec.has_one_truth
         },
         leaks={s: each.exact.count + each.reformatted.count for s, each in leak_lines.items()},
         leak_lines=leak_lines,
@@ -139,7 +142,7 @@ def audit_dataset(whole: Dataset) -> Audit:
             str(name) for name in [*columns.of("text"), columns.text_pair] if name is not None
         ],
         marked_up=sum(map(has_markup, dataset.splits["train"])),
-        values=_spread(dataset.splits["train"]) if dataset.annotations == "values" else None,
+        values=_spread(dataset.train) if dataset.spec.layout.has_numbers else None,
     )
 
 
@@ -150,7 +153,7 @@ def _spread(rows: Sequence[Example]) -> dict[str, float]:
 
 
 def _likely_max_len(rows: Sequence[Example]) -> int:
-    """For BERT, without its tokenizer."""
+    """An estimate of the max_len that BERT needs, made without its tokenizer."""
     sample = evenly(rows, _ROWS_MEASURED)
     tokens = np.array([1 + sum(len(_TOKEN.findall(text)) + 1 for text in e.texts) for e in sample])
     return min(Lengths.of(tokens).p95, _BERT_POSITIONS)

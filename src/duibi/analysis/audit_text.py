@@ -112,12 +112,12 @@ def _classes(audit: Audit) -> Iterator[Finding]:
     if not train:
         return
     most, fewest = max(train, key=train.__getitem__), min(reversed(train), key=train.__getitem__)
-    unit = "span" if audit.annotations else "row"
-    total = sum(train.values()) if audit.annotations else audit.rows["train"]
+    unit, has_classes = audit.spec.unit, audit.spec.has_classes
+    total = audit.rows["train"] if has_classes else sum(train.values())
     yield Finding(
         f"The largest class, {most!r}, has {train[most] / total:.0%} of the training "
         f"{unit}s; the smallest, {fewest!r}, has {counted(train[fewest], unit)}.",
-        is_warning=train[most] >= _SKEWED * train[fewest] and not audit.annotations,
+        is_warning=train[most] >= _SKEWED * train[fewest] and has_classes,
     )
     if blanks := [label for label in train if label.lower() in _NULL_WORDS]:
         hint = f"If it means that a row has none, give \"data.no_label=['{blanks[0]}']\"."
@@ -155,8 +155,9 @@ def _repeats(audit: Audit) -> Iterator[Finding]:
         if found.count:
             stand = counted(found.count, f"{split} text stands", f"{split} texts stand")
             many = split == "train" and found.count > audit.rows[split] / 20
-            many = many and not audit.annotations
-            hint = " If a text may have several, give data.multi_label=true." * many
+            hint = ""
+            if many and audit.spec.has_classes:
+                hint = " If a text may have several, give data.multi_label=true."
             lines = _cases(found, " and ", "; ")
             yield Finding(f"{stand} under two labels (lines {lines}).{hint}", is_warning=True)
 

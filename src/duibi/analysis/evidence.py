@@ -12,10 +12,9 @@ from scipy import sparse
 
 from duibi.analysis.bootstrap import Sample, Seeds, resample
 from duibi.analysis.comparison import Group
-from duibi.analysis.saved import Row, ScoredRun
-from duibi.data import repeat_key
+from duibi.analysis.saved import Prediction, ScoredRun
+from duibi.data import SPECS, spec_of
 from duibi.errors import UserError
-from duibi.metrics import scorer_of
 
 _SOME_RECALL = 0.03  # over the classes, beyond a constant answer's
 
@@ -38,7 +37,7 @@ class Evidence:
         self, runs: Iterable[ScoredRun], metric: str, split: str, earlier: Iterable[ScoredRun] = ()
     ) -> None:
         self.metric, self.split = metric, split
-        self.rows: list[Row] = []
+        self.rows: list[Prediction] = []
         self.answers: dict[str, Answers] = {}  # by hash, as are the next two
         self.relabelled: dict[str, np.ndarray] = {}  # the rows that had another label then
         self.lost: dict[str, str] = {}  # why
@@ -48,15 +47,12 @@ class Evidence:
         self.every = np.arange(len(self.rows))
         self.unseen = self.every[:0] if self.is_dev else np.setdiff1d(self.every, list(seen))
         self.gold: list[Any] = [row.gold for row in self.rows]
-        self.annotations = self.rows[0].annotations if self.rows else None
+        self.spec = spec_of(self.rows[0]) if self.rows else SPECS[None]
         for run in earlier:
             self._add_earlier(run)
-        labels = chain(self.gold, *(each.predicted for each in self.answers.values()))
-        if self.annotations == "spans":
-            labels = chain(span.label for spans in labels for span in spans)
-        self.scorer = scorer_of(
-            self.annotations, chain(labels, filter(None, [metric.partition("/")[2]]))
-        )
+        annotations = chain(self.gold, *(each.predicted for each in self.answers.values()))
+        named = filter(None, [metric.partition("/")[2]])
+        self.scorer = self.spec.scorer(chain(self.spec.labels_in(annotations), named))
         if self.rows and metric not in self.scorer.names:
             raise UserError(
                 f"Models cannot be compared by {metric}. Give --metric {self.scorer.names[0]}."
@@ -71,7 +67,7 @@ class Evidence:
 
     @property
     def is_fair(self) -> bool:
-        """Not where the rows were learnt, or chose the epochs and the settings."""
+        """Whether some rows were neither trained on nor used to choose epochs and settings."""
         return self.split == "test" and len(self.unseen) > 0
 
     @cached_property
@@ -91,7 +87,7 @@ class Evidence:
         return rows
 
     def predicted(self, group: Group) -> list[Any]:
-        """By its first seed, for each row; None where it lacks the fold."""
+        """Its first seed's prediction for each row; None where it lacks the fold."""
         answers = [*self._all_answers(group), None]
         return [answers[place] for place in self._places_of(group)[0]]
 
@@ -109,16 +105,16 @@ class Evidence:
         return [self._units[row] for row in rows]
 
     def totals(self, group: Group, rows: np.ndarray) -> np.ndarray:
-        """(seeds, columns)."""
+        """The scorer's counts summed over the rows, as (seeds, columns)."""
         return np.stack([counts.sum(axis=0) for counts in self._counts_by_seed(group, rows)])
 
     def run_scores(self, group: Group) -> list[float]:
-        """Each run's, on its own judged rows."""
+        """Each run's score on its own judged rows."""
         return [float(self.scorer.score(self.metric, self._run_totals(h))) for h in group.hashes]
 
     def collapsed(self, group: Group) -> list[str]:
         """The runs that are right no more often than a constant answer, nor in rare classes."""
-        return [] if self.annotations else list(filter(self._is_idle, group.hashes))
+        return list(filter(self._is_idle, group.hashes)) if self.spec.has_classes else []
 
     def _add_runs(self, runs: Iterable[ScoredRun]) -> set[int]:
         """Returns the rows that some run has seen."""
@@ -141,16 +137,16 @@ class Evidence:
 
     def _add_earlier(self, run: ScoredRun) -> None:
         rows = self._read(run)
-        is_alike = rows and rows[0].annotations == self.annotations
+        is_alike = rows and spec_of(rows[0]) is self.spec
         found = self._matched(rows, range(len(self.rows))) if is_alike else {}
         found = {number: row for number, row in found.items() if not row.in_train}
-        if not self.annotations and {row.gold for row in rows}.isdisjoint(self.gold):
+        if self.spec.has_classes and {row.gold for row in rows}.isdisjoint(self.gold):
             found = {}  # other classes altogether
         self.answers[run.hash] = _answers(found)
         changed = [number for number, row in found.items() if row.gold != self.gold[number]]
         self.relabelled[run.hash] = np.array(changed, int)
 
-    def _read(self, run: ScoredRun) -> list[Row]:
+    def _read(self, run: ScoredRun) -> list[Prediction]:
         try:
             rows = run.files.predictions(self.split)
             if len(rows) != run.metrics.get(f"rows/{self.split}"):
@@ -160,7 +156,7 @@ class Evidence:
             return []
         return rows
 
-    def _matched(self, rows: list[Row], numbers: range) -> dict[int, Row]:
+    def _matched(self, rows: list[Prediction], numbers: range) -> dict[int, Prediction]:
         """For each of these numbers, the one of `rows` that has its text."""
         wanted = [self.rows[number].inputs for number in numbers]
         if wanted == (given := [row.inputs for row in rows]):
@@ -233,9 +229,9 @@ class Evidence:
 
     @cached_property
     def _units(self) -> list[str]:
-        """Copies of one text are no more evidence than one, so they count as a group too."""
-        return [row.group or repeat_key(*row.inputs) for row in self.rows]
+        """Each row's unit of resampling: its group, or else all the copies of its text."""
+        return [row.group or row.key for row in self.rows]
 
 
-def _answers(found: dict[int, Row]) -> Answers:
-    return Answers(np.fromiter(found, int), [row.predicted for row in found.values()])
+def _answers(found: dict[int, Prediction]) -> Answers:
+    return Answers(np.fromiter(found, int), [row.annotation for row in found.values()])

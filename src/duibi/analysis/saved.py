@@ -1,71 +1,47 @@
-"""What the analysis is told of a finished run. `runs` fills it in from the store."""
+"""What the analysis is told of a finished run. `store` fills it in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from pydantic import TypeAdapter
 
 from duibi.analysis.audit import Audit
 from duibi.analysis.calibration import Chances
 from duibi.analysis.features import Feature
-from duibi.data import Annotation, Annotations, Label, Span
+from duibi.data import Annotation, Example
 from duibi.errors import UserError
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
-    """A line of a run's predictions file."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prediction(Example):
+    """A line of a run's predictions file: the predicted example, beside its gold annotation."""
 
-    text: str
     gold: Annotation
-    label: Label | None = None
     in_train: bool = False
-    line: int | None = None
-    group: str | None = None
-    text_pair: str | None = None
-    spans: tuple[Span, ...] | None = None
-    answers: tuple[str, ...] | None = None
-    options: tuple[str, ...] | None = None
-    outputs: tuple[str, ...] | None = None
-    tally: tuple[float, ...] | None = None
-    value: float | None = None
-
-    @property
-    def annotations(self) -> Annotations | None:
-        if self.value is not None:
-            return "values"
-        if self.answers is not None:
-            return "options" if self.options else "answers"
-        if self.outputs is not None or self.tally is not None:
-            return "outputs" if self.tally is None else "raw"
-        return None if self.spans is None else "spans"
+    # Left unread, since with many classes they are most of the file. `Chances` reads them.
+    probabilities: None = field(default=None, init=False)
 
     @property
     def inputs(self) -> tuple[str, str | None, tuple[str, ...] | None]:
         return self.text, self.text_pair, self.options
 
-    @property
-    def predicted(self) -> Any:
-        kinds = self.answers, self.outputs, self.tally, self.spans, self.label, self.value
-        return next(each for each in kinds if each is not None)
+
+_PREDICTION = TypeAdapter(Prediction).validator
 
 
-_ROW = TypeAdapter(Row).validator
-
-
-def read_rows(path: Path) -> list[Row]:
+def read_predictions(path: Path) -> list[Prediction]:
     try:
         with path.open("rb") as file:
-            return list(map(_ROW.validate_json, file))
+            return list(map(_PREDICTION.validate_json, file))
     except (OSError, ValueError) as error:
         raise UserError(f"{path} is damaged. Delete its run, and train it again.") from error
 
 
 @dataclass(frozen=True)
 class Facts:
-    """From the run's record."""
+    """What the analysis needs of a run's record."""
 
     parameters: int
     hardware: str
@@ -78,14 +54,14 @@ class Facts:
 
 
 class RunFiles(Protocol):
-    """Read on demand, since most runs of a sweep are never shown. Each may raise UserError."""
+    """A run's files, read on demand since most runs are never shown. Each may raise UserError."""
 
     def facts(self) -> Facts: ...
 
     def digests(self) -> dict[str, str]:
-        """Of each split's rows."""
+        """The digest of each split's rows."""
 
-    def predictions(self, split: str) -> list[Row]: ...
+    def predictions(self, split: str) -> list[Prediction]: ...
 
     def chances(self, split: str) -> Chances: ...
 
@@ -94,7 +70,7 @@ class RunFiles(Protocol):
     def audit(self) -> Audit: ...
 
     def features(self) -> dict[str, list[Feature]]:
-        """A linear model's strongest, by label; nothing for another model."""
+        """A linear model's strongest features, by label; nothing for another model."""
 
 
 @dataclass(frozen=True)
@@ -126,10 +102,10 @@ class ScoredRun:
 
     @property
     def part(self) -> tuple[str, int | None]:
-        """Equal for runs with the same test rows."""
+        """Its split and fold, which are equal for runs with the same test rows."""
         return self.scored_on, self.fold
 
     @property
     def split(self) -> str:
-        """The last one that has labels."""
+        """The last split that has labels."""
         return "test" if any(name.startswith("test/") for name in self.metrics) else "dev"

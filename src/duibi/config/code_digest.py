@@ -23,7 +23,7 @@ _INCLUDED = (
     *("data/checkpoints.py", "data/example.py", "data/markup.py", "data/pretraining.py"),
     *("data/clusters.py", "data/dataset.py", "data/minhash.py", "data/near_copies.py"),
     *("data/formats/source.py", "data/raw.py", "data/splits.py"),
-    *("digests.py", "words/vector_file.py"),
+    *("digests.py", "label.py", "words/vector_file.py"),
     *("config/instantiate.py", "launch/artifacts.py", "launch/ddp.py", "launch/session.py"),
     "launch/teacher.py",
 )

@@ -88,16 +88,15 @@ class Composer:
         return resolve(config, model)
 
     def completed(self, overrides: Sequence[str]) -> list[str]:
-        """TF-IDF/LR is the default for labels and values. Other tasks start from their baseline."""
+        """The overrides, with the default model of their task where they choose none."""
         is_chosen = any(split_override(override)[0] == "model" for override in overrides)
         if not is_chosen and any(re.match(r"prune\.\w+=(?!null)", each) for each in overrides):
             return [*overrides, "model=bert"]
         choices = [each for each in overrides if split_override(each)[0] in ("data", "task")]
         if is_chosen or not choices:
             return list(overrides)
-        if (data := self.settings(self.expand(choices)[0]).data).is_plain:
-            return list(overrides)
-        return [*overrides, "model=bert" if data.annotations == "raw" else "model=baseline"]
+        model = self.settings(self.expand(choices)[0]).data.spec.default_model
+        return [*overrides, f"model={model}"] if model else list(overrides)
 
     def expand(self, overrides: Sequence[str]) -> list[list[str]]:
         """The same as `grid`, for overrides as they were typed."""

@@ -6,15 +6,11 @@ from duibi.data.dataset import Dataset
 from duibi.data.example import (
     ANSWER,
     Annotation,
-    Annotations,
     Example,
-    Label,
     Span,
     annotations_of,
-    each_of,
     fingerprints,
     in_chunks,
-    label_text,
     labels_of,
     repeat_key,
 )
@@ -23,9 +19,12 @@ from duibi.data.loading import load_dataset
 from duibi.data.settings import DataSettings
 from duibi.data.splits import strata_of, subset
 from duibi.data.spreadsheets import as_spreadsheet_text
+from duibi.data.task_specs import SPECS, Annotations, TaskSpec, spec_of, tasks_that
+from duibi.label import Label, each_of, label_text
 
 __all__ = [
     "ANSWER",
+    "SPECS",
     "Annotation",
     "Annotations",
     "Checkpoint",
@@ -36,6 +35,7 @@ __all__ = [
     "Inputs",
     "Label",
     "Span",
+    "TaskSpec",
     "annotations_of",
     "as_spreadsheet_text",
     "each_of",
@@ -47,6 +47,8 @@ __all__ = [
     "labels_of",
     "load_dataset",
     "repeat_key",
+    "spec_of",
     "strata_of",
     "subset",
+    "tasks_that",
 ]

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from duibi.data.example import Annotations
-from duibi.data.names import USUAL, is_usual_name
+from duibi.data.layouts import CLASSES, Layout
 from duibi.errors import UserError, suggest
 from duibi.wording import listed
 
@@ -29,7 +28,7 @@ class Columns:
     group: Column | None = None
     time: Column | None = None
     header: bool | None = None
-    kind: Annotations | None = None
+    layout: Layout = CLASSES
     every: Sequence[Column] = ()  # all that the file has, read or not
 
     def __str__(self) -> str:
@@ -37,7 +36,7 @@ class Columns:
         return ", ".join(f"{key}: {names}" for key, names in each.items() if names)
 
     def key(self, role: str) -> str:
-        return "target" if role == "label" and self.kind == "outputs" else role
+        return "target" if role == "label" and self.layout.has_target else role
 
     def of(self, role: str) -> list[Column]:
         given = getattr(self, role, None)
@@ -64,7 +63,7 @@ class Expected:
     @property
     def is_nested(self) -> bool:
         """Whether a row may hold lists of objects, and not just a class or a value."""
-        return self.wanted.kind not in (None, "values", "raw")
+        return self.wanted.layout.is_nested
 
     @property
     def names(self) -> set[str]:
@@ -72,9 +71,12 @@ class Expected:
 
     def is_name(self, cell: str, of_text: bool = False) -> bool:
         """Whether a column is known by it, or is often called so."""
-        kinds = {None, self.wanted.kind}
-        usual = ((r, kind) for kind in kinds for r in USUAL[kind] if r != "label" or not of_text)
-        return cell.strip() in self.names or any(is_usual_name(r, cell, kind) for r, kind in usual)
+        return cell.strip() in self.names or any(
+            layout.is_usual_name(role, cell)
+            for layout in (self.wanted.layout, CLASSES)
+            for role in layout.names
+            if role != "label" or not of_text
+        )
 
     def pick_sheet(self, names: Sequence[str], tables: Sequence[str] | None = None) -> str:
         """`tables` are those of the sheets that hold more than notes."""

@@ -10,11 +10,12 @@ from typing import Literal
 import numpy as np
 
 from duibi.data.clusters import join_copies
-from duibi.data.example import Annotations, Example, digest_examples, fingerprints
+from duibi.data.example import Example, digest_examples, fingerprints
 from duibi.data.folds import Folds
 from duibi.data.near_copies import NearCopies
 from duibi.data.reading import Reading
 from duibi.data.splits import strata_of
+from duibi.data.task_specs import SPECS, Annotations, TaskSpec
 from duibi.digests import digest_data
 
 type Leak = Literal["repeat", "near", "dev", "group"]
@@ -38,14 +39,18 @@ class Dataset:
     folds: Folds | None = None
     copies: NearCopies | None = None  # among all the given rows; by default among these
 
+    @property
+    def spec(self) -> TaskSpec:
+        return SPECS[self.annotations]
+
     @cached_property
     def digests(self) -> dict[str, str]:
         return {split: digest_examples(rows) for split, rows in self.splits.items()}
 
     @property
     def version(self) -> str | None:
-        """Equal for the same files' rows, however they are sorted, cut or capped."""
-        if self.annotations == "raw":  # a corpus is streamed, and too large to read again
+        """A digest of the files' rows, however they are sorted, cut or capped."""
+        if self.spec.reads_corpus:  # which is streamed, and too large to read again
             return None
         return digest_data({split: each.fingerprint for split, each in self.readings.items()})
 
@@ -59,17 +64,25 @@ class Dataset:
 
     @cached_property
     def labels(self) -> list[str]:
-        rows = self.splits["train"] or self.readings["train"].examples
-        return sorted({label for example in rows for label in example.labels})
+        return sorted({label for example in self.train for label in example.labels})
+
+    @cached_property
+    def train(self) -> Sequence[Example]:
+        """The training rows, which are never empty here.
+
+        With `data.shots=0` the split has none. Dev's texts then stand in, with the file's labels
+        in turn, so that a model can be built and measured. It takes no step on them.
+        """
+        if rows := self.splits["train"]:
+            return rows
+        dev, labels = self.splits["dev"], sorted(self.readings["train"].labels)
+        pairs = islice(zip(cycle(dev), cycle(labels)), max(len(dev), len(labels)))
+        return [replace(example, label=label) for example, label in pairs]
 
     @cached_property
     def to_fit(self) -> Sequence[Example]:
-        """The training rows and the unlabelled ones; without any, stand-ins with each label."""
-        if rows := self.splits["train"]:
-            return [*rows, *self.unlabelled] if self.unlabelled else rows
-        dev, labels = self.splits["dev"], self.labels
-        pairs = islice(zip(cycle(dev), cycle(labels)), max(len(dev), len(labels)))
-        return [replace(example, label=label) for example, label in pairs]
+        """The training rows, and then the unlabelled ones."""
+        return [*self.train, *self.unlabelled] if self.unlabelled else self.train
 
     @cached_property
     def near(self) -> dict[str, str]:
@@ -144,7 +157,7 @@ class Dataset:
 
     @cached_property
     def keys(self) -> dict[str, list[str]]:
-        """Equal for rows that repeat each other."""
+        """Each row's repeat key, by split: equal for rows that repeat each other."""
         return {s: [e.key for e in rows] for s, rows in self.splits.items()}
 
     @cached_property

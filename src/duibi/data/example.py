@@ -5,12 +5,12 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import regex
 
-type Label = str | tuple[str, ...]  # in multi-label data, each row's labels, sorted
+from duibi.label import Label, each_of, label_text
 
 _NOISE = regex.compile(rf"[\p{{P}}\p{{Z}}\p{{Cc}}\p{{Cf}}{regex.escape(string.punctuation)}]+")
 
@@ -34,9 +34,6 @@ class Span:
 
 # Answers and outputs are a tuple of texts, and none is an empty one.
 type Annotation = Label | tuple[Span, ...] | tuple[float, ...] | float
-type Annotations = Literal[
-    "values", "spans", "answers", "options", "outputs", "raw"
-]  # beside labels
 ANSWER = "answer"  # the label of an answer's span
 
 
@@ -75,7 +72,7 @@ class Example:
 
     @property
     def key(self) -> str:
-        """Equal for examples that repeat each other."""
+        """Its repeat key, which is equal for examples that repeat each other."""
         return repeat_key(self.text, self.text_pair, self.options)
 
     @property
@@ -88,7 +85,7 @@ class Example:
 
     @property
     def annotation(self) -> Annotation | None:
-        """What is scored."""
+        """The gold or predicted value that is scored."""
         kinds = self.answers, self.outputs, self.tally, self.spans, self.value
         return next((each for each in kinds if each is not None), self.label)
 
@@ -110,10 +107,6 @@ class Example:
 _CONTENT = [each.name for each in fields(Example) if each.compare]
 
 
-def each_of(label: Label | None) -> tuple[str, ...]:
-    return (label,) if isinstance(label, str) else label or ()
-
-
 def labels_of(examples: Iterable[Example]) -> list[Label]:
     return ["" if example.label is None else example.label for example in examples]
 
@@ -122,14 +115,10 @@ def annotations_of(examples: Iterable[Example]) -> list[Any]:
     return [example.annotation for example in examples]
 
 
-def label_text(label: Label | None) -> str:
-    return " + ".join(each_of(label))
-
-
 def repeat_key(
     text: str, text_pair: str | None = None, options: Iterable[str] | None = None
 ) -> str:
-    """Equal for texts that differ only in case, width, spaces or punctuation."""
+    """A normal form, equal for texts that differ only in case, width, spaces or punctuation."""
     key = _NOISE.sub("", unicodedata.normalize("NFKC", text).casefold())
     key = key if text_pair is None else f"{key}\t{repeat_key(text_pair)}"
     return "\t".join([key, *sorted(map(str.strip, options))]) if options else key

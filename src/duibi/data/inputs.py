@@ -13,6 +13,7 @@ from duibi.data.formats import RawRow, Table, open_file
 from duibi.data.formats.objects import is_json
 from duibi.data.formats.table import as_cell, structured
 from duibi.data.formats.text import text_table
+from duibi.data.labels import LabelForm
 from duibi.data.roles import Roles
 from duibi.data.sheet import Sheet
 from duibi.data.tags import BETWEEN, by_sentence, joined, tagged_table
@@ -25,7 +26,7 @@ TOKENS = "tokens", "words"
 
 
 def open_sheet(path: Path, expected: Expected, is_segmented: bool | None = None) -> Sheet:
-    is_tagged = expected.wanted.kind == "spans"
+    is_tagged = expected.wanted.layout.has_tags
     if not isinstance(opened := open_file(path, expected), Table):
         may_be_tagged = is_tagged and not is_json(opened.first_text())
         tagged = may_be_tagged and tagged_table(opened, expected.split, bool(is_segmented))
@@ -34,11 +35,13 @@ def open_sheet(path: Path, expected: Expected, is_segmented: bool | None = None)
 
 
 class Rows(Roles):
-    """A question that has no passage of its own finds it in `documents`, by id."""
+    """Reads a sheet's records by role. A question without a passage finds it in `documents`."""
 
     def __init__(self, sheet: Sheet, documents: Mapping[str, str] = {}) -> None:
         super().__init__(sheet, bool(documents))
         self.documents, self.dates = documents, dict[str, datetime]()
+        self.form = LabelForm()  # how its cells spell their labels
+        self.offsets: str | None = None  # the unit of its offsets
         self.flaws = defaultdict[str, list[int]](list)  # what was amiss, with the lines
         self.places = {name: i for i, name in reversed(list(enumerate(sheet.own_names)))}
 
@@ -50,7 +53,7 @@ class Rows(Roles):
         return [structured(record.value(index)) for index in self.found["label"]]
 
     def field(self, record: RawRow, name: str) -> Any:
-        """One that has no role of its own, such as answer_start."""
+        """The value in a column that has no role, such as answer_start."""
         return structured(record.value(self.places[name])) if name in self.places else None
 
     def text(self, record: RawRow) -> str:
@@ -60,19 +63,19 @@ class Rows(Roles):
         if self.is_plain:
             return record.cells[places[0]]
         if pieces := self.pieces(record):
-            return joined(pieces)[0] if self.kind == "spans" else "\n".join(pieces)
+            return joined(pieces)[0] if self.layout.has_tags else "\n".join(pieces)
         return record.exact(places[0]) or self.documents.get(self.cell(record, "document"), "")
 
     def pieces(self, record: RawRow) -> list[str]:
         """The tokens or the paragraphs, where the text is a list of those."""
         value = record.value(index := self.found["text"][0])
-        if isinstance(value, str) and BETWEEN in value and self.kind == "spans":
+        if isinstance(value, str) and BETWEEN in value and self.layout.has_tags:
             return value.split(BETWEEN)
         value = structured(value) if index in map(self.places.get, TOKENS) else value
         return [as_cell(each, record.line) for each in value] if isinstance(value, list) else []
 
     def options(self, record: RawRow) -> list[str]:
-        """In the order of their letters, the blank ones too."""
+        """A question's options in the order of their letters, the blank ones too."""
         value: Any = [record.value(index) for index in self.found["options"]]
         if len(value) == 1 and isinstance(value := structured(value[0]), dict):
             keys = sorted(value, key=lambda key: (len(str(key)), str(key).lower()))
@@ -82,21 +85,21 @@ class Rows(Roles):
         return [as_cell(each, record.line).strip() for each in value]
 
     def texts(self, record: RawRow) -> tuple[str, str | None]:
-        """Where offsets count every character, the text stays as it stands."""
+        """The text and the second text. Where offsets point into it, the text is not stripped."""
         text, pair = self.text(record), None
         for index in self.found.get("text_pair", ()):
             pair = (record.cells[index] if self.is_plain else record.exact(index)).strip()
-        if self.kind == "options":
+        if self.layout.has_options:
             return (text.strip(), pair or None) if text.strip() else (pair or "", None)
-        is_exact = self.kind in ("spans", "answers") or (self.split == "new" and self.is_plain)
+        is_exact = self.layout.has_offsets or (self.split == "new" and self.is_plain)
         return text if is_exact else text.strip(), pair
 
     def example(self, record: RawRow, **annotations: Any) -> Example:
-        """A passage is its questions' group, unless one is named."""
+        """The record as an Example. A passage is its questions' group, unless one is named."""
         text, pair = self.texts(record)
         is_question = pair and not (self.is_plain or self.split == "new")
         group = self.cell(record, "group") or (digest_data(text)[:12] if is_question else None)
-        options = tuple(filter(None, self.options(record))) if self.kind == "options" else None
+        options = tuple(filter(None, self.options(record))) if self.layout.has_options else None
         time, text = self.dates.get(self.cell(record, "time")), annotations.pop("text", text)
         annotations |= {"text_pair": pair, "group": group, "time": time, "options": options}
         return Example(text, line=record.line, **annotations)

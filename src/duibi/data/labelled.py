@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from duibi.data.checks import check_folds, check_rows, check_settings, check_splits
+from duibi.data.checks import check_folds, check_settings, check_splits
 from duibi.data.cutting import Cut
 from duibi.data.dataset import Dataset
 from duibi.data.example import digest_examples
@@ -16,6 +16,7 @@ from duibi.data.settings import SPLITS, DataSettings
 from duibi.data.split_files import documents_of, given_splits, read_split
 from duibi.data.splits import subset
 from duibi.data.unlabelled import new_texts, read_unlabelled
+from duibi.errors import blaming
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ def load_splits(settings: DataSettings, cache: Cache) -> Dataset:
 
 def wants_folds(settings: DataSettings, count: int, cache: Cache) -> bool:
     """Whether duibi would cut too few test rows, and could deal `count` folds in their place."""
-    if settings.annotations == "raw" or settings.split_by == "time":
+    if settings.spec.reads_corpus or settings.split_by == "time":
         return False
     if "test" in given_splits(settings):
         return False
@@ -74,7 +75,7 @@ def wants_folds(settings: DataSettings, count: int, cache: Cache) -> bool:
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """Rows form no cycles, and searching millions of them for some takes ever longer."""
+    """Pauses garbage collection: rows form no cycles, and searching millions of them is slow."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -96,7 +97,8 @@ def _read_and_cut(
     if (key := settings.model_dump_json(exclude=_AFTER_CUTTING)) not in cache.cuts:
         labels = {label for reading in readings.values() for label in reading.labels}
         given = {split: merge_spellings(r.examples, labels) for split, r in readings.items()}
-        check_rows(given, readings["train"], settings)
+        with blaming(settings.origin("train")):
+            settings.spec.check(given, readings["train"].columns)
         cache.cuts[key] = Cut(given, split_by, settings.seed, bool(settings.near_copies))
     return documents, readings, cache.cuts[key]
 
@@ -123,7 +125,7 @@ def _report(dataset: Dataset) -> None:
     sizes = ", ".join(f"{count:,} {split}" for split, count in dataset.rows.items())
     kind = "labels, several to a row" if dataset.is_multi_label else "classes"
     parts: dict[str, Sized] = {
-        "types" if dataset.annotations else kind: dataset.labels,
+        kind if dataset.spec.has_classes else "types": dataset.labels,
         "documents": dataset.documents,
         "unlabelled texts": dataset.unlabelled,
     }

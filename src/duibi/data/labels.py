@@ -11,9 +11,10 @@ from typing import Self
 
 import regex
 
-from duibi.data.example import Example, Label, each_of
+from duibi.data.example import Example
 from duibi.data.formats import RawRow
 from duibi.errors import UserError
+from duibi.label import Label, each_of
 
 MARKS = {"1": True, "true": True, "是": True, "0": False, "false": False, "否": False}
 

@@ -5,6 +5,6 @@ from duibi.data.settings import DataSettings
 
 
 def load_dataset(settings: DataSettings, cache: Cache | None = None) -> Dataset:
-    """`cache` lets the datasets of one sweep share the reading and the cutting of a file."""
-    load = load_corpus if settings.annotations == "raw" else load_splits
+    """Reads the data and cuts its splits. With `cache`, a sweep's datasets share that work."""
+    load = load_corpus if settings.spec.reads_corpus else load_splits
     return load(settings, cache or Cache())

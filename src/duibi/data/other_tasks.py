@@ -1,7 +1,8 @@
-"""Knows a file of entities or questions that was given without its `task`."""
+"""Recognises a file of entities or questions that was given without its `task`."""
 
 from duibi.data.cells import MARKUP, are_labels, are_spans
-from duibi.data.names import is_bookkeeping, is_usual_name
+from duibi.data.layouts import CLASSES
+from duibi.data.names import is_bookkeeping
 from duibi.data.sheet import Sheet
 from duibi.data.tags import TAG
 from duibi.errors import UserError
@@ -16,16 +17,16 @@ _HOLDS = {"choose": "questions with options", "qa": "questions and answers", "ta
 
 
 def refuse_other_task(sheet: Sheet) -> None:
-    """Unless it also has a column of ordinary classes."""
+    """Raises for such a file, unless it also has a column of ordinary classes."""
     columns = list(map(sheet.sample, range(sheet.width)))
     given = sheet.names or [""] * sheet.width
     names = [name.removeprefix("data.").partition(".")[0].lower() for name in given]
     spans = [i for i, cells in enumerate(columns) if are_spans(cells)]
     has_markup = sheet.width == 1 and any(map(MARKUP.search, columns[0]))
     task = next((t for t in _NEEDED if all({*names} & {*s.split()} for s in _NEEDED[t])), None)
-    may_guess = not any(is_usual_name("label", names[index]) for index in spans)
+    may_guess = not any(CLASSES.is_usual_name("label", names[index]) for index in spans)
     has_classes = sheet.width > 1 and any(
-        is_usual_name("label", name) or (may_guess and are_labels(cells))
+        CLASSES.is_usual_name("label", name) or (may_guess and are_labels(cells))
         for i, (name, cells) in enumerate(zip(names, columns, strict=True))
         if i not in spans and name not in _NO_CLASSES and not is_bookkeeping(name)
     )

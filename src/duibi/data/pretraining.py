@@ -15,7 +15,8 @@ from duibi.data.formats import Expected
 from duibi.data.labelled import Cache, load_splits
 from duibi.data.raw import Documents, RawFile, as_document
 from duibi.data.reading import Reading
-from duibi.data.settings import ANNOTATIONS_OF, DataSettings
+from duibi.data.settings import DataSettings
+from duibi.data.task_specs import SPECS
 from duibi.digests import digest_data
 from duibi.errors import UserError, blaming
 from duibi.wording import counted
@@ -42,7 +43,7 @@ class RawDataset(Dataset):
 
     @cached_property
     def trained_on(self) -> np.ndarray:
-        """Of each document, and of each of its lines."""
+        """A fingerprint of each training document, and of each of its lines."""
         texts = (t for e in self.splits["train"] for t in {e.text, *e.text.split("\n")})
         return np.unique(fingerprints(map(repeat_key, texts)))
 
@@ -96,7 +97,7 @@ def load_corpus(settings: DataSettings, cache: Cache) -> Dataset:
         held, free = free[:size][: settings.eval_limit], free[size:]
         splits[split] = list(map(as_document, compress(source, _firsts(keys, held))))
     train = Documents(source, np.isin(keys, free[:limit]))
-    cut = "cut at random" + (task != "raw") * " from the training texts"
+    cut = "cut at random" if task == "raw" else "cut at random from the training texts"
     corpus = RawDataset(
         settings.name,
         {"train": train, "dev": splits["dev"], "test": splits["test"]},
@@ -119,8 +120,9 @@ def _task_of(settings: DataSettings, train: RawFile | None) -> str:
 
 
 def _labelled(settings: DataSettings, task: str, cache: Cache) -> Dataset:
-    """Uncapped: a cap on the labelled rows leaves the other training texts fit to learn from."""
-    changes = {"annotations": ANNOTATIONS_OF[task], "limit": None, "shots": None}
+    """The splits as `task` cuts them, uncapped: rows beyond a cap are still fit to learn from."""
+    [annotations] = (spec.annotations for spec in SPECS.values() if spec.name == task)
+    changes = {"annotations": annotations, "limit": None, "shots": None}
     try:
         dataset = load_splits(settings.model_copy(update=changes | {"eval_limit": None}), cache)
         if task == "classify" and np.median([len(e.text) for e in dataset.splits["train"]]) < 2:

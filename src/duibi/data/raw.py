@@ -17,7 +17,7 @@ from duibi.data.formats.objects import is_json
 from duibi.data.formats.source import InputFile
 from duibi.data.formats.text import text_table
 from duibi.data.inputs import Rows
-from duibi.data.names import is_usual_name
+from duibi.data.layouts import CLASSES
 from duibi.data.sheet import Sheet
 from duibi.errors import UserError, blaming
 
@@ -56,7 +56,7 @@ class RawFile:
                 return False
             for index, cells in filled.items():
                 if (
-                    is_usual_name("label", str(opened.name(index)))
+                    CLASSES.is_usual_name("label", str(opened.name(index)))
                     or len(set(cells)) <= len(cells) / 2
                 ):
                     return True

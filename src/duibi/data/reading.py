@@ -2,14 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 
-from duibi.data.annotated.choices import read_choices
-from duibi.data.annotated.entities import read_entities
-from duibi.data.annotated.questions import outputs_of, read_questions
-from duibi.data.cells import read_value
+from duibi.data.annotated.questions import outputs_of
 from duibi.data.columns import Column, Columns
 from duibi.data.dates import read_dates
 from duibi.data.example import Example, fingerprints
@@ -47,7 +44,7 @@ class Reading:
 
     @cached_property
     def fingerprint(self) -> int:
-        """Of its rows, in whatever order."""
+        """A checksum of its rows, which their order does not change."""
         rows = ((e.texts, e.options, e.annotation, e.group, e.time) for e in self.examples)
         return int(fingerprints(map(repr, rows)).sum())
 
@@ -59,13 +56,15 @@ class Reading:
 def read_examples(
     sheet: Sheet, settings: DataSettings, train: Reading | None, documents: Mapping[str, str]
 ) -> Reading:
-    split, has_task = sheet.expected.split, settings.annotations or settings.read_as
-    if split == "train" and settings.label is None and not has_task:
+    split, spec = sheet.expected.split, settings.spec
+    if split == "train" and spec.has_classes and settings.label is None and not settings.read_as:
         refuse_other_task(sheet)
     rows = Rows(sheet, documents)
     # Files that were joined repeat their header.
     records = [record for record in sheet if not record.is_blank and record.cells != sheet.names]
-    form = _clean_labels(rows, records, settings, train) if "label" in rows.found else LabelForm()
+    rows.offsets = settings.offsets
+    if "label" in rows.found:
+        rows.form = _clean_labels(rows, records, settings, train)
     counts = Counter(filter(None, (rows.cell(record, "label") for record in records)))
     is_single = rows.is_plain or len(rows.found.get("label", ())) < 2
     if split == "test" and is_single and _are_placeholders(rows, counts, train):
@@ -73,19 +72,19 @@ def read_examples(
     kept = _usable(rows, records)
     if "time" in rows.found:
         rows.dates = read_dates(((rows.cell(r, "time"), r.line) for r in kept), settings.day_first)
-    examples = _annotated(rows, kept, form, settings.offsets) if "label" in rows.found else []
+    examples = spec.read(rows, kept) if "label" in rows.found else []
     if split == "test" and not rows.is_plain and not any(e.annotation for e in examples):
         rows.found.pop("label", None)
     if "label" not in rows.found:
         examples = list(map(rows.example, kept))
-    elif settings.multi_label is True and rows.kind is None:
+    elif settings.multi_label is True and spec.has_classes:
         examples = merge_rows(examples)
     used = set(map(id, kept))
     return Reading(
         examples,
         rows.columns,
         [record.line for record in sheet if id(record) not in used and not record.is_blank],
-        form,
+        rows.form,
         len(kept) - len(examples),
         [sheet.name(i) for i in rows.unread if sheet.own_names[i] not in _READ_BY_NAME],
         {flaw: lines for flaw, lines in rows.flaws.items() if lines},
@@ -99,7 +98,7 @@ def _clean_labels(
 ) -> LabelForm:
     """Leaves each row's labels in one cell, which is blank if nobody has labelled the row."""
     first, *more = places = rows.found["label"]
-    if more and rows.kind not in (None, "spans"):
+    if more and not (rows.layout.has_classes or rows.layout.has_tags):
         raise UserError("cannot have a list as data.label for this task. Give one column.")
     if not rows.is_plain:
         return LabelForm()
@@ -107,7 +106,7 @@ def _clean_labels(
     blank = {each for value in settings.no_label or () for each in (value, f"{value}.0")}
     cells = [marked(record, names) if more else record.cells[first] for record in records]
     clean = {cell: own for cell in set(cells) if (own := visible(cell)) and own not in blank}
-    multi = False if rows.kind else (bool(more) and "[]" in clean) or settings.multi_label
+    multi = rows.layout.has_classes and ((bool(more) and "[]" in clean) or settings.multi_label)
     form = LabelForm.of(set(clean.values()), multi, settings.label_separator)
     if train:
         form = replace(train.form, has_lists=form.has_lists or train.form.has_lists)
@@ -120,7 +119,7 @@ def _clean_labels(
 
 
 def _check_empty_lists(cells: Counter[str], form: LabelForm) -> None:
-    """A stray second label is too little to show that rows with none were ever looked at."""
+    """Raises where empty lists of labels may mean "not labelled yet" as well as "none applies"."""
     sizes = Counter[int]()
     for cell in filter(None, cells):
         sizes[min(len(form.read(cell)), 2)] += cells[cell]
@@ -139,7 +138,7 @@ def _are_placeholders(rows: Rows, counts: Counter[str], train: Reading | None) -
         return True
     [(label, count)] = counts.most_common(1)
     is_unlikely = count >= _FEWEST_ALIKE and shares.get(plainest(label), 0) ** count < _BY_CHANCE
-    if is_placeholder := len(counts) == 1 and is_unlikely and rows.kind != "spans":
+    if is_placeholder := len(counts) == 1 and is_unlikely and not rows.layout.has_tags:
         flaw = f"from here on every label is {label[:40]!r}, which is taken for a placeholder"
         rows.flaws[flaw].append(rows.sheet.records[0].line)
     return is_placeholder
@@ -147,16 +146,16 @@ def _are_placeholders(rows: Rows, counts: Counter[str], train: Reading | None) -
 
 def _usable(rows: Rows, records: list[RawRow]) -> list[RawRow]:
     has_label, needed = "label" in rows.found, rows.found.get("time", [])
-    is_blank_none = rows.kind in ("spans", "answers")  # the row then has no entity or answer
+    is_blank_none = rows.layout.has_offsets  # the row then has no entity or answer
     if has_label and not is_blank_none:
         needed = [*needed, rows.found["label"][0]]
     if has_label and ANNOTATION in rows.places:
         needed = [*needed, rows.places[ANNOTATION]]
     whole = (record for record in records if all(record.cells[i].strip() for i in needed))
     kept = [row for row in whole if (texts := rows.texts(row))[0].strip() and texts[1] != ""]
-    if has_label and rows.kind == "outputs":
+    if has_label and rows.layout.has_target:
         kept = [record for record in kept if outputs_of(rows, record)]
-    if rows.kind == "values" and kept and _TOTAL.fullmatch(rows.text(kept[-1]).strip()):
+    if rows.layout.has_numbers and kept and _TOTAL.fullmatch(rows.text(kept[-1]).strip()):
         kept.pop()
     if rows.documents:
         rows.flaws[_NO_DOCUMENT] = [record.line for record in records if not rows.text(record)]
@@ -165,17 +164,3 @@ def _usable(rows: Rows, records: list[RawRow]) -> list[RawRow]:
     if not kept:
         raise UserError(f"has no row with all of these columns filled: {rows.columns}.")
     return kept
-
-
-def _annotated(rows: Rows, kept: list[RawRow], form: LabelForm, unit: str | None) -> list[Example]:
-    pairs, column = ((record, rows.cell(record, "label")) for record in kept), rows.columns.label
-    read = cache(form.read)
-    readers: dict[str | None, Callable[[], list[Example]]] = {
-        None: lambda: [rows.example(r, label=read(cell)) for r, cell in pairs],
-        "values": lambda: [rows.example(r, value=read_value(c, r.line, column)) for r, c in pairs],
-        "spans": lambda: read_entities(rows, kept, unit),
-        "answers": lambda: read_questions(rows, kept, unit),
-        "options": lambda: read_choices(rows, kept),
-        "outputs": lambda: [rows.example(r, outputs=outputs_of(rows, r)) for r in kept],
-    }
-    return readers[rows.kind]()

@@ -15,25 +15,24 @@ from duibi.data.labels import MARKS, are_among, plainest
 from duibi.data.sheet import Sheet
 from duibi.errors import UserError
 
-_NOUNS = {"answers": "answer", "options": "answer", "spans": "entities", "outputs": "target"}
 _MOST_NOTES = 10
 
 
 class Roles:
-    """`found` has each role's columns."""
+    """Finds the columns of a sheet that play each role, and keeps their indices in `found`."""
 
     def __init__(self, sheet: Sheet, has_documents: bool = False) -> None:
         self.sheet, self.found, expected = sheet, dict[str, list[int]](), sheet.expected
         self.wanted, self.like, self.split = expected.wanted, expected.like, expected.split
-        self.kind, self.is_plain = self.wanted.kind, not expected.is_nested
+        self.layout, self.is_plain = self.wanted.layout, not expected.is_nested
         self.needs_label = expected.needs_labels
         if self.is_plain and sheet.width < 2 and self.needs_label:
             raise UserError("has one column. It needs a text and a label on each row.")
-        roles = [*names.USUAL[self.kind], "group", *["time"] * (self.split == "train")]
+        roles = [*self.layout.names, "group", *(["time"] if self.split == "train" else [])]
         for way, role in product((self._given, self._trained), roles):
             self._keep(role, way(role))
         self._find_texts(has_documents)
-        if self.kind == "options" and "options" not in self.found:
+        if self.layout.has_options and "options" not in self.found:
             self._keep("options", self._named("options")[:1] or names.lettered(sheet.own_names))
             self._choose("options", [])
         if self.split in ("new", "documents"):
@@ -41,17 +40,17 @@ class Roles:
         elif "label" not in self.found and ((found := self._labels()) or self.needs_label):
             self._choose("label", found)
         used = [index for role in ROLES[:3] for index in set(self.found.get(role, ()))]
-        if len(used) > len(set(used)) and self.kind not in ("outputs", "spans"):
+        if len(used) > len(set(used)) and not (self.layout.has_target or self.layout.has_tags):
             raise UserError("would use one column twice among data.text, text_pair and label.")
 
     @property
     def columns(self) -> Columns:
-        """Lettered options are left out, since another file may have more of them."""
+        """The columns found, by name. Lettered options are left out: another file may have more."""
         name = self.sheet.name
         each = {role: list(map(name, self.found[role])) for role in ROLES if role in self.found}
         named: dict[str, Any] = {role: own if own[1:] else own[0] for role, own in each.items()}
         named |= {"text": named.get("text", "context"), "options": self.wanted.options}
-        return Columns(**named, kind=self.kind, every=list(map(name, range(self.sheet.width))))
+        return Columns(**named, layout=self.layout, every=list(map(name, range(self.sheet.width))))
 
     @property
     def unread(self) -> list[int]:
@@ -67,44 +66,47 @@ class Roles:
         return [sheet.look_up(self.wanted.key(role), column) for column in given]
 
     def _trained(self, role: str) -> list[int]:
-        """By name; or without a header by place, if the file is as wide and has text there."""
+        """The training file's columns: by name, or without a header by place, if they fit."""
         sheet, trained, width = self.sheet, self.like.of(role), len(self.like.every)
         is_alike = not sheet.names and (width == sheet.width or not (width or self.is_plain))
         is_alike = is_alike and not (self.is_plain and role == "label")
-        free = self._wordy() * is_alike if int in map(type, trained) else self._free()
+        if (is_by_place := int in map(type, trained)) and not is_alike:
+            return []
+        free = self._wordy() if is_by_place else self._free()
         places = [sheet.look_up(role, column) for column in trained if sheet.has(column)]
         return places if len(places) == len(trained) and set(places) <= set(free) else []
 
     def _find_texts(self, has_documents: bool) -> None:
-        found, like, kind = self.found, self.like, self.kind
-        may_pair = like.text is None or like.text_pair is not None or kind == "answers"
+        found, like, layout = self.found, self.like, self.layout
+        may_pair = like.text is None or like.text_pair is not None or layout.needs_question
         self._keep("text", self._prompt() if self.sheet.has("instruction") else [])
         if self.is_plain and may_pair and found.keys().isdisjoint(ROLES[:2]):
             found |= self._pair()
         if not self.sheet.names:
             self._take_in_order()
-        for role in () if self.is_plain else ("text", *["text_pair"] * may_pair, "document"):
-            self._keep(role, self._named(role)[:1])
-        needs_pair = kind == "answers" and self.split not in ("new", "documents")
+        for role in () if self.is_plain else ("text", "text_pair", "document"):
+            if may_pair or role != "text_pair":
+                self._keep(role, self._named(role)[:1])
+        needs_pair = layout.needs_question and self.split not in ("new", "documents")
         if "text" not in found and "text_pair" in found and not (self.is_plain or needs_pair):
             found["text"] = found.pop("text_pair")  # a question with no passage
         if "text" not in found and "document" not in found:
             self._choose("text", self._texts())
         elif "text" not in found and not has_documents:
             raise UserError("names its passages by id. Give the file of them: data.documents=FILE.")
-        if needs_pair or (like.text_pair is not None and kind not in ("answers", "options")):
+        if needs_pair or (like.text_pair is not None and not layout.has_question):
             self._choose("text_pair", [])
 
     def _prompt(self) -> list[int]:
-        """Those of its parts that vary in the training file."""
+        """The columns of an instruction's prompt that vary in the training file."""
         sheet, trained = self.sheet, self.like.of("text")
         parts = {name: sheet.look_up("text", name) for name in names.PROMPT if sheet.has(name)}
-        if trained or self.kind == "raw" or not any(map(sheet.has, names.REPLY)):
+        if trained or "label" not in self.layout.names or not any(map(sheet.has, names.REPLY)):
             return [index for name, index in parts.items() if name in trained]
         return [i for i in parts.values() if len({row.cells[i] for row in sheet.records}) > 1]
 
     def _pair(self) -> dict[str, list[int]]:
-        """Names such as q1 and q2 are common in surveys too, beside the real text."""
+        """The two columns of a pair. Names such as q1 and q2 are no proof: surveys have them."""
         if not (both := names.usual_pair(self.sheet.own_names)):
             return {}
         first, second = map(self.sheet.values, both)
@@ -115,9 +117,10 @@ class Roles:
 
     def _take_in_order(self) -> None:
         """Without a header, several texts stand in the order in which they are read."""
-        has_target, is_short = self.kind == "outputs", len(self.sheet.records) < 4
+        has_target, is_short = self.layout.has_target, len(self.sheet.records) < 4
         roles = ["text"] * max(len(self.like.of("text")), 1)
-        roles += ["text_pair"] * (self.like.text_pair is not None) + ["label"] * has_target
+        roles += [] if self.like.text_pair is None else ["text_pair"]
+        roles += ["label"] if has_target else []
         lacking = [role for role in roles if role not in self.found]
         wordy = [i for i in self._wordy() if is_short or cells.are_texts(self.sheet.sample(i))]
         if len(roles) > 1 and 0 <= len(lacking) - len(wordy) <= has_target:
@@ -126,12 +129,12 @@ class Roles:
 
     def _texts(self) -> list[int]:
         sheet, trained = self.sheet, self.like.of("text")
-        if self.kind == "outputs" and sheet.width == 1 and self.wanted.label is not None:
+        if self.layout.has_target and sheet.width == 1 and self.wanted.label is not None:
             return [0]  # each text is its own target
-        free = (self._wordy() if trained or self.kind == "spans" else []) or self._free("text")
+        free = (self._wordy() if trained or self.layout.has_tags else []) or self._free("text")
         listed = sheet.lists if self.is_plain else ()
         free = [i for i in free if i not in listed and not cells.are_spans(sheet.sample(i))]
-        may_guess = self.is_plain or self.kind == "spans" or sheet.width == 1
+        may_guess = self.is_plain or self.layout.has_tags or sheet.width == 1
         found = self._guess("text", free) if may_guess else []
         if not (lost := [c for c in trained if isinstance(c, str) and not sheet.has(c)]):
             return found
@@ -151,15 +154,16 @@ class Roles:
         if replies and not (self.is_plain and self._named("label", free)):  # which judges a reply
             return replies
         spans = [i for i in free if cells.are_spans(sheet.sample(i))]
-        if self.kind == "spans":
+        if self.layout.has_tags:
             if sheet.has(ANNOTATION):  # each control marks some of the types
                 self._keep("label", spans)
             found = self._named("label", spans) or spans or self._named("label", free)
             is_marked = any(map(cells.MARKUP.search, sheet.sample(self.found["text"][0])))
             may_be_marked = self.needs_label or self.like.label == self.like.text
-            return found or self.found["text"] * (is_marked and may_be_marked)
+            return found or (list(self.found["text"]) if is_marked and may_be_marked else [])
         if not self.is_plain:
-            found = self._named("label", free) or sheet.telling(free) * sheet.has(ANNOTATION)
+            answered = sheet.telling(free) if sheet.has(ANNOTATION) else []
+            found = self._named("label", free) or answered
             is_answer = "text_pair" in self.found  # and SQuAD's title is that of the passage
             return [i for i in found if not (is_answer and names.TITLE.fullmatch(own[i]))]
         free = [i for i in free if i not in spans]
@@ -171,8 +175,8 @@ class Roles:
         sheet, given, trained = self.sheet, self.wanted.label, self.like.label
         named = [i for i in free if i == given] or self._named("label", free)
         rest = [i for i in sheet.telling(free) if names.may_stand_in(sheet.own_names[i], "")]
-        if self.kind == "values":
-            return [i for i in named or rest * (not sheet.names) if self._fits("label", i)]
+        if self.layout.has_numbers:
+            return [i for i in (named if sheet.names else named or rest) if self._fits("label", i)]
         known = [i for i in free if are_among(sheet.sample(i), sheet.expected.classes)]
         named, rest = ([i for i in each if i in known] for each in (named, rest))
         if named or self.needs_label or not sheet.names:
@@ -187,7 +191,7 @@ class Roles:
         return words
 
     def _free(self, role: str | None = None) -> list[int]:
-        """Those that have no role here, and for a text or a label had no other in training."""
+        """The columns without a role here that, for a text or label, had no other in training."""
         sheet, like, taken = self.sheet, self.like, set(chain(*self.found.values()))
         if role in ROLES[:3]:
             others = {*like.every, *like.names} - set(like.of(role))
@@ -201,9 +205,9 @@ class Roles:
         return [i for i in self._free("text") if cells.are_wordy(self.sheet.values(i))]
 
     def _named(self, role: str, free: list[int] | None = None) -> list[int]:
-        """Those with the likeliest of its usual names: filled before empty, outer before inner."""
+        """The columns with the role's likeliest name: filled before empty, outer before inner."""
         free, own = self._free(role) if free is None else free, self.sheet.own_names
-        usual = list(enumerate(names.USUAL[self.kind].get(role, "").split()))
+        usual = list(enumerate(self.layout.patterns(role)))
         named = [(rank, i) for rank, name in usual for i in free if re.fullmatch(name, own[i])]
         ranked = sorted(((self.sheet.is_empty(i), self._is_inner(i), rank), i) for rank, i in named)
         return next(([i for _, i in best] for _, best in groupby(ranked, lambda x: x[0])), [])
@@ -221,7 +225,7 @@ class Roles:
     def _fits(self, role: str, index: int) -> bool:
         if role == "text":
             return cells.are_texts(self.sheet.sample(index))
-        fits = cells.are_values if self.kind == "values" else cells.are_labels
+        fits = cells.are_values if self.layout.has_numbers else cells.are_labels
         return fits(self.sheet.values(index))
 
     def _is_marks(self, index: int) -> bool:
@@ -235,18 +239,19 @@ class Roles:
             self.found.setdefault(role, found)
 
     def _choose(self, role: str, found: list[int]) -> None:
-        """Asks, unless the role is filled or just one column was found."""
-        self._keep(role, found * (len(found) == 1))
+        """Fills the role if just one column was found; if it stays empty, asks the user."""
+        if len(found) == 1:
+            self._keep(role, found)
         if role in self.found:
             return
         sheet, key = self.sheet, self.wanted.key(role)
         pair = "second text" if self.is_plain else "question"
-        noun = {"label": _NOUNS.get(str(self.kind), role), "text_pair": pair}.get(role, role)
+        noun = {"label": self.layout.label_noun, "text_pair": pair}.get(role, role)
         hint = f"Choose one with data.{key}=NAME or data.{key}=INDEX."
         listed = ",".join(map(str, map(sheet.name, found[:2] if role == "text" else found)))
         if role == "text" and found:
             hint += f" To join two, give 'data.text=[{listed}]'; for pairs, data.text_pair."
-        elif found and not self.kind and all(map(self._is_marks, found)):
+        elif found and self.layout.has_classes and all(map(self._is_marks, found)):
             hint += f" If each column of 0 and 1 is a label, give 'data.label=[{listed}]'."
         elif noun == "entities" and sheet.width == 1:
             hint = "It has no tags. For words with spaces between, give data.segmented=true."

@@ -5,19 +5,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
 
 from duibi.data.columns import Column, Columns, Expected
-from duibi.data.example import Annotations
 from duibi.data.public import PublicSource
+from duibi.data.task_specs import SPECS, Annotations, ReadAs, TaskSpec
 from duibi.errors import UserError
 
 SPLITS = ("train", "dev", "test")
-ANNOTATIONS_OF: dict[str, Annotations | None] = {
-    "classify": None,
-    "regress": "values",
-    "tag": "spans",
-    "qa": "answers",
-    "choose": "options",
-    "generate": "outputs",
-}
 REST = "rest"  # as data.unlabelled: the training rows that a cap leaves out
 FRAME = "dataframe"  # the name of the file that a DataFrame goes through
 MOST_FOLDS = 100
@@ -43,7 +35,7 @@ class DataSettings(BaseModel):
     documents: str | Annotated[list[str], Field(min_length=1)] | None = None
     segmented: bool | None = None
     annotations: Annotations | None = None  # set by the task; None is labels
-    read_as: Literal["raw", "classify", "regress", "tag", "qa", "choose", "generate"] | None = None
+    read_as: ReadAs | None = None
     header: bool | None = None
     encoding: str | None = None
     offsets: Literal["auto", "characters", "utf16"] | None = None  # None is characters
@@ -97,7 +89,7 @@ class DataSettings(BaseModel):
         return f"data.{split}={self.files[split]}"
 
     def sheet_of(self, split: str) -> Column | None:
-        """A list has a sheet for each file that is given."""
+        """The sheet to read a split from. A list of sheets has one for each given file."""
         if not isinstance(self.sheet, list):
             return self.sheet
         if len(self.sheet) != len(self.files):
@@ -113,9 +105,8 @@ class DataSettings(BaseModel):
         return Path(own.name.removesuffix(".gz").removeprefix("hf:") or own.resolve().name).stem
 
     @property
-    def is_plain(self) -> bool:
-        """Whether a row is a text or a pair with one cell to predict, a label or a value."""
-        return self.annotations in (None, "values")
+    def spec(self) -> TaskSpec:
+        return SPECS[self.annotations]
 
     @property
     def is_from_frame(self) -> bool:
@@ -124,22 +115,22 @@ class DataSettings(BaseModel):
     @property
     def columns(self) -> Columns:
         label = self.label if self.target is None else self.target
-        rest = self.text_pair, self.options, self.group, self.time, self.header, self.annotations
+        rest = self.text_pair, self.options, self.group, self.time, self.header, self.spec.layout
         return Columns(self.text, label, *rest)
 
     def expected(
         self, split: str, like: Columns = Columns(), labels: Collection[str] = ()
     ) -> Expected:
-        """`like` and `labels` are the training file's."""
-        classes = labels if self.is_plain else ()
+        """What is known of a split's file. `like` and `labels` are the training file's."""
+        classes = () if self.spec.layout.is_nested else labels
         return Expected(split, self.sheet_of(split), self.encoding, self.columns, like, classes)
 
     @property
     def split_by(self) -> str:
-        """Naming a column of times or of groups is enough to split by it."""
+        """How rows are dealt to splits. Naming a column of times or groups is enough to use it."""
         named = [role for role in ("time", "group") if getattr(self, role) is not None]
-        if self.annotations in ("answers", "options", "outputs"):
-            named.append("group")  # a passage's questions are one
+        if self.spec.groups_by_passage:
+            named.append("group")
         if self.split in ("time", "group") and self.split not in named:
             raise UserError(f"data.split={self.split} needs its column: data.{self.split}=NAME.")
         return [*named, "random"][0] if self.split == "auto" else self.split

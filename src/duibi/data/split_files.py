@@ -8,6 +8,7 @@ from pathlib import Path
 from duibi.data.columns import Columns, Expected
 from duibi.data.inputs import Rows, open_sheet
 from duibi.data.labels import doubtful_separator
+from duibi.data.layouts import QUESTIONS
 from duibi.data.public import snownlp_reviews
 from duibi.data.reading import Reading, read_examples
 from duibi.data.settings import SPLITS, DataSettings
@@ -30,8 +31,9 @@ def documents_of(settings: DataSettings) -> dict[str, str]:
 
 
 def read_documents(path: Path, encoding: str | None = None) -> dict[str, str]:
-    """By id, or by text without one. The different texts of one id are its paragraphs."""
-    rows = Rows(open_sheet(path, Expected("documents", None, encoding, Columns(kind="answers"))))
+    """A file's documents, by id or else by text. The texts of one id are its paragraphs."""
+    wanted = Columns(layout=QUESTIONS)
+    rows = Rows(open_sheet(path, Expected("documents", None, encoding, wanted)))
     parts: dict[str, dict[str, None]] = defaultdict(dict)
     if "id" in rows.places:
         rows.found.setdefault("document", [rows.places["id"]])
@@ -52,11 +54,12 @@ def read_split(
     settings: DataSettings, split: str, train: Reading | None, documents: Mapping[str, str]
 ) -> Reading:
     public, like = None if split in settings.files else settings.public, train or Reading([])
+    is_plain = not settings.spec.layout.is_nested
     with blaming(origin := settings.origin(split)):
-        if public and public.format == "snownlp" and settings.is_plain:
+        if public and public.format == "snownlp" and is_plain:
             reading = Reading(snownlp_reviews(), Columns("text", "label"))
         else:
-            own = public.columns if public and settings.is_plain else {}
+            own = public.columns if public and is_plain else {}
             unset = {role: own[role] for role in own if getattr(settings, role) is None}
             settings = settings.model_copy(update=unset)
             path = public.path(split) if public else settings.files[split]
@@ -66,7 +69,7 @@ def read_split(
             if reading.columns.label is None and sheet.header_note:
                 log.info("%s has no header that duibi knows%s", origin, sheet.header_note)
     _report(f"{origin} ({split})" if public else origin, reading)
-    is_guessed = not (train or settings.annotations) and settings.multi_label == "auto"
+    is_guessed = not train and settings.spec.has_classes and settings.multi_label == "auto"
     if is_guessed and not reading.form.is_multi and (mark := doubtful_separator(reading.labels)):
         log.warning("%s: if %r separates labels, give data.label_separator=%r", origin, mark, mark)
     return reading
@@ -75,7 +78,7 @@ def read_split(
 def _report(origin: str, reading: Reading) -> None:
     columns, skipped, wanted = reading.columns, reading.skipped, reading.columns.key("label")
     total = len(reading.examples) + reading.merged + len(skipped)
-    lacking = f"no text or no {wanted}" + " or no time" * (columns.time is not None)
+    lacking = f"no text or no {wanted}" + ("" if columns.time is None else " or no time")
     more = f" with {lacking} ({at_lines(skipped)})" if skipped else ""
     more += f"; they hold {len(reading.examples):,} texts" if reading.merged else ""
     log.info("%s", f"{origin}: read {total:,} rows ({columns}), skipped {len(skipped):,}{more}")

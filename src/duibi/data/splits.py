@@ -11,7 +11,8 @@ from collections.abc import Mapping, Sequence, Set
 from datetime import datetime
 from itertools import accumulate
 
-from duibi.data.example import Example, each_of
+from duibi.data.example import Example
+from duibi.label import each_of
 
 SHARES = {"train": 7, "dev": 2, "test": 1}
 

@@ -44,7 +44,7 @@ def write_run(
     fitted.model.task.export(network.encoder, network.head, folder / ENCODER)
     size = sum((folder / MODEL / name).stat().st_size for name in (WEIGHTS, STATE))
     teacher, trained_on = job.teacher, job.dataset.trained_on
-    if earlier := job.parent if job.dataset.annotations == "raw" else teacher:
+    if earlier := job.parent if job.dataset.spec.leaves_encoder else teacher:
         trained_on = np.union1d(trained_on, earlier.trained_on)
     np.save(folder / TRAINED_ON, trained_on)
     saved.write(folder / MODEL)

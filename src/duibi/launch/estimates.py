@@ -33,7 +33,7 @@ class Stopwatch:
         first = max(1, taken // 3)  # the first steps set libraries up and capture graphs
         a_step = (self.times[-1] - self.times[first]) / (taken - first)
         rows, epochs = job.dataset.rows, job.settings.epochs or 1
-        scored = (rows["dev"] * epochs + rows["test"]) / (max(rows["train"], 1) * epochs)
+        scored = (rows["dev"] * epochs + rows["test"]) / (len(job.dataset.train) * epochs)
         return a_step * (self.steps - taken + self.steps * scored * _FORWARD_SHARE)
 
 
@@ -42,5 +42,5 @@ def run_bytes(job: Job, model: Model) -> int:
     a_row = 80 + sum(len(label.encode()) + 26 for label in job.dataset.labels)
     predictions = sum(len("".join(row.texts).encode()) + a_row for row in rows)
     state = to_json(model.featurizer.state())
-    copies = 1 + (job.dataset.annotations == "raw")  # the encoder is also kept on its own
+    copies = 2 if job.dataset.spec.leaves_encoder else 1  # which is kept beside the model
     return copies * model.weight_bytes() + len(state) + predictions

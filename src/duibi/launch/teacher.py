@@ -30,8 +30,8 @@ def check_teacher(job: Job, teacher: Teacher) -> None:
         raise UserError(
             f"{name} would run code that is not part of duibi. Give a built-in model."
         ) from error
-    is_paired = job.dataset.splits["train"][0].text_pair is not None
-    if job.settings.data.is_plain and (saved.pair_column is not None) != is_paired:
+    is_paired = job.dataset.train[0].text_pair is not None
+    if job.dataset.spec.distils and (saved.pair_column is not None) != is_paired:
         raise UserError(
             f"{name} reads {'single texts' if is_paired else 'pairs'}, unlike this run."
         )

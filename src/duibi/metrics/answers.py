@@ -11,6 +11,8 @@ from duibi.metrics.scorer import MeansScorer
 
 type Answers = Sequence[str]
 
+RETRIEVAL_RECALL = "retrieval_recall"  # no model's doing, so it is reported and not compared
+
 _IGNORED = str.maketrans("", "", "-:_*^/\\~`+=，。：？！“”；’《》·、「」（）－～『』")
 _CHINESE = re.compile("([\u4e00-\u9fa5])")
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from duibi.data import Label, each_of, label_text
+from duibi.label import Label, each_of, label_text
 from duibi.metrics.scorer import Scorer, ratio
 
 _OVERALL = ("accuracy", "macro_f1", "weighted_f1")
@@ -24,7 +24,7 @@ class LabelScorer(Scorer):
     @property
     def names(self) -> list[str]:
         each = (f"{name}/{label}" for label in self.index for name in _PER_CLASS)
-        return [*_OVERALL, *["micro_f1"] * self.is_multi, *each]
+        return [*_OVERALL, "micro_f1", *each] if self.is_multi else [*_OVERALL, *each]
 
     def counts(self, gold: Sequence[Label], predicted: Sequence[Label]) -> sparse.csr_array:
         """(rows, 3 * classes): each row's hits, predictions and gold labels, at their classes.

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from duibi.config.overrides import spell
-from duibi.data import Dataset, DataSettings, fingerprints, repeat_key
+from duibi.data import Dataset, DataSettings, fingerprints, repeat_key, tasks_that
 from duibi.errors import UserError
 from duibi.schema.source_run import SourceRun, Teacher
 from duibi.store.stored_run import StoredRun
@@ -20,9 +20,10 @@ log = logging.getLogger(__name__)
 def find_parent(reference: str, dataset: Dataset) -> SourceRun:
     """A pre-training run."""
     parent = StoredRun.find("model.pretrained", reference)
-    if parent.record.config.data.annotations != "raw":
+    if not parent.record.config.data.spec.leaves_encoder:
+        tasks = tasks_that(lambda spec: spec.leaves_encoder, "or")
         raise UserError(
-            f"model.pretrained={reference} is not a run of task=pretrain. "
+            f"model.pretrained={reference} is not a run of {tasks}. "
             "To learn from it or to prune it, give it as teacher."
         )
     if (trained_on := parent.trained_on()) is None:
@@ -43,7 +44,7 @@ def find_teacher(reference: str, dataset: Dataset, settings: DataSettings) -> Te
     record, name = (found := StoredRun.find("teacher", reference)).record, f"teacher={reference}"
     folder = found.folder(MODEL)
     is_multi = "dev/micro_f1" in record.metrics
-    if (record.config.data.annotations, is_multi) != (dataset.annotations, dataset.is_multi_label):
+    if (record.config.data.spec, is_multi) != (dataset.spec, dataset.is_multi_label):
         raise UserError(f"{name} was trained for another task. Give a run on this data.")
     if unknown := sorted(set(dataset.labels) - _labels(folder / STATE)):
         raise UserError(

@@ -13,7 +13,6 @@ from duibi.data.labelled import Cache, wants_folds
 from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
 from duibi.losses import OUTSIDE, named_weights
-from duibi.metrics import scorer_of
 from duibi.planning.lineage import find_parent, find_teacher
 from duibi.planning.word_lists import read_word_lists
 from duibi.schema.job import Job
@@ -92,16 +91,18 @@ class Planner:
 
 def _check_against(settings: Settings, dataset: Dataset) -> None:
     """The settings that name a score or a label."""
-    labels = dataset.labels
-    scorer = scorer_of(dataset.annotations, [tuple(labels)] if dataset.is_multi_label else labels)
-    unused = {"pair_accuracy": "pairs", "detection_accuracy": "generator"}
-    known = [n for n in scorer.names if n not in unused or settings.task.get(unused[n])]
+    labels, spec = dataset.labels, dataset.spec
+    scorer = spec.scorer([tuple(labels)] if dataset.is_multi_label else labels)
+    off = [name for name, key in spec.optional_metrics.items() if not settings.task.get(key)]
+    known = [name for name in scorer.names if name not in off]
     if settings.metric not in known:
         raise UserError(f"There is no metric={settings.metric}. {suggest(settings.metric, known)}")
     if settings.model.is_prompt and (method := settings.model.method):
         label_words(method.get("words"), labels, are_all=True)
     if labels and str(settings.loss.get("_target_")).startswith("duibi."):
-        named_weights(settings.loss.get("weights"), labels + [OUTSIDE] * bool(dataset.annotations))
+        named_weights(
+            settings.loss.get("weights"), labels if spec.has_classes else [*labels, OUTSIDE]
+        )
 
 
 def is_run(pretrained: str) -> bool:

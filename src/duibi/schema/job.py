@@ -105,7 +105,7 @@ class Job:
     @property
     def scored_on(self) -> str:
         """Equal for jobs that are scored on the same rows, over all their folds."""
-        if (folds := self.dataset.folds) and self.dataset.annotations != "raw":
+        if (folds := self.dataset.folds) and not self.dataset.spec.reads_corpus:
             return folds.scored_on
         return digest_data(self.dataset.digests | {"train": None})
 
@@ -158,7 +158,7 @@ class Job:
         if "epochs" in ignores:
             unused |= set(filter(_STEERING.match, self.overridden))
         if self.settings.prune:  # it has its teacher's, but for the decoding
-            inherited = _INHERITED + ("task.",) * (self.dataset.annotations != "outputs")
+            inherited = _INHERITED if self.dataset.spec.decoding else (*_INHERITED, "task.")
             unused |= {key for key in self.overridden if key.startswith(inherited)}
         return [key for key in self.overridden if key in unused]
 

@@ -39,7 +39,7 @@ class SavedModel(BaseModel):
         return cls(
             config=(config := job.settings.model_copy(update=bare)),
             text_column=texts if len(texts := columns.of("text")) > 1 else texts[0],
-            pair_column=None if job.dataset.annotations == "raw" else columns.text_pair,
+            pair_column=None if job.dataset.spec.reads_corpus else columns.text_pair,
             option_columns=columns.of("options") or None,
             label_columns=columns.of("label"),
             columns=list(columns.every),
@@ -53,7 +53,8 @@ class SavedModel(BaseModel):
         model = config["model"]
         places = [(model, "pretrained"), (model, "vectors"), (config, "teacher")]
         places += [(config["clean"], "stop_words")]
-        places += [(model["featurizer"], "dictionary")] * ("dictionary" in self.word_lists)
+        if "dictionary" in self.word_lists:
+            places.append((model["featurizer"], "dictionary"))
         for part, key in places:
             if isinstance(part.get(key), str):
                 part[key] = PurePath(part[key]).name or "model"

@@ -10,7 +10,7 @@ from pydantic import (
     PositiveInt,
 )
 
-from duibi.data import DataSettings
+from duibi.data import DataSettings, tasks_that
 from duibi.data.settings import REST
 from duibi.errors import UserError
 from duibi.schema.checked import Checked, flatten
@@ -25,6 +25,7 @@ FILE_KEYS = (
 )
 INPUT_KEYS = ("data.train", "data.dev", "data.test", "model.pretrained", *FILE_KEYS)
 
+_WITH_CLASSES = tasks_that(lambda spec: spec.has_classes)
 _WORD_DEFAULTS = {"segmenter": "jieba", "mode": "precise", "dictionary": None}
 
 type WordLists = dict[str, list[str]]  # "stop_words", "dictionary" and "phrases", where in use
@@ -150,7 +151,7 @@ class Settings(Checked):
         self._check_training()
         ignores, distil = self.model.ignores, self._distil
         prune = self.prune if self._is_pruned else None
-        is_cut = "max_len" not in ignores and self.data.annotations != "raw"
+        is_cut = "max_len" not in ignores and not self.data.spec.reads_corpus
         changes: dict[str, Any] = {
             **{axis: None for axis in AXES if axis in ignores},
             "data": self.folded_data,
@@ -224,8 +225,8 @@ class Settings(Checked):
             raise UserError("epochs=0 scores a pretrained model as it is. Give this one 1 or more.")
         if self.data.shots == 0 and not model.is_prompt:
             raise UserError("data.shots=0 leaves no row to train on. Only model=prompt needs none.")
-        if model.method and (self.data.annotations or self._distil):
-            raise UserError(f"model={model.name} is for task=classify, and takes no teacher.")
+        if model.method and (self._distil or not self.data.spec.has_classes):
+            raise UserError(f"model={model.name} is for {_WITH_CLASSES}, and takes no teacher.")
 
     def _check_training(self) -> None:
         for name, callback in self._callbacks.items():
@@ -235,13 +236,13 @@ class Settings(Checked):
                 "prune shrinks a trained BERT, so name its run with teacher=HASH. For the first "
                 "layers of a pretrained one, give model.encoder.layers=N."
             )
-        if self._distil and not self.data.is_plain:
+        if self._distil and not self.data.spec.distils:
             raise UserError(
-                "A teacher's soft targets are for task=classify and task=regress. "
+                f"A teacher's soft targets are for {tasks_that(lambda spec: spec.distils)}. "
                 "To prune it without them, add distil.share=0."
             )
-        if self.sampling and self.data.annotations:
-            raise UserError("sampling draws rows by their class, so it is for task=classify.")
+        if self.sampling and not self.data.spec.has_classes:
+            raise UserError(f"sampling draws rows by their class, so it is for {_WITH_CLASSES}.")
         is_whole = "batch_size" in self.model.ignores
         if self.sampling and is_whole and self.loss.get("_target_") == "duibi.losses.Dice":
             raise UserError("A linear model draws no rows, and dice weighs none. Give one of them.")
@@ -257,7 +258,11 @@ class Settings(Checked):
         hidden: Any = {
             "name": True,
             "model": {"ignores", "name", "reads_unlabelled"},
-            "data": {"public", "annotations", *["read_as"] * (self.data.annotations != "raw")},
+            "data": {
+                "public",
+                "annotations",
+                *([] if self.data.spec.reads_corpus else ["read_as"]),
+            },
         }
         flat = flatten(self.model_dump(exclude=hidden))
         flat |= {"model": self.model.name, "data": self.data.public and self.data.public.name}

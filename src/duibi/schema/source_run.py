@@ -31,11 +31,11 @@ class Teacher(SourceRun):
                 f"prune is for BERT and its relatives, but the teacher is model={own.model.name} "
                 f"and this run model={settings.model.name}."
             )
-        if own.model.method or settings.model.method or own.data.annotations == "raw":
+        if own.model.method or settings.model.method or own.data.spec.leaves_encoder:
             raise UserError("A pre-training, or a model for few labels, cannot be pruned.")
         parts = own.model.model_dump(include={"featurizer", "encoder", "pretrained", "revision"})
         parts["encoder"]["dropout"] = settings.model.encoder.get("dropout")
-        task = settings.task if own.data.annotations == "outputs" else own.task  # only its decoding
+        task = settings.task if own.data.spec.decoding else own.task  # only its decoding
         model = settings.model.model_copy(update=parts)
         return settings.model_copy(update={"model": model, "clean": own.clean, "task": task})
 

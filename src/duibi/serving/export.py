@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from duibi.analysis.calibration import Chances
-from duibi.analysis.saved import Row
+from duibi.analysis.saved import Prediction
 from duibi.checksums import CHECKSUMS, read_checksums, write_checksums
 from duibi.config import instantiate
-from duibi.data import Example, in_chunks, labels_of
+from duibi.data import Example, in_chunks, labels_of, spec_of, tasks_that
 from duibi.destinations import FolderDestination
 from duibi.errors import UserError
 from duibi.serving.card import model_card
@@ -48,13 +48,14 @@ def export(
     overwrite: bool,
 ) -> Export:
     record = (files := StoredFiles.find(reference)).record
-    if record.config.data.annotations == "raw":
+    if not (spec := record.config.data.spec).predicts:
         raise UserError(
             f"A pre-training run answers nothing. {files.run.info.artifact_uri}/{ENCODER} is ready "
             "for transformers; to export a model, fine-tune it with model.pretrained=HASH."
         )
-    if (onnx or int8) and not record.config.data.is_plain:
-        raise UserError("--onnx is for task=classify and task=regress. Export this run without it.")
+    if (onnx or int8) and not spec.has_onnx:
+        tasks = tasks_that(lambda each: each.has_onnx)
+        raise UserError(f"--onnx is for {tasks}. Export this run without it.")
     if (onnx or int8) and not all(map(find_spec, ("onnxruntime", "onnxscript"))):
         raise UserError(
             "--onnx comes with the extra [onnx]: install duibi again with that. "
@@ -70,7 +71,8 @@ def export(
             _check_abstaining(result, original, files.chances("test"))
         with files.model() as source:
             result.transformers = has_stock_form(model)
-            spare = shutil.ignore_patterns(*[WEIGHTS] * result.transformers, CHECKSUMS, "*.partial")
+            replaced = [WEIGHTS] if result.transformers else []
+            spare = shutil.ignore_patterns(*replaced, CHECKSUMS, "*.partial")
             shutil.copytree(source, folder, ignore=spare, dirs_exist_ok=True)
         original.saved.exported(accuracy).write(folder)
         with suppress(UserError):  # its task has no chances to calibrate
@@ -90,7 +92,7 @@ def export(
 
 
 def _check_abstaining(result: Export, model: Predictor, test: Chances) -> None:
-    """Dev set the threshold, so only the test rows can tell whether it holds."""
+    """Adds the coverage and accuracy on the test rows, since dev chose the threshold."""
     if model.calibration and (rows := int((~test.in_train).sum())):
         confidences, shares, right = test.subset(~test.in_train).curve(
             model.calibration.temperature
@@ -102,17 +104,19 @@ def _check_abstaining(result: Export, model: Predictor, test: Chances) -> None:
 
 
 def _earlier_files(target: Path) -> list[str]:
-    """Those of an export that is there, which a load would take for the new one's."""
+    """The files of an earlier export in `target`, which a load would take for the new one's."""
     names = [WEIGHTS, STOCK_WEIGHTS, ONNX, CALIBRATION]
     with suppress(UserError):
         names += read_checksums(target)
     return names
 
 
-def _sample(rows: Sequence[Row]) -> list[Example]:
-    def gold(row: Any) -> Example:
-        label, value = (row.gold, None) if row.value is None else (None, row.gold)
-        return Example(row.text, label, text_pair=row.text_pair, value=value)
+def _sample(rows: Sequence[Prediction]) -> list[Example]:
+    """Some of the rows at random, with their gold annotations."""
+
+    def gold(row: Prediction) -> Example:
+        annotation: dict[str, Any] = {spec_of(row).fields[0]: row.gold}
+        return Example(row.text, text_pair=row.text_pair, **annotation)
 
     order = np.random.default_rng(0).permutation(len(rows)).tolist()
     examples = (gold(rows[number]) for number in order)
@@ -145,7 +149,7 @@ def _add_onnx(
 
 
 class _Bench:
-    """The first engine that it runs is the one that the others must agree with."""
+    """Scores and times engines on the same rows. The later ones must agree with the first."""
 
     def __init__(self, examples: list[Example], metric: str) -> None:
         self.examples, self.metric = examples, metric

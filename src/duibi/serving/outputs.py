@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from duibi.data import Annotations, Example
+from duibi.data import Example, TaskSpec
 from duibi.data.formats import RawRow
 from duibi.data.spreadsheets import Row, check_output
 from duibi.destinations import Destination, File
@@ -17,15 +17,15 @@ from duibi.imports import importing
 _PREDICTION, _PROBABILITY = "prediction", "probability"
 
 
-def added_names(annotations: Annotations | None) -> list[str]:
-    """Only a class or an option has a chance."""
-    return [_PREDICTION, _PROBABILITY] if annotations in (None, "options") else [_PREDICTION]
+def added_names(spec: TaskSpec) -> list[str]:
+    """The names of the columns that are added to a file's own."""
+    return [_PREDICTION, _PROBABILITY] if spec.has_probabilities else [_PREDICTION]
 
 
 def prediction_file(
     output: File, overwrite: bool, reference: str, read: Sequence[object], vectors: bool = False
 ) -> Destination:
-    """`read` are the other arguments that may name a file."""
+    """Where predictions may be written. `read` are the arguments that may name an input file."""
     if not vectors:
         check_output(Path(output).expanduser())
     elif Path(output).suffix != ".npy":

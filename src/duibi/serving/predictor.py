@@ -37,12 +37,11 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _READING = "text label options header sheet encoding"
-_DECODING = "decoding beams length_penalty no_repeat temperature top_k top_p seed max_output"
 _SAMPLING = re.compile(r"task\.(temperature|top_k|top_p)=")
 
 
 class Predictor:
-    """Predictions come in input order, as the rows are read. A blank text gets no label."""
+    """A loaded model. It predicts in input order as rows are read; a blank text gets no label."""
 
     def __init__(
         self,
@@ -89,7 +88,7 @@ class Predictor:
 
     @contextmanager
     def reading(self, texts: Any) -> Iterator[Iterable[Example]]:
-        """`texts` are a list of texts or tuples, a DataFrame, or a Path."""
+        """The examples in a list of texts or tuples, a DataFrame, or a Path."""
         with as_input(texts) as source:
             origin = str(source) if source is texts else "texts"
             yield self.read(source, origin) if isinstance(source, Path) else source
@@ -154,7 +153,7 @@ class Predictor:
     def write(self, path: Path, origin: str, output: Destination) -> int:
         """Writes the file's own columns with the prediction added, and counts the rows."""
         inputs, count = self._inputs(path, origin), 0
-        names = distinct([*inputs.names, *added_names(self.settings.data.annotations)])
+        names = distinct([*inputs.names, *added_names(self.settings.data.spec)])
         is_json = output.path.suffix.lower() == ".jsonl"
 
         def rows() -> Iterator[Row | dict[str, Any]]:
@@ -183,9 +182,8 @@ class Predictor:
 
 
 def _adjusted(saved: Settings, overrides: Sequence[str]) -> Settings:
-    writes = saved.data.annotations == "outputs"
     adjustable = (*(f"data.{name}" for name in _READING.split()), "runtime.")
-    adjustable += tuple(f"task.{name}" for name in _DECODING.split() if writes)
+    adjustable += tuple(f"task.{name}" for name in saved.data.spec.decoding)
     settings = Settings.checked(amend(saved.model_dump(), overrides, adjustable))
     if settings.task.get("decoding") != "sample" and any(map(_SAMPLING.match, overrides)):
         log.warning("That setting is for sampling, so add task.decoding=sample")

@@ -12,7 +12,7 @@ from duibi.training import ENCODER, MODEL, WEIGHTS
 
 
 def weight_folders(record: Record) -> list[str]:
-    return [MODEL, ENCODER] if record.config.data.annotations == "raw" else [MODEL]
+    return [MODEL, ENCODER] if record.config.data.spec.leaves_encoder else [MODEL]
 
 
 def bad_files(folder: Path, record: Record) -> dict[str, str]:

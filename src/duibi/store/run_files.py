@@ -13,7 +13,7 @@ from mlflow.entities import Run
 from duibi.analysis import Audit, ScoredRun
 from duibi.analysis.calibration import Calibration, Chances
 from duibi.analysis.features import Feature, strongest_features
-from duibi.analysis.saved import Facts, Row, read_rows
+from duibi.analysis.saved import Facts, Prediction, read_predictions
 from duibi.config.compose import Composer
 from duibi.config.restate import restate
 from duibi.errors import UserError
@@ -96,9 +96,9 @@ class StoredFiles:
             except (OSError, ValueError, LookupError, TypeError) as error:
                 raise UserError(f"{path} is damaged.") from error
 
-    def predictions(self, split: str) -> list[Row]:
+    def predictions(self, split: str) -> list[Prediction]:
         with self.store.artifact(self.run, predictions_file(split)) as path:
-            return read_rows(path)
+            return read_predictions(path)
 
     def chances(self, split: str) -> Chances:
         with self.store.artifact(self.run, predictions_file(split)) as path:
@@ -123,7 +123,7 @@ class StoredFiles:
         parts = model.featurizer["_target_"], model.encoder["_target_"]
         if (
             parts != ("duibi.encoders.Tfidf", "duibi.encoders.Sparse")
-            or self.record.config.data.annotations
+            or not self.record.config.data.spec.has_classes
         ):
             return {}
         with suppress(DeniedError), self.model() as folder:

@@ -49,15 +49,15 @@ def inspect_data(
 
 
 def _tokens(job: Job) -> tuple[Tokens, int]:
-    dataset, splits = job.dataset, job.dataset.sample().splits
+    dataset, sample = job.dataset, job.dataset.sample()
     outline = instantiate.outline(job.settings, job.checkpoint, job.word_lists, dataset.documents)
     task = outline.task_for(featurizer := outline.featurizer())
     train, dev = (
-        task.pieces(evenly(splits[split] or splits["dev"], _MOST_TOKENIZED), False).examples
-        for split in ("train", "dev")
+        task.pieces(evenly(rows, _MOST_TOKENIZED), False).examples
+        for rows in (sample.train, sample.splits["dev"])
     )
     # Pre-training's own features would wait for jieba, whose words change no length.
-    features = partial(Task.features, task) if dataset.annotations == "raw" else task.features
+    features = partial(Task.features, task) if dataset.spec.reads_corpus else task.features
     lengths = features(train, is_training=True).lengths
     tokens = Tokens(
         tokenizer=job.settings.model.pretrained or job.settings.model.name,

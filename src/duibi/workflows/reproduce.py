@@ -19,6 +19,7 @@ from duibi.config.software import Software
 from duibi.config.user_code import project_on_path
 from duibi.data import DataSettings
 from duibi.data.settings import SPLITS
+from duibi.data.task_specs import SETTING_OWNERS
 from duibi.digests import digest_data
 from duibi.errors import UserError, failure_reason
 from duibi.launch.progress import Progress, Watch
@@ -216,8 +217,8 @@ def _candidates(record: Record, overrides: Sequence[str]) -> list[Settings]:
         "processes": then.processes if can_share else 1,
     }
     if record.config.data.keep_rows:  # kept rows have columns of their own
-        if record.config.data.annotations == "raw" and record.config.data.target is not None:
-            config["data"]["read_as"] = "generate"
+        if record.config.data.spec.reads_corpus and record.config.data.target is not None:
+            config["data"]["read_as"] = SETTING_OWNERS["target"].name
         if "dev/micro_f1" in record.metrics:  # several labels to a row, so an empty list is a row
             config["data"]["label_separator"] = ","
         config["data"] |= dict.fromkeys(

@@ -7,7 +7,7 @@ import numpy as np
 from duibi.analysis.suspects import Suspect, rank_suspects
 from duibi.config import instantiate
 from duibi.config.compose import Composer
-from duibi.data import Example, fingerprints
+from duibi.data import Example, fingerprints, tasks_that
 from duibi.errors import UserError
 from duibi.launch.progress import Watch
 from duibi.layers import SparseRows
@@ -25,9 +25,10 @@ _C = 1  # far below the default, with which the model would learn the wrong labe
 def find_suspects(
     given: Settings, composer: Composer, planner: Planner, most: int
 ) -> list[Suspect]:
-    if not given.data.is_plain or most < 0:
-        raise UserError("--suspects takes a number of rows, for task=classify or task=regress.")
-    own = ["task=regress"] if given.data.annotations else [f"model.module.c={_C}"]
+    if not (spec := given.data.spec).has_suspects or most < 0:
+        tasks = tasks_that(lambda each: each.has_suspects, "or")
+        raise UserError(f"--suspects takes a number of rows, for {tasks}.")
+    own = [f"task={spec.name}", *([f"model.module.c={_C}"] if spec.has_classes else [])]
     job = planner.plan(
         composer.settings(own).model_copy(update={"data": given.folded_data, "clean": given.clean})
     )

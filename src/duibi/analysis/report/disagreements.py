@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from duibi.analysis.evidence import Evidence
-from duibi.analysis.saved import Row
+from duibi.analysis.saved import Prediction
 from duibi.data import Span, label_text
 from duibi.metrics import ANSWERS
 from duibi.wording import shorten
@@ -25,18 +25,18 @@ class Cell(NamedTuple):
 
 
 class Disagreement(NamedTuple):
-    row: Row
+    row: Prediction
     texts: list[str]
     cells: list[Cell]  # the gold one, then each model's
 
 
 def differing_rows(answers: Sequence[list[Any]], evidence: Evidence) -> list[int]:
-    """`answers` has each model's for every row. Only the rows that all have answered count."""
-    if evidence.annotations == "raw":
+    """The rows that every model has answered, and not all alike. `answers` is by model."""
+    if not evidence.spec.predicts:
         return []
     by_row = enumerate(zip(*answers, strict=True))
     rows = {number: given for number, given in by_row if len(set(given)) > 1 and None not in given}
-    if evidence.annotations == "values":  # they all differ, so the widest gaps come first
+    if evidence.spec.shown_as == "number":  # they all differ, so the widest gaps come first
         return sorted(rows, key=lambda number: min(rows[number]) - max(rows[number]))
     return list(rows)
 
@@ -45,7 +45,7 @@ def disagreement(number: int, answers: Sequence[list[Any]], evidence: Evidence) 
     row, gold = evidence.rows[number], evidence.gold[number]
     given = [gold, *(own[number] for own in answers)]
     texts = [shorten(text, _LONGEST) for text in (row.text, row.text_pair) if text]
-    if evidence.annotations == "spans":
+    if evidence.spec.shown_as == "marks":
         disputed = set[Span]().union(*given) - set(gold).intersection(*given)
         start = max(min(span.start for span in disputed) - _AROUND, 0)
         end = min(max(span.end for span in disputed) + _AROUND, len(row.text), start + _LONGEST)
@@ -53,12 +53,12 @@ def disagreement(number: int, answers: Sequence[list[Any]], evidence: Evidence) 
             Cell(list(_marked(row.text, spans, gold, start, end)), spans != gold) for spans in given
         ]
         return Disagreement(row, [], cells)
-    if evidence.annotations == "answers":
+    if evidence.spec.shown_as == "excerpt":
         return Disagreement(row, texts[1:], [_answer(row.text, each, gold) for each in given])
-    if evidence.annotations == "outputs":
+    if evidence.spec.shown_as == "text":
         said = (shorten(" / ".join(outputs), _LONGEST) for outputs in given)
         return Disagreement(row, texts, [Cell([Piece(each)]) for each in said])
-    if evidence.annotations == "values":
+    if evidence.spec.shown_as == "number":
         return Disagreement(row, texts, [Cell([Piece(f"{value:.4g}")]) for value in given])
     texts += [" / ".join(row.options)] if row.options else []
     return Disagreement(row, texts, [Cell([Piece(label_text(x))], x != gold) for x in given])
@@ -78,7 +78,7 @@ def _answer(passage: str, answers: Sequence[str], gold: Any) -> Cell:
 def _marked(
     text: str, spans: Collection[Span], gold: Collection[Span], start: int, end: int
 ) -> Iterator[Piece]:
-    """The text is cut at every edge, so that nested spans show too."""
+    """The text in marked pieces. It is cut at every edge, so that nested spans show too."""
     spans = [span for span in spans if span.start < end and span.end > start]
     edges = {edge for span in spans for edge in (span.start, span.end) if start < edge < end}
     yield Piece("…" * (start > 0))

@@ -99,7 +99,7 @@ def learning_charts(groups: Sequence[Group], findings: Findings) -> Iterator[Cha
 def coverage_chart(groups: Sequence[Group], findings: Findings) -> Chart | None:
     """For each model's first seed: its accuracy on the rows that it is surest of."""
     evidence, series = findings.evidence, []
-    for colour, group in enumerate(groups if evidence.annotations in (None, "options") else ()):
+    for colour, group in enumerate(groups if evidence.spec.has_probabilities else ()):
         with suppress(UserError):
             _, covered, accuracies = _chances(group, findings).curve()
             kept = np.unique(covered.searchsorted(np.linspace(0.1, 1, 46)))

@@ -49,10 +49,9 @@ def html_report(findings: Findings, with_rows: bool = True) -> str:
         learning_charts=list(figures.learning_charts(groups, findings)),
         coverage_chart=figures.coverage_chart(groups, findings),
         classes=_classes(groups, evidence),
-        confusions=[_confusion(group, evidence) for group in groups if not evidence.annotations],
+        confusions=[_confusion(group, evidence) for group in groups if evidence.spec.has_classes],
         disagreements=[disagreement(n, answers, evidence) for n in differing[:_MOST_ROWS]],
-        annotations=evidence.annotations,
-        has_spans=evidence.annotations in ("spans", "answers"),
+        shown_as=evidence.spec.shown_as,
         disagreement_count=len(differing),
         features=_features(groups, findings) if with_rows else None,
         audit_findings=audit_text.findings(audit) if audit else [],
@@ -101,7 +100,7 @@ def _classes(groups: Sequence[Group], evidence: Evidence) -> TextTable:
         rows.append([labels[i], f"{sizes[i]:,.0f}", *cells])
     header = [
         "label",
-        "spans" if evidence.annotations else "rows",
+        f"{evidence.spec.unit}s",
         *(verdict.title(group.name) for group in groups),
     ]
     largest = f", for the {len(rows)} largest classes" * (len(rows) < len(labels))

@@ -1,1 +1,1 @@
-"""Entities, and questions with their answers, options or texts to generate."""
+"""For each kind of annotation: how a file's cells become it, and what training needs of it."""

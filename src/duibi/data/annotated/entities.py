@@ -44,10 +44,10 @@ class Given(NamedTuple):
     name: Any = None
 
 
-def read_entities(rows: Rows, records: Sequence[RawRow], offsets: str | None) -> list[Example]:
+def read_entities(rows: Rows, records: Sequence[RawRow]) -> list[Example]:
     has_ends = any(_CLOSING.search(rows.cell(record, "label")) for record in records)
     parsed, examples = [_parsed(rows, record, has_ends) for record in records], []
-    is_utf16 = _is_utf16(parsed, records) if offsets == "auto" else offsets == "utf16"
+    is_utf16 = _is_utf16(parsed, records) if rows.offsets == "auto" else rows.offsets == "utf16"
     for record, (text, entities) in zip(records, parsed, strict=True):
         spans = set[Span]()
         for each in sorted(entities, key=lambda each: (each.start is None, -len(each.name or ""))):

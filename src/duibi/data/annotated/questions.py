@@ -21,12 +21,12 @@ _PYTHON = re.compile(r"\s*(\[\{?'|\{'text|\[\]$)")
 _AROUND = 40  # characters, in which the question's own tell two places of an answer apart
 
 
-def read_questions(rows: Rows, records: Sequence[RawRow], offsets: str | None) -> list[Example]:
+def read_questions(rows: Rows, records: Sequence[RawRow]) -> list[Example]:
     columns, examples, found = rows.columns, [], []
     for record in records:
         texts, answers = rows.texts(record), list(_answers(rows, record))
         found += [[answer in (text or "") for text in texts] for answer, _ in answers[:1]]
-        spans = _span(rows, record, answers, offsets == "utf16")
+        spans = _span(rows, record, answers, rows.offsets == "utf16")
         examples.append(rows.example(record, answers=tuple(dict(answers)), spans=spans))
     in_text, in_pair = (sum(sides[side] for sides in found) for side in (0, 1))
     if in_pair > max(in_text, len(found) / 2):
@@ -43,8 +43,12 @@ def read_questions(rows: Rows, records: Sequence[RawRow], offsets: str | None) -
     return examples
 
 
+def read_outputs(rows: Rows, records: Sequence[RawRow]) -> list[Example]:
+    return [rows.example(record, outputs=outputs_of(rows, record)) for record in records]
+
+
 def outputs_of(rows: Rows, record: RawRow) -> tuple[str, ...]:
-    """A list holds several that are right, as does a question's list of answers."""
+    """The texts to generate for a row. Of a list, each one is right."""
     value = record.value(index := rows.found["label"][0])
     # A cell has no type, so there it takes Python's quotes or a plural name to make a list.
     is_plural = rows.sheet.own_names[index] in _LISTS or ANNOTATION in rows.places
@@ -56,7 +60,7 @@ def outputs_of(rows: Rows, record: RawRow) -> tuple[str, ...]:
 
 
 def _is_answer(value: object) -> bool:
-    """Any other object is itself what is to be written."""
+    """Whether it is a text, or an object that holds one. Any other is itself to be written."""
     return "text" in value if isinstance(value, dict) else not isinstance(value, list)
 
 
@@ -77,12 +81,12 @@ def _answers(rows: Rows, record: RawRow) -> Iterator[Answer]:
         if text.strip():
             indent = len(text) - len(text.lstrip())
             yield text.strip(), int(offset) + indent if offset.isdecimal() else None
-        elif not isinstance(value, list) and rows.kind == "answers":
+        elif not isinstance(value, list) and rows.layout.needs_question:
             rows.flaws[_BLANK].append(record.line)
 
 
 def _span(rows: Rows, record: RawRow, answers: list[Answer], is_utf16: bool) -> tuple[Span, ...]:
-    """That of the first answer that can be found."""
+    """Where the first answer that can be found stands in the passage."""
     passage, question = rows.texts(record)
     for text, given in answers:
         if given and (is_utf16 or not passage.startswith(text, given)):
