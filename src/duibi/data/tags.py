@@ -11,7 +11,8 @@ from itertools import accumulate, groupby, islice, pairwise
 from duibi.data.cells import MARKUP, MOST, NEARLY_ALL, mostly
 from duibi.data.formats import RawRow, Table
 from duibi.data.formats.source import InputFile
-from duibi.data.names import SENTENCE_ID, is_usual_name
+from duibi.data.layouts import ENTITIES
+from duibi.data.names import SENTENCE_ID
 from duibi.data.sheet import Sheet
 from duibi.errors import UserError
 
@@ -111,7 +112,7 @@ def _has_columns(lines: Sequence[str]) -> bool:
     is_table = _most("\t" in line and " " in line.rstrip().split("\t")[-1] for line in lines)
     has_ids = _most(a[0] == b[0] and a[0].isdigit() and a[2:] for a, b in pairwise(rows))
     is_tagged = len(tags) > 0.6 * len(rows) and _are_sure(tags)
-    return is_tagged and not (is_table or has_ids or is_usual_name("label", rows[0][-1], "spans"))
+    return is_tagged and not (is_table or has_ids or ENTITIES.is_usual_name("label", rows[0][-1]))
 
 
 def _are_sure(tags: Sequence[str]) -> bool:
