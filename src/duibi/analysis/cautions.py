@@ -21,7 +21,7 @@ def sentences(comparison: Comparison, evidence: Evidence, audit: Audit | None) -
     said = [*_leaks(evidence, audit), *_few_groups(evidence)]
     groups = {group.name: group for group in comparison.models}
     said += [text for text, is_warning in giveaways(audit) if is_warning] if audit else []
-    for pair in main_pairs(comparison) if evidence.spec.has_classes else ():
+    for pair in main_pairs(comparison) if evidence.by_class else ():
         a, b = groups[pair.a_name], groups[pair.b_name]
         rows = evidence.shared(a, b)
         ours, theirs = (evidence.scorer.reduce(evidence.totals(group, rows)) for group in (a, b))

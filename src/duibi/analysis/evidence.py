@@ -15,6 +15,7 @@ from duibi.analysis.comparison import Group
 from duibi.analysis.saved import Prediction, ScoredRun
 from duibi.data import SPECS, spec_of
 from duibi.errors import UserError
+from duibi.metrics import Scorer, StoredScorer
 
 _SOME_RECALL = 0.03  # over the classes, beyond a constant answer's
 
@@ -24,6 +25,7 @@ class Answers(NamedTuple):
 
     rows: np.ndarray
     predicted: list[Any]
+    scored: list[Any]  # what the scorer is given: the same, or a user's metric's stored numbers
 
 
 class Evidence:
@@ -48,11 +50,14 @@ class Evidence:
         self.unseen = self.every[:0] if self.is_dev else np.setdiff1d(self.every, list(seen))
         self.gold: list[Any] = [row.gold for row in self.rows]
         self.spec = spec_of(self.rows[0]) if self.rows else SPECS[None]
+        self.is_stored = bool(self.rows) and metric in (self.rows[0].scores or ())
+        self.by_class = self.spec.has_classes and not self.is_stored  # whether its counts are
         for run in earlier:
             self._add_earlier(run)
         annotations = chain(self.gold, *(each.predicted for each in self.answers.values()))
         named = filter(None, [metric.partition("/")[2]])
-        self.scorer = self.spec.scorer(chain(self.spec.labels_in(annotations), named))
+        labels = chain(self.spec.labels_in(annotations), named)
+        self.scorer: Scorer = StoredScorer(metric) if self.is_stored else self.spec.scorer(labels)
         if self.rows and metric not in self.scorer.names:
             raise UserError(
                 f"Models cannot be compared by {metric}. Give --metric {self.scorer.names[0]}."
@@ -114,7 +119,7 @@ class Evidence:
 
     def collapsed(self, group: Group) -> list[str]:
         """The runs that are right no more often than a constant answer, nor in rare classes."""
-        return list(filter(self._is_idle, group.hashes)) if self.spec.has_classes else []
+        return list(filter(self._is_idle, group.hashes)) if self.by_class else []
 
     def _add_runs(self, runs: Iterable[ScoredRun]) -> set[int]:
         """Returns the rows that some run has seen."""
@@ -131,7 +136,7 @@ class Evidence:
                 with suppress(UserError):
                     self.is_dev |= (digests := run.files.digests())["dev"] == digests["test"]
             found = self._matched(rows, numbers[run.part])
-            self.answers[run.hash] = _answers(found)
+            self.answers[run.hash] = self._answers(found)
             seen.update(number for number, row in found.items() if row.in_train)
         return seen
 
@@ -142,9 +147,17 @@ class Evidence:
         found = {number: row for number, row in found.items() if not row.in_train}
         if self.spec.has_classes and {row.gold for row in rows}.isdisjoint(self.gold):
             found = {}  # other classes altogether
-        self.answers[run.hash] = _answers(found)
+        if self.is_stored:  # its numbers cannot be worked out again for a new label
+            found = {number: row for number, row in found.items() if row.gold == self.gold[number]}
+        self.answers[run.hash] = self._answers(found)
         changed = [number for number, row in found.items() if row.gold != self.gold[number]]
         self.relabelled[run.hash] = np.array(changed, int)
+
+    def _answers(self, found: dict[int, Prediction]) -> Answers:
+        scored = predicted = [row.annotation for row in found.values()]
+        if stored := [row.scores for row in found.values() if row.scores]:
+            scored = [own.get(self.metric, x) for own, x in zip(stored, predicted, strict=True)]
+        return Answers(np.fromiter(found, int), predicted, scored)
 
     def _read(self, run: ScoredRun) -> list[Prediction]:
         try:
@@ -172,7 +185,7 @@ class Evidence:
         if (key := tuple(group.hashes)) not in self._places:
             stacked = np.full((len(key), len(self.rows)), -1, np.int32)
             depth, start = np.zeros(len(self.rows), int), 0
-            for rows, _ in (self.answers[run] for run in key):
+            for rows in (self.answers[run].rows for run in key):
                 stacked[depth[rows], rows] = np.arange(start, start := start + len(rows))
                 depth[rows] += 1
             turns = np.arange(depth.max(initial=1))[:, None] % np.maximum(depth, 1)
@@ -193,12 +206,12 @@ class Evidence:
 
     def _counts_of(self, run: str) -> sparse.csr_array:
         if run not in self._counts:
-            rows, predicted = self.answers[run]
-            self._counts[run] = self.scorer.counts([self.gold[row] for row in rows], predicted)
+            rows, _, scored = self.answers[run]
+            self._counts[run] = self.scorer.counts([self.gold[row] for row in rows], scored)
         return self._counts[run]
 
     def _run_totals(self, run: str) -> np.ndarray:
-        rows, predicted = self.answers[run]
+        rows, predicted, _ = self.answers[run]
         kept = np.flatnonzero(self._is_judged[rows])
         if self.scorer.is_relative and len(kept):
             gold = [self.gold[row] for row in rows[kept]]
@@ -231,7 +244,3 @@ class Evidence:
     def _units(self) -> list[str]:
         """Each row's unit of resampling: its group, or else all the copies of its text."""
         return [row.group or row.key for row in self.rows]
-
-
-def _answers(found: dict[int, Prediction]) -> Answers:
-    return Answers(np.fromiter(found, int), [row.annotation for row in found.values()])

@@ -20,6 +20,7 @@ class Prediction(Example):
 
     gold: Annotation
     in_train: bool = False
+    scores: Mapping[str, float] | None = None  # by the metrics under `task.metrics`
     # Left unread, since with many classes they are most of the file. `Chances` reads them.
     probabilities: None = field(default=None, init=False)
 

@@ -78,7 +78,11 @@ def outline(
         return Cleaned(featurizer(), Cleaner(**steps))
 
     key, task = ("model.method", own) if (own := settings.model.method) else ("task", settings.task)
-    return Outline(maker(key, task, **for_task), cleaned if settings.clean.steps else featurizer)
+    return Outline(
+        maker(key, {name: value for name, value in task.items() if name != "metrics"}, **for_task),
+        cleaned if settings.clean.steps else featurizer,
+        metrics={n: maker(f"task.metrics.{n}", part) for n, part in settings.own_metrics.items()},
+    )
 
 
 def trained(folder: Path, settings: Settings, word_lists: WordLists, place: Hardware) -> Model:

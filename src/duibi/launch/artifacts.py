@@ -145,7 +145,7 @@ def _metrics(job: Job, fitted: Fitted) -> dict[str, float]:
     return {
         f"{split}/{name}": score
         for split, (gold, predicted) in scored.items()
-        for name, score in fitted.model.task.score(gold, predicted).items()
+        for name, score in fitted.model.task.all_scores(gold, predicted).items()
     }
 
 
@@ -153,7 +153,9 @@ def _write_rows(folder: Path, job: Job, fitted: Fitted) -> None:
     dataset = job.dataset
     for split, predictions in fitted.predictions.items():
         groups = dataset.test_groups if split == "test" else [row.group for row in predictions]
-        rows = zip(dataset.splits[split], predictions, groups, dataset.leaked[split], strict=True)
+        golds, task = dataset.splits[split], fitted.model.task
+        own = task.row_scores(golds, predictions) if split in dataset.labelled else {}
+        rows = enumerate(zip(golds, predictions, groups, dataset.leaked[split], strict=True))
         write_lines(
             folder / predictions_file(split),
             (
@@ -162,8 +164,9 @@ def _write_rows(folder: Path, job: Job, fitted: Fitted) -> None:
                     "gold": gold.annotation,
                     "in_train": seen,
                     **replace(predicted, group=group).content(),
+                    **({"scores": {name: own[name][row] for name in own}} if own else {}),
                 }
-                for gold, predicted, group, seen in rows
+                for row, (gold, predicted, group, seen) in rows
             ),
         )
     for split in job.settings.data.files if job.settings.data.keep_rows else ():

@@ -155,7 +155,7 @@ class TrainingSession:
             corpus = self._corpus(job, hardware)
             fitted = self.fit(job, hardware, observer, checkpointing)
         predicted = fitted.predictions["dev"]
-        if len(set(annotations_of(predicted))) == 1 and predicted[0].tally is None:
+        if job.dataset.spec.predicts and len(set(annotations_of(predicted))) == 1:
             said = repr(text) if (text := predicted[0].summary) else "nothing"
             log.warning("%s predicts %s for every dev row: it has not learnt", job.name, said)
         saved = SavedModel.of(job, self.software.user_code)

@@ -10,4 +10,4 @@ from .generation import OUTPUTS as OUTPUTS
 from .pretraining import TALLIES as TALLIES
 from .regression import VALUES as VALUES
 from .scale import Scale as Scale, scale_of as scale_of
-from .scorer import Scorer as Scorer
+from .scorer import Scorer as Scorer, StoredScorer as StoredScorer

@@ -1,11 +1,15 @@
 """Which way a score is better, and how it is shown."""
 
 import math
+import re
 from typing import NamedTuple
+
+_SPLIT = re.compile(r"^(dev|test|test_unseen)/")
+_SHARE = re.compile(r"(.+_)?(accuracy|f1|precision|recall|likelihood)|em|bleu|rouge_.")
 
 
 class Scale(NamedTuple):
-    """A fraction is shown in points, and an error in the data's own units."""
+    """A score's direction and range. A fraction is shown in points, an error in its own units."""
 
     sign: int = 1  # -1 where lower is better
     factor: int = 100
@@ -23,12 +27,12 @@ class Scale(NamedTuple):
         return "" if low is None else f"{self.show(low)} to {self.show(high)}"
 
     def amount(self, gap: float) -> str:
-        return self.show(gap) + " points" * (self.factor == 100)
+        return f"{self.show(gap)} points" if self.factor == 100 else self.show(gap)
 
 
 def scale_of(metric: str) -> Scale:
-    """`metric` may begin with its split."""
-    name = metric.removeprefix("dev/").removeprefix("test/")
+    """The scale of a metric, whose name may begin with its split."""
+    name = _SPLIT.sub("", metric).partition("/")[0]
     if name in ("mse", "mae"):
         return Scale(sign=-1, factor=1, most=math.inf)
-    return Scale(least=-1.0 if name in ("pearson", "spearman") else 0.0)
+    return Scale() if _SHARE.fullmatch(name) else Scale(least=-1.0)  # a correlation, or a user's

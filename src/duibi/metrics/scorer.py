@@ -63,5 +63,22 @@ class MeansScorer(Scorer):
         return np.array([self.names.index(name)])
 
 
+class StoredScorer(MeansScorer):
+    """A user's metric, from the number that the run stored for each row. No code of theirs runs."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name]
+
+    def counts(self, gold: Sequence[Any], predicted: Sequence[float]) -> sparse.csr_array:
+        return sparse.csr_array(np.column_stack([predicted, np.ones(len(predicted))]))
+
+    def swing(self, name: str, totals: np.ndarray) -> float:
+        return float(1 / (totals[-1] + 1))
+
+
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return top / np.where(bottom == 0, 1, bottom)

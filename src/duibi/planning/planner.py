@@ -58,6 +58,7 @@ class Planner:
             teacher = self._once(find_teacher, (name, key), name, dataset, data)
         if teacher and settings.prune:
             settings = teacher.as_start(settings)
+            _check_against(settings, dataset)  # it now has its teacher's task
         elif name := settings.model.pretrained:
             parent = self._once(find_parent, (name, key), name, dataset) if is_run(name) else None
             source = str(parent.folder) if parent else name
@@ -90,11 +91,14 @@ class Planner:
 
 
 def _check_against(settings: Settings, dataset: Dataset) -> None:
-    """The settings that name a score or a label."""
+    """Checks the settings that name a metric or a label."""
     labels, spec = dataset.labels, dataset.spec
     scorer = spec.scorer([tuple(labels)] if dataset.is_multi_label else labels)
     off = [name for name, key in spec.optional_metrics.items() if not settings.task.get(key)]
     known = [name for name in scorer.names if name not in off]
+    if taken := sorted(settings.own_metrics.keys() & scorer.names):
+        raise UserError(f"duibi has a metric {taken[0]} already. Rename task.metrics.{taken[0]}.")
+    known += settings.own_metrics
     if settings.metric not in known:
         raise UserError(f"There is no metric={settings.metric}. {suggest(settings.metric, known)}")
     if settings.model.is_prompt and (method := settings.model.method):

@@ -183,6 +183,16 @@ class Settings(Checked):
         return self.data.model_copy(update={"fold": (self.seed or 0) % self.data.folds})
 
     @property
+    def own_metrics(self) -> dict[str, Part]:
+        """The user's functions under `task.metrics`, by the name of their score."""
+        given = self.task.get("metrics") or {}
+        if not isinstance(given, dict) or not all(
+            name.isidentifier() and isinstance(part, dict) for name, part in given.items()
+        ):
+            raise UserError("task.metrics takes entries such as kappa: {_target_: ordinal.kappa}.")
+        return given
+
+    @property
     def steering(self) -> dict[str, Any]:
         """What of `trainer` and `callbacks` can change the result."""
         callbacks = [part for part in self._callbacks.values() if not is_watching(part)]

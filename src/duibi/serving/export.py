@@ -167,7 +167,7 @@ class _Bench:
         gaps = abs(outputs - self.outputs)
         same = [a == b for a, b in zip(labels_of(found), self.labels, strict=True)]
         agreement = np.mean(same if found[0].value is None else gaps < _CLOSE_VALUE)
-        score = model.task.score(self.examples, found).get(self.metric, 0.0)
+        score = model.task.all_scores(self.examples, found).get(self.metric, 0.0)
         self.checks.append(
             Check(engine, score, float(agreement), speed, weights.stat().st_size / 1e6)
         )

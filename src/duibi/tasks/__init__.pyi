@@ -9,4 +9,4 @@ from .prompt import Prompt as Prompt
 from .qa import Qa as Qa
 from .regress import Regress as Regress
 from .tag import Tag as Tag
-from .task import Pieces as Pieces, Rows as Rows, Task as Task
+from .task import Pieces as Pieces, RowMetric as RowMetric, Rows as Rows, Task as Task

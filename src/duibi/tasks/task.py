@@ -1,7 +1,8 @@
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 
     from duibi.layers import Rounding
     from duibi.tasks.head import Head
+
+
+# From the gold and the predicted examples, a number for each row. Their mean is the score.
+type RowMetric = Callable[[Sequence[Example], Sequence[Example]], Sequence[float] | np.ndarray]
 
 
 class Pieces(NamedTuple):
@@ -50,7 +55,7 @@ class Rows:
 
 
 class Task(ABC):
-    """Everything that is particular to a task. It holds no weights, and its state is plain data."""
+    """A task's targets, head and decoding. It holds no weights, and its state is plain data."""
 
     needs_offsets: ClassVar[bool] = False
     longest_auto: ClassVar[int] = 1_000_000  # the most that max_len=auto may come to
@@ -58,6 +63,7 @@ class Task(ABC):
     losses: tuple[Kind, ...] = ("plain", "softmax")  # the kinds that suit it
     reserved = 0  # of the model's positions, for what is written after the text
     featurizer: Featurizer  # given before anything is asked of the task
+    metrics: Mapping[str, RowMetric] = MappingProxyType({})  # likewise: those of task.metrics
 
     def baseline(self) -> Task:
         """The same task, answered by a rule of thumb."""
@@ -95,9 +101,21 @@ class Task(ABC):
     def check(self, rows: Rows) -> None:
         """Raises if these training rows will not do."""
 
+    def check_loss(self, loss: nn.Module) -> None:
+        """Raises if one of duibi's losses does not suit this task."""
+        if (kind := getattr(loss, "kind", self.losses[0])) in self.losses:
+            return
+        advice = {
+            "values": "task=regress takes loss=squared, absolute or huber.",
+            "plain": "A CRF has a loss of its own. Remove it, or give task.head=softmax or span.",
+            "softmax": "Class weights and dice need classes, as in task=classify or task=tag.",
+        }
+        hint = advice.get(self.losses[-1]) if kind != "values" else "It is for task=regress."
+        raise UserError(f"The loss {type(loss).__name__} does not suit this task. {hint}")
+
     def as_outputs(self, examples: Sequence[Example]) -> np.ndarray:
         """What the head would give for these predictions, for a student to learn."""
-        raise NotImplementedError
+        raise UserError(f"{type(self).__name__} has no as_outputs, so it takes no teacher.")
 
     def classes(self, rows: Rows) -> Classes:
         """Of the training rows, where `losses` has "classes"."""
@@ -131,6 +149,21 @@ class Task(ABC):
 
     @abstractmethod
     def score(self, gold: Sequence[Example], predicted: Sequence[Example]) -> dict[str, float]: ...
+
+    def row_scores(
+        self, gold: Sequence[Example], predicted: Sequence[Example]
+    ) -> dict[str, np.ndarray]:
+        """Each row's number, for each of the user's own metrics."""
+        found = {name: np.array(of(gold, predicted), float) for name, of in self.metrics.items()}
+        for name, scores in found.items():
+            if scores.shape != (len(gold),) or not np.isfinite(scores).all():
+                raise UserError(f"task.metrics.{name} must give one finite number for each row.")
+        return found
+
+    def all_scores(self, gold: Sequence[Example], predicted: Sequence[Example]) -> dict[str, float]:
+        """Those of `score`, and the user's own."""
+        own = {name: float(each.mean()) for name, each in self.row_scores(gold, predicted).items()}
+        return self.score(gold, predicted) | own
 
     def export(self, encoder: Any, head: Any, folder: Path) -> None:
         """Makes `folder`, if the run leaves an encoder for others to start from."""

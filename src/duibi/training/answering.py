@@ -2,9 +2,9 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from duibi.data import Example
 from duibi.errors import UserError
 from duibi.layers import Features, Featurizer
-from duibi.tasks import Rows, Task
+from duibi.tasks import RowMetric, Rows, Task
 from duibi.training import STATE
 
 
@@ -24,6 +24,7 @@ class Outline:
 
     task: Callable[[], Task]
     featurizer: Callable[[], Featurizer]
+    metrics: Mapping[str, RowMetric] = field(default_factory=dict, kw_only=True)
 
     def task_for(self, featurizer: Featurizer) -> Task:
         """A new task, with the featurizer told what that needs."""
@@ -34,7 +35,7 @@ class Outline:
                 "not say. Give model=baseline, the cheap one here, or model=lstm or model=bert."
             )
         task.featurizer, featurizer.locates = featurizer, task.needs_offsets
-        featurizer.writes = task.writes
+        featurizer.writes, task.metrics = task.writes, self.metrics
         return task
 
     def restored(self, folder: Path) -> tuple[Task, dict[str, Any]]:

@@ -69,4 +69,4 @@ class Evaluation:
 
     @cached_property
     def scores(self) -> dict[str, float]:
-        return self.model.task.score(self.examples, self.predictions)
+        return self.model.task.all_scores(self.examples, self.predictions)

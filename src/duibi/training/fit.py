@@ -10,7 +10,7 @@ from statistics import median
 import torch
 
 from duibi.clock import own_seconds, waited_seconds, was_busy
-from duibi.data import Example
+from duibi.data import Example, spec_of
 from duibi.layers import Cut
 from duibi.training.callbacks import BestEpoch, CurveLogger, Curves, Observer
 from duibi.training.corpus import Corpus
@@ -120,7 +120,7 @@ def prepare(
 
 def _latency(model: Model, examples: Sequence[Example]) -> float | None:
     """The median time from one text to its prediction, for those of middling length."""
-    if examples[0].tally is not None:
+    if not spec_of(examples[0]).predicts:
         return None
     ranked = sorted(examples, key=lambda example: sum(map(len, example.texts)))
     times = list[float]()

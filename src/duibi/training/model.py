@@ -59,7 +59,7 @@ class Model(Answering):
         self.pretrained, self.hardware = blueprint.pretrained, hardware
         self.is_final = False  # its 16-bit weights are then made once
         self._working: WorkingWeights | None = None
-        _check_loss(loss := blueprint.loss(), task)
+        task.check_loss(loss := blueprint.loss())
         encoder = blueprint.encoder(self.featurizer.size)
         if encoder.is_frozen and (task.needs_offsets or task.writes):
             raise UserError("A frozen encoder gives one vector for a text. Give model=bert.")
@@ -181,18 +181,6 @@ class Model(Answering):
             network.load_state_dict(own, assign=True)
         else:  # tied weights are stored once
             load_model(network, folder / WEIGHTS)
-
-
-def _check_loss(loss: nn.Module, task: Task) -> None:
-    if (kind := getattr(loss, "kind", task.losses[0])) in task.losses:
-        return
-    advice = {
-        "values": "task=regress takes loss=squared, absolute or huber.",
-        "plain": "A CRF has a loss of its own. Remove it, or give task.head=softmax or span.",
-        "softmax": "Class weights and dice need classes, as in task=classify or task=tag.",
-    }
-    hint = advice.get(task.losses[-1]) if kind != "values" else "It is for task=regress."
-    raise UserError(f"The loss {type(loss).__name__} does not suit this task. {hint}")
 
 
 def _from_stock(weights: dict[str, Tensor]) -> dict[str, Tensor]:
