@@ -3,6 +3,7 @@
 import io
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -39,6 +40,8 @@ def files(own_project, tiny_lm, monkeypatch):
     tables["new"] = pd.DataFrame({"正文": [e.text for e in reviews(9, seed=1)]})
     tables["news"] = named.assign(标题="外卖", 日期=pd.date_range("2024-01-01", periods=len(rows)))
     tables["scores"] = frame.assign(label=frame["text"].str.len())
+    tables["stars"] = frame.assign(label=frame["text"].str.len() % 5 + 1)
+    shutil.copytree(ROOT / "examples/own_task", own_project, dirs_exist_ok=True)
     for name, table in tables.items():
         table.to_csv(f"{name}.csv", index=False)
     for number, split in enumerate(("train", "dev", "test")):

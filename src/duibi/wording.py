@@ -42,7 +42,7 @@ def listed(items: Iterable[object], most: int = 5) -> str:
 
 
 def at_lines(numbers: list[int]) -> str:
-    return f"line{'s' * (len(numbers) > 1)} {listed(numbers)}"
+    return f"line{'s' if len(numbers) > 1 else ''} {listed(numbers)}"
 
 
 def short_key(key: str) -> str:

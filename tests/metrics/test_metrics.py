@@ -6,7 +6,7 @@ from mlflow.utils.validation import _validate_metric_name
 from sklearn import metrics
 
 from duibi.analysis import confusion_svg
-from duibi.metrics import confusion, label_scores
+from duibi.metrics import confusion, label_scores, scale_of
 from duibi.store.metric_names import escape_name, unescape_name
 
 
@@ -52,3 +52,9 @@ def test_the_confusion_matrix_keeps_labels_as_text():
     picture = confusion_svg(confusion(gold, [gold[0], gold[0], gold[3], gold[3]]), "title")
     texts = [node.text for node in ElementTree.fromstring(picture).findall("{*}text")]
     assert texts[3:] == ["2", "1", "1", *["体育（足球）"] * 2, *["<b>& "] * 2]
+
+
+def test_a_scale_is_the_same_on_every_split():
+    assert scale_of("test_unseen/mae") == scale_of("dev/mae") == scale_of("mae")
+    assert scale_of("test/f1/好").least == 0
+    assert scale_of("test/kappa").least == -1

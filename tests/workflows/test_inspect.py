@@ -7,7 +7,7 @@ from samples import reviews, write_csv
 
 import duibi
 from duibi.data import Example
-from duibi.data.giveaways import gives_away
+from duibi.data.label_leakage import leaks_label
 
 LONG = "房间很干净，前台的服务态度也很好，早餐种类丰富，下次出差还会选择这家酒店"
 SPLITS = ["data.train=train.csv", "data.dev=dev.csv", "data.test=test.csv", "model=lstm"]
@@ -70,10 +70,10 @@ def test_a_column_that_gives_the_label_away_is_named(project):
     assert not any(row["text"] in audit.model_dump_json() for row in rows)
 
 
-def test_skewed_labels_or_repeated_texts_are_no_giveaway():
+def test_skewed_labels_or_repeated_texts_are_no_leakage():
     labels = ["a"] * 990 + ["b"] * 10
-    assert not gives_away(["same"] * 1000, labels, is_text=False)
-    assert not gives_away([f"文{n // 10}" for n in range(1000)], labels, is_text=True)
+    assert not leaks_label(["same"] * 1000, labels, is_text=False)
+    assert not leaks_label([f"文{n // 10}" for n in range(1000)], labels, is_text=True)
 
 
 def test_a_column_like_a_shops_id_leads_to_data_group(project, cli):
@@ -94,7 +94,7 @@ def test_a_column_like_a_shops_id_leads_to_data_group(project, cli):
     assert duibi.inspect(*given, "data.group=店铺", "model=lstm").group_columns == []
 
 
-def test_a_giveaway_that_is_read_reaches_the_verdict(project):
+def test_a_leaking_column_that_is_read_reaches_the_verdict(project):
     rows = [
         {"text": e.text, "label": e.label, "星": len(e.label) + (e.label == "好评")}
         for e in reviews(90)

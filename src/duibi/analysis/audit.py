@@ -137,7 +137,7 @@ def audit_dataset(whole: Dataset) -> Audit:
         shared_groups=_shared_groups(dataset),
         seen=whole.seen,
         group_columns=dataset.readings["train"].group_columns,
-        giveaways=dataset.readings["train"].giveaways,
+        giveaways=dataset.readings["train"].leaking_columns,
         text_columns=[
             str(name) for name in [*columns.of("text"), columns.text_pair] if name is not None
         ],

@@ -22,11 +22,17 @@ class Finding(NamedTuple):
 
 
 def findings(audit: Audit) -> list[Finding]:
-    return [*_classes(audit), *_lengths(audit), *_repeats(audit), *_leaks(audit), *giveaways(audit)]
+    return [
+        *_classes(audit),
+        *_lengths(audit),
+        *_repeats(audit),
+        *_leaks(audit),
+        *label_leakage(audit),
+    ]
 
 
-def giveaways(audit: Audit) -> Iterator[Finding]:
-    """A warning for a column that the models read or that groups the rows; else a note."""
+def label_leakage(audit: Audit) -> Iterator[Finding]:
+    """The columns that give the label away. One that is read, or groups the rows, is a warning."""
     for name in audit.giveaways:
         if name in audit.group_columns:
             yield Finding(
@@ -82,7 +88,7 @@ def audit_tables(audit: Audit) -> list[TextTable]:
         table(
             "The training values",
             list(values),
-            [[f"{x:.6g}" for x in values.values()]] * bool(values),
+            [[f"{x:.6g}" for x in values.values()]] if values else [],
         ),
         table("Leaks", ["split", "kind", "rows", where], leaks, "split", "kind", where),
         _suspects(audit.suspects or ()),
@@ -170,14 +176,14 @@ def _leaks(audit: Audit) -> Iterator[Finding]:
             lines = sorted(line or 0 for line, _ in [*leaks.exact.lines, *leaks.reformatted.lines])
             yield Finding(
                 f"{count:,} of the {audit.rows[split]:,} {split} texts are also in train "
-                f"(line{'s' * (count > 1)} {listed(lines)}), {leaks.exact.count:,} of them "
-                f"unchanged.",
+                f"({'lines' if count > 1 else 'line'} {listed(lines)}), "
+                f"{leaks.exact.count:,} of them unchanged.",
                 is_warning=True,
             )
         if near := leaks.near.count:
             are = counted(near, f"{split} text is", f"{split} texts are")
             yield Finding(
-                f"{are} nearly the same as one in train (line{'s' * (near > 1)} "
+                f"{are} nearly the same as one in train ({'lines' if near > 1 else 'line'} "
                 f"{_cases(leaks.near, ' like ')}).",
                 is_warning=near > audit.rows[split] / 20,
             )

@@ -96,7 +96,7 @@ class Bench:
         return Estimate(self._sample(a, rows), self._sample(b, rows))
 
     def _sample(self, group: Group, rows: np.ndarray) -> Sample:
-        """All the groups that have answered these rows are resampled at once."""
+        """The group's bootstrap sample. All that answered these rows are resampled at once."""
         if (key := rows.tobytes()) not in self._samples:
             able = [
                 g for g in self._groups if len(self.evidence.shared(g, among=rows)) == len(rows)
@@ -107,7 +107,7 @@ class Bench:
 
 
 def matches_of(groups: Sequence[Group], reference: Group | None = None) -> list[Match]:
-    """`groups` come best on dev first. Among many, the tests are kept for those that matter."""
+    """The pairs to test, of groups that come best on dev first. Among many, only the main ones."""
     if len(groups) > _MOST_FOR_ALL_PAIRS:
         finalists = {group.name for group in [*contenders(groups), reference] if group}
         groups = [group for group in groups if group.name in finalists]

@@ -53,7 +53,7 @@ def resample(
     groups: Sequence[Hashable] | None = None,
     folds: Sequence[Hashable] | None = None,
 ) -> list[Sample]:
-    """Rows that share a value in `groups` are drawn together. `folds` gives each row's fold."""
+    """Each model's bootstrap sample. Rows that share a value in `groups` are drawn together."""
     runs = [counts for model in models for counts in model.counts]
     rows = runs[0].shape[0]
     by_fold, by_unit = _gathering(folds or [0] * rows), _gathering(groups or range(rows))
@@ -95,7 +95,7 @@ def _gathering(keys: Sequence[Hashable]) -> sparse.csr_array:
 
 
 def _resampled_totals(counts: sparse.csr_array) -> Iterator[np.ndarray]:
-    """Some (resamples, columns) at a time. One product of weights and counts serves every run."""
+    """The summed counts of the resamples, some (resamples, columns) at a time, for every run."""
     draw, (units, columns) = np.random.default_rng(0), counts.shape
     # Units with equal counts are drawn as one kind, which is quicker and ignores their order.
     marks = counts @ draw.integers(2**30, size=columns).astype(float)

@@ -66,7 +66,7 @@ class Chances:
 
 
 class Calibration(BaseModel):
-    """Fitted on dev. It holds no text."""
+    """A model's temperature and its accuracy at each confidence, from dev. It holds no text."""
 
     temperature: float
     rows: int
@@ -74,7 +74,7 @@ class Calibration(BaseModel):
 
     @classmethod
     def fit(cls, dev: Chances) -> Self:
-        """Rows that are also in train would promise too much of new text."""
+        """Fits to dev, without its rows that are also in train, which would promise too much."""
         dev = dev if dev.in_train.all() else dev.subset(~dev.in_train)
         temperature, rows = _temperature(dev.subset(dev.gold >= 0)), len(dev.gold)
         confidences, covered, accuracies = dev.curve(temperature)
@@ -132,7 +132,7 @@ def _logs(chances: Sequence[float]) -> np.ndarray:
 
 
 def _temperature(dev: Chances) -> float:
-    """As if one more row were wrong, or a dev without errors would make every answer certain."""
+    """The temperature that fits dev best, with one wrong row added so that none is certain."""
     from scipy.optimize import minimize_scalar  # slow to import, and no other command needs it
 
     if not len(dev.gold):

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from duibi.analysis.audit import Audit
-from duibi.analysis.audit_text import giveaways
+from duibi.analysis.audit_text import label_leakage
 from duibi.analysis.comparison import Comparison, Group
 from duibi.analysis.evidence import Evidence
 from duibi.analysis.groups import contenders
@@ -20,7 +20,7 @@ _TINY_CLASS_ROWS, _FEW_GROUPS = 20, 50
 def sentences(comparison: Comparison, evidence: Evidence, audit: Audit | None) -> list[str]:
     said = [*_leaks(evidence, audit), *_few_groups(evidence)]
     groups = {group.name: group for group in comparison.models}
-    said += [text for text, is_warning in giveaways(audit) if is_warning] if audit else []
+    said += [text for text, is_warning in label_leakage(audit) if is_warning] if audit else []
     for pair in main_pairs(comparison) if evidence.by_class else ():
         a, b = groups[pair.a_name], groups[pair.b_name]
         rows = evidence.shared(a, b)
@@ -83,7 +83,7 @@ def _leaks(evidence: Evidence, audit: Audit | None) -> Iterator[str]:
 
 
 def _causes(audit: Audit | None, count: int) -> str:
-    """With their numbers where one run's audit accounts for them all."""
+    """Why test rows count as seen, with numbers where one run's audit accounts for them all."""
     if not (audit and audit.seen):
         return " (in train)"
     if sum(audit.seen.values()) != count or len(audit.seen) == 1:
@@ -127,7 +127,7 @@ def _tiny_classes(
 
 
 def _missing(comparison: Comparison) -> Iterator[str]:
-    """Not of the settings that lost while tuning, which are meant to have one run."""
+    """Cautions on missing runs, but not for settings that lost while tuning and have just one."""
     parts = (comparison.folds or 1) * comparison.splits
     for group in (group for group in contenders(comparison.models) if group.missing):
         yield (

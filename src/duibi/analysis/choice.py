@@ -34,7 +34,7 @@ def choose(comparison: Comparison, bench: Bench, margin: float | None) -> None:
 
 
 def _quickest(groups: Sequence[Group]) -> Group:
-    """Of those whose times cannot be told from the shortest, the best on dev."""
+    """The best on dev of the groups whose times cannot be told from the shortest."""
     quickest = min(groups, key=lambda group: group.train_seconds)
     alike = [group for group in groups if cost_alike(group, quickest)]
     return min(alike, key=lambda group: (-group.merit, group.name))

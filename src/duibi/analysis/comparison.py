@@ -145,7 +145,7 @@ class Group:
 
     @property
     def merit(self) -> float:
-        """On dev; higher is better."""
+        """Its dev score, signed so that higher is better."""
         return self.scale.sign * self.dev
 
     @property
@@ -201,7 +201,7 @@ class Size:
 
 @dataclass
 class Comparison:
-    """`pairs` rest on the `rows` of `split`. `apart` holds groups that share none of them."""
+    """A comparison's result. `pairs` rest on the `rows` of `split`; `apart` share none of them."""
 
     experiment: str
     metric: str

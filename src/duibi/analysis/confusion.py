@@ -20,7 +20,7 @@ _FONTS = "'PingFang SC','Microsoft YaHei','Noto Sans CJK SC',sans-serif"
 
 
 def pictures(gold: Sequence[Example], predicted: Sequence[Example], title: str) -> dict[str, str]:
-    """Those that are stored with a run, by file name."""
+    """The pictures that are stored with a run, by file name."""
     if gold[0].label is None:
         return {}
     matrix = confusion(labels_of(gold), labels_of(predicted))

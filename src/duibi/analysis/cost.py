@@ -21,14 +21,14 @@ def training_time(runs: Sequence[ScoredRun]) -> tuple[float, bool]:
 
 
 def cost_alike(a: Group, b: Group) -> bool:
-    """Within what timing varies by."""
+    """Whether two groups' training times differ by no more than timing varies."""
     quicker, slower = sorted([a, b], key=lambda group: group.train_seconds)
     seconds, noise = quicker.train_seconds, _NOISE if slower.time_trusted else _UNDER_LOAD
     return slower.train_seconds < max(noise * seconds, seconds + _NOISE_SECONDS)
 
 
 def cost_in_words(a: Group, b: Group) -> str:
-    """A student is for what it costs to use, and any other model for what it costs to train."""
+    """How the cost of `a` compares with that of `b`: to predict for a student, else to train."""
     verb, ratio = "trains", max(a.train_seconds, 0.001) / max(b.train_seconds, 0.001)
     is_alike, longer = cost_alike(a, b), "longer"
     if (a.teacher or b.teacher) and a.rows_per_second and b.rows_per_second:

@@ -29,7 +29,7 @@ class Answers(NamedTuple):
 
 
 class Evidence:
-    """`rows` holds the test rows of every fold and split of `runs`, one after another.
+    """Runs' predictions, lined up with `rows`: the test rows of every fold and split in turn.
 
     `earlier` runs are of other versions of the data. They answer for the texts that they too were
     tested on and had not seen, and are scored by the labels of `runs`.
@@ -122,7 +122,7 @@ class Evidence:
         return list(filter(self._is_idle, group.hashes)) if self.by_class else []
 
     def _add_runs(self, runs: Iterable[ScoredRun]) -> set[int]:
-        """Returns the rows that some run has seen."""
+        """Adds the runs' rows and answers, and returns the rows that some run has seen."""
         self.parts: list[tuple[str, int | None]] = []  # each row's split and fold
         numbers: dict[Hashable, range] = {}
         seen: set[int] = set()

@@ -20,7 +20,7 @@ class Feature(NamedTuple):
 
 
 def strongest_features(state_file: Path, weights_file: Path) -> dict[str, list[Feature]]:
-    """By label. A token that is both a word and an n-gram has the sum of its weights."""
+    """The heaviest features, by label. A token that is a word and an n-gram has both weights."""
     try:
         state, weights = json.loads(state_file.read_bytes()), load_file(weights_file)["head.weight"]
     except (OSError, ValueError, SafetensorError) as error:

@@ -20,7 +20,7 @@ _PRETRAINED, _HASH = "model.pretrained", re.compile("[0-9a-f]{9,64}")
 
 
 def distinct_runs(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
-    """`runs` come newest first. A hash counts once, under each name that a study last gave it."""
+    """The newest run of each hash, under each name that a study last gave it. Newest come first."""
     names = {run.group: run.variants for run in reversed(runs) if run.variants}
     rows = [
         (name, newest)
@@ -35,7 +35,7 @@ def distinct_runs(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
 
 
 def _by_checkpoint(runs: list[ScoredRun]) -> list[ScoredRun]:
-    """Where one name has several pretrained models, each is a model with its own name."""
+    """The runs, renamed so that each pretrained model under one name has a name of its own."""
     # A checkpoint is known by its group's newest path, and a study's folds each have their own.
     paths = {run.group: run.settings.get(_PRETRAINED) for run in reversed(runs)}
     names: dict[tuple[str, str | None], str] = {}
@@ -63,7 +63,7 @@ def qualified(variant: str, model: str) -> str:
 
 
 def contenders(groups: Sequence[Group]) -> list[Group]:
-    """Without the settings that lost while tuning, and so got fewer runs."""
+    """The groups, without the settings that lost while tuning and so got fewer runs."""
     tested = [group for group in groups if not group.reason]
     most = {
         own[0].model: max(len(g.seeds) for g in own) for own in bundled(tested, lambda g: g.model)
@@ -94,14 +94,14 @@ def ranked_groups(runs: Sequence[ScoredRun], metric: str) -> list[Group]:
 
 
 def shown_groups(ranked: Sequence[Group], every_group: bool = False) -> list[Group]:
-    """Copies, best on dev first, each with a name of its own."""
+    """Copies of the groups to show, best on dev first, each with a name of its own."""
     chosen = ranked if every_group else [best for best, *_ in bundled(ranked, lambda g: g.model)]
     rows, names = Counter(group.model for group in chosen), Counter(map(described, chosen))
 
     def name(group: Group) -> str:
         if rows[group.model] == 1:
             return group.model
-        return described(group) + (f" {group.hashes[0][:8]}" * (names[described(group)] > 1))
+        return described(group) + (f" {group.hashes[0][:8]}" if names[described(group)] > 1 else "")
 
     return [replace(g, name=name(g)) for g in sorted(chosen, key=lambda group: -group.merit)]
 

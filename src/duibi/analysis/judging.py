@@ -45,7 +45,7 @@ def judge(
     margin: float | None = None,
     latest: str | None = None,
 ) -> Findings:
-    """`runs` come newest first. The verdict is on the data of the first, or of hash `latest`."""
+    """Compares runs, which come newest first, on the data of the first or of hash `latest`."""
     aliases = {reference, qualified(reference or "", runs[0].model)}
     versions = by_version(distinct_runs(runs))
     versions.sort(key=lambda version: all(run.hash != latest for run in version))

@@ -83,7 +83,7 @@ class Estimate:
         return Remedy(rows_factor=factor) if factor <= _MOST_ROWS_FACTOR else None
 
     def _seeds_or_rows(self, level: float, gap: float, rows: float, fewest: float) -> Remedy | None:
-        """`gap` and the rows' margin are squared. There must be `fewest` times the rows or more."""
+        """The seeds or rows to settle a squared `gap`, with at least `fewest` times the rows."""
         now = min((each.seeds for each in self._random), default=_MOST_SEEDS)
         margins = {n: self._seed_margin(level, n) ** 2 for n in range(now + 1, _MOST_SEEDS + 1)}
         enough = next((seeds for seeds, margin in margins.items() if margin + rows < gap), None)
@@ -103,7 +103,7 @@ class Estimate:
         return max(pooled, self._fold_margin(level)) + self._allowance(lower)
 
     def _allowance(self, lower: bool) -> float:
-        """For the score's bias, on the side where the truth would then lie."""
+        """The margin for the score's bias, on the side where the truth would then lie."""
         return max(-self._bias if lower else self._bias, 0.0)
 
     def _row_margin(self, level: float, lower: bool) -> float:
@@ -118,7 +118,7 @@ class Estimate:
         return math.hypot(percentile * stretch, z * self._swing * math.sqrt(_UNSEEN_ROWS))
 
     def _seed_margin(self, level: float, seeds: int | None = None) -> float:
-        """With `seeds`, what it would be if each random model had at least so many."""
+        """The margin of error from seeds; with `seeds`, if each model had at least so many."""
         sizes = [max(each.seeds, seeds or 0) for each in self._random]
         variances = [spread / size for spread, size in zip(self._spreads, sizes, strict=True)]
         if (total := sum(variances)) < 1e-24:
@@ -129,7 +129,7 @@ class Estimate:
         return float(-special.stdtrit(freedom, level / 2) * math.sqrt(total))
 
     def _fold_margin(self, level: float, folds: int | None = None) -> float:
-        """With `folds`, what it would be with so many."""
+        """The margin of error from folds, by Student's t; with `folds`, if there were so many."""
         if (folds := folds or len(self._by_fold)) == 1:
             return 0.0
         return float(-special.stdtrit(folds - 1, level / 2) * self._fold_sd / math.sqrt(folds))

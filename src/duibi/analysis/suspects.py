@@ -9,7 +9,7 @@ from duibi.data import Example
 
 
 class Suspect(BaseModel):
-    """`doubt` is 1 less the chance of its label; for a value, the size of the error."""
+    """A row that may be mislabelled. `doubt` is 1 less its label's chance, or a value's error."""
 
     line: int | None
     text: str

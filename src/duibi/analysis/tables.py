@@ -19,11 +19,13 @@ def comparison_tables(comparison: Comparison) -> list[TextTable]:
     models = comparison.models
     repeat, scores = comparison.repeat, score_columns(comparison)
     scores[0:0] = ["hash"]
-    scores[2:2] = ["dev"] * (comparison.split != "dev")
+    if comparison.split != "dev":
+        scores.insert(2, "dev")
     cost = ["training", "memory", "parameters", "size", "rows/s", "latency"]
     cost += ["text cut", "tuning budget"]
     machines = {group.hardware for group in models if group.hardware}
-    cost += ["hardware"] * (len(machines) > 1)
+    if len(machines) > 1:
+        cost += ["hardware"]
     where = f", on {min(machines)}" if len(machines) == 1 else ""
     tables = [
         groups_table(scores_title(comparison), models, scores),
@@ -49,12 +51,12 @@ def scores_title(comparison: Comparison) -> str:
     spread = "mean ± SD over seeds"
     if comparison.repeat != "seed":
         spread = f"over all {comparison.repeat}s together ± SD of a run"
-    version = f" (version {comparison.version} of the data)" * (comparison.version > 1)
+    version = f" (version {comparison.version} of the data)" if comparison.version > 1 else ""
     return f"{comparison.experiment}{version}: {metric_title(comparison.metric)}, {spread}"
 
 
 def score_columns(comparison: Comparison) -> list[str]:
-    """Where some test rows are no fair test, the score on the others comes first."""
+    """The names of the score columns. Where some test rows were seen, the others' comes first."""
     scores = {
         "dev": ["dev ± SD", "95% interval"],
         "test": ["test", "95% interval"],
@@ -91,7 +93,8 @@ def pairs_table(pairs: Sequence[Pair], title: str = "Differences") -> TextTable:
         ]
         for pair in pairs
     ]
-    title += "; intervals, p and verdicts allow for the number of pairs" * (len(pairs) > 1)
+    if len(pairs) > 1:
+        title += "; intervals, p and verdicts allow for the number of pairs"
     return table(title, header, rows, "a", "b", *header[-2:])
 
 
@@ -113,7 +116,8 @@ def _version_tables(version: Version, comparison: Comparison) -> list[TextTable]
     if version.number == comparison.version:
         name = "Another split of the rows"
     shared = f"{name}, on the {counted(version.rows, 'test text')} shared with the newest"
-    shared += f", by its labels ({version.relabelled:,} changed)" * bool(version.relabelled)
+    if version.relabelled:
+        shared += f", by its labels ({version.relabelled:,} changed)"
     columns = ["hash", "runs", "training rows", "test", "95% interval"]
     return [
         groups_table(shared, version.models, columns),
@@ -127,7 +131,7 @@ def _interval(pair: Pair) -> str:
 
 
 def _corrected_p(pair: Pair) -> str:
-    """At most 0.05 just when there is a verdict, so it is rounded up."""
+    """The corrected p-value, rounded up so that it is at most 0.05 only with a verdict."""
     if pair.p is None:
         return ""
     p = min(pair.p * LEVEL / pair.level, 1)
@@ -137,7 +141,7 @@ def _corrected_p(pair: Pair) -> str:
 def _against(pair: Pair | None) -> str:
     if pair is None:
         return ""
-    interval = f" ({_interval(pair)})" * (pair.p is not None)
+    interval = f" ({_interval(pair)})" if pair.p is not None else ""
     return f"{pair.scale.show(pair.difference, '+')}{interval} {pair.verdict}"
 
 
@@ -146,7 +150,7 @@ def _each_run(group: Group) -> str:
     is_brief = not any("," in name for name in group.run_names)
     return (", " if is_brief else "; ").join(
         f"{name.rpartition(' ')[2] if is_brief else name}: {group.scale.show(score)}"
-        + " (collapsed)" * (run in group.collapsed)
+        + (" (collapsed)" if run in group.collapsed else "")
         for name, run, score in runs
     )
 
@@ -186,7 +190,7 @@ _CELLS: dict[str, Callable[[Group], object]] = {
     "with seen rows": lambda g: g.scale.show(g.mean),
     "vs reference": lambda g: _against(g.from_reference),
     "each run": _each_run,
-    "training": lambda g: "up to " * (not g.time_trusted) + duration(g.train_seconds),
+    "training": lambda g: ("up to " if not g.time_trusted else "") + duration(g.train_seconds),
     "memory": lambda g: f"{g.peak_memory_mb:,.0f} MB",
     "parameters": lambda g: g.parameters and _amount(g.parameters),
     "rows/s": lambda g: g.rows_per_second and roughly(g.rows_per_second),

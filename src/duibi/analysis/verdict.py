@@ -28,7 +28,7 @@ NEXT_STEPS = "To train the runs that would tell more:"
 
 
 def title(name: str) -> str:
-    """A name of several words is quoted, or it would run into its sentence."""
+    """A model's name in a sentence. One of several words is quoted, or it would run on."""
     return _TITLES.get(name, f'"{name}"' if " " in name and "=" not in name else name)
 
 
@@ -61,11 +61,13 @@ def sentences(comparison: Comparison) -> list[str]:
 
 def basis(comparison: Comparison) -> str:
     rows = f"{comparison.rows:,} {comparison.split.removesuffix('_unseen')} rows"
-    rows += " that are new to the models" * (comparison.split == "test_unseen")
+    if comparison.split == "test_unseen":
+        rows += " that are new to the models"
     cuts = [f"{comparison.folds} folds"] if comparison.folds else []
     cuts += [f"{comparison.splits} splits"] if comparison.splits > 1 else []
     rows += f" in {' of '.join(cuts)}" if cuts else ""
-    rows += f" of version {comparison.version} of the data" * (comparison.version > 1)
+    if comparison.version > 1:
+        rows += f" of version {comparison.version} of the data"
     sizes = bundled(comparison.models, lambda group: group.train_rows)
     names = (listed(dict.fromkeys(title(group.model) for group in own)) for own in sizes)
     trained = [f"{own[0].train_rows:,} ({who})" for own, who in zip(sizes, names, strict=True)]
@@ -73,7 +75,8 @@ def basis(comparison: Comparison) -> str:
     is_error = comparison.models[0].scale.sign < 0
     unit, lower = ("Scores are", ", of which less is better") if is_error else ("Points are of", "")
     levels = {pair.level for pair in comparison.pairs}
-    wider = "; those of differences are widened for their number" * (min(levels, default=1) < LEVEL)
+    is_corrected = min(levels, default=1) < LEVEL
+    wider = "; those of differences are widened for their number" if is_corrected else ""
     return (
         f"{unit} {metric_title(comparison.metric)}{lower}, on {rows}, after training on {after}. "
         f"Ranges are 95% intervals over {_chance(comparison)}{wider}."
@@ -93,7 +96,8 @@ def _chance(comparison: Comparison) -> str:
         return f"rows and {comparison.repeat}s"
     seeds = {len(group.seeds) for group in comparison.models if group.is_random}
     chance = "rows and seeds" if seeds - {1} else "rows"
-    return chance + ", or rows alone where there is one seed" * (1 in seeds and len(seeds) > 1)
+    is_mixed = 1 in seeds and len(seeds) > 1
+    return f"{chance}, or rows alone where there is one seed" if is_mixed else chance
 
 
 def _alone(comparison: Comparison) -> str:
@@ -109,7 +113,7 @@ def _alone(comparison: Comparison) -> str:
 
 
 def _gap(pair: Pair) -> str:
-    """Such as "2.0 points better than {} (0.5 to 3.5)". An untested gap has no interval."""
+    """A gap in words: "2.0 points better than {} (0.5 to 3.5)". An untested one has no interval."""
     is_behind = pair.lead[0] < 0
     gap, low, high = (pair.reversed() if is_behind else pair).lead
     place = f"{pair.verdict} than"
@@ -117,7 +121,7 @@ def _gap(pair: Pair) -> str:
         place = "behind" if is_behind else "ahead of"
     is_level = not pair.scale.show(gap).strip("0.")
     place = "level with" if is_level else f"{pair.scale.amount(gap)} {place}"
-    return f"{place} {{}}" + f" ({pair.scale.span(low, high)})" * (pair.p is not None)
+    return f"{place} {{}}" + (f" ({pair.scale.span(low, high)})" if pair.p is not None else "")
 
 
 def _pair(pair: Pair, groups: Mapping[str, Group], comparison: Comparison) -> str:
@@ -135,7 +139,7 @@ def _pair(pair: Pair, groups: Mapping[str, Group], comparison: Comparison) -> st
         return f"{opening}, but on rows that are no fair test."
     if pair.p is None:
         lone = [title(g.name) for g in (a, b) if g.lacks_seeds]
-        whose = f" of {' and of '.join(lone)}" * bool(lone)
+        whose = f" of {' and of '.join(lone)}" if lone else ""
         return f"{opening}, but with one seed{whose} that may be luck."
     return f"{opening}. {_remedy(pair, comparison)}"
 
@@ -150,7 +154,7 @@ def _remedy(doubt: Pair | Undecided, comparison: Comparison) -> str:
             "would settle it; more folds alone would not."
         )
     hint = "; data.folds tests on more" if comparison.splits > 1 else "; more seeds alone would not"
-    hint *= bool(doubt.rows_needed and not doubt.seeds_needed)
+    hint = hint if doubt.rows_needed and not doubt.seeds_needed else ""
     return f"If the gap holds, {advice(doubt)} would settle it{hint}."
 
 
@@ -164,11 +168,11 @@ def _choice(comparison: Comparison, groups: Mapping[str, Group]) -> Iterator[str
     def cost(choice: Cheapest) -> str:
         group = groups[choice.name]
         spent = megabytes(group.model_mb) if by_size else duration(group.train_seconds)
-        return f"{title(choice.name)} ({spent}{' to train' * (not by_size)})"
+        return f"{title(choice.name)} ({spent}{'' if by_size else ' to train'})"
 
     def risk(choice: Cheapest) -> str:
         gap = choice.worse_by_up_to
-        return f": it could be up to {scale.amount(gap)} behind {title(choice.than)}" * bool(gap)
+        return f": it could be up to {scale.amount(gap)} behind {title(choice.than)}" if gap else ""
 
     if chosen := comparison.smallest if by_size else comparison.cheapest:
         kind = "smallest" if by_size else "cheapest"
@@ -192,11 +196,12 @@ def _changes(comparison: Comparison) -> Iterator[str]:
 def _change(pair: Pair, version: Version, newest: int) -> str:
     first, second = title(pair.a), title(pair.b)
     shared = f"on the {counted(pair.rows, 'test text')} that they share"
-    doubt = ", which may be chance" * (pair.verdict == "cannot tell" and bool(pair.difference))
+    doubt = ", which may be chance" if pair.verdict == "cannot tell" and pair.difference else ""
     if version.number == newest:
         opening = f"{second} was trained on another split of the rows"
         return f"{opening}: {shared}, {first} is {_gap(pair).format('it')}{doubt}."
-    shared += ", by the newest labels" * bool(version.relabelled)
+    if version.relabelled:
+        shared += ", by the newest labels"
     if pair.a == pair.b:
         gap = _gap(pair).format(f"itself on version {version.number}")
         return f"On version {newest} of the data {first} is {gap}, {shared}{doubt}."
@@ -225,7 +230,7 @@ def _sizes(sizes: Sequence[Size]) -> Iterator[str]:
         )
     elif wins == counts[-len(wins) :]:
         pair = pairs[wins[0]]
-        smallest = ", the fewest tried" * (wins == counts)
+        smallest = ", the fewest tried" if wins == counts else ""
         yield (
             f"{model} pays from {counted(wins[0], 'training row')}{smallest}: there it is "
             f"{pair.scale.amount(pair.lead[0])} better than {title(pair.b)} "

@@ -32,7 +32,7 @@ class _Version:
 
 
 def by_version(runs: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
-    """`runs` and their versions come newest first. A setting's splits become one group."""
+    """The runs of each version of the data, newest first. A setting's splits become one group."""
     runs = _whatever_the_order(runs)
     trained = _training_digests(runs) if any(run.source is None for run in runs) else {}
     versions: list[_Version] = []
@@ -47,7 +47,7 @@ def by_version(runs: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
 def version_numbers(
     versions: Sequence[Sequence[ScoredRun]], runs: Sequence[ScoredRun]
 ) -> list[int]:
-    """From 1 for the first trained on. The same rows keep their number, however they were cut."""
+    """Each version's number, from 1. The same rows keep their number, however they were cut."""
     sources = [own[0].source or place for place, own in enumerate(versions)]
     of_run = {run.hash: each for each, own in zip(sources, versions, strict=True) for run in own}
     oldest_first = list(dict.fromkeys(of_run[run.hash] for run in reversed(runs)))
@@ -55,13 +55,13 @@ def version_numbers(
 
 
 def model_settings(run: ScoredRun) -> Hashable:
-    """Equal for runs of one setting, on any data."""
+    """A key that is equal for runs of one setting, on any data."""
     own = (key for key in run.settings if key in CAPS or not key.startswith(("data", "seed")))
     return run.model, _values(run, own)
 
 
 def _whatever_the_order(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
-    """A file that was only sorted anew has other digests, but the same rows in each split."""
+    """The runs, with one `scored_on` for files that were only sorted anew."""
     newest: dict[Hashable, str] = {}
     return [
         replace(run, scored_on=newest.setdefault((_cut(run), run.data_seed), run.scored_on))
@@ -78,7 +78,7 @@ def _cut(run: ScoredRun) -> Hashable:
 
 
 def _training(run: ScoredRun) -> Hashable:
-    """Equal for runs that are known to have the same training rows."""
+    """A key that is equal for runs that are known to have the same training rows."""
     return _cut(run) if run.source else run.group, _subset(run)
 
 
@@ -95,7 +95,7 @@ def _training_digests(runs: Sequence[ScoredRun]) -> dict[Hashable, str]:
 
 
 def _digests(run: ScoredRun, trained: str | None) -> dict[Hashable, str]:
-    """Those that its version must agree with. A study's variant may have a file of its own."""
+    """The digests that a run's version must agree with. A variant may have a file of its own."""
     digests: dict[Hashable, str | None] = {("scored on", run.data_seed): run.scored_on}
     for owner in (run.variants, run.settings.get("data.train")):
         digests |= {("source", owner): run.source, ("train", owner, _subset(run)): trained}
@@ -103,7 +103,7 @@ def _digests(run: ScoredRun, trained: str | None) -> dict[Hashable, str]:
 
 
 def _over_splits(runs: list[ScoredRun]) -> list[ScoredRun]:
-    """Runs whose settings differ only in data.seed get the same group."""
+    """The runs, with one group for those whose settings differ only in data.seed."""
     if len({run.data_seed for run in runs}) == 1:
         return runs
     names: dict[str, str] = {}

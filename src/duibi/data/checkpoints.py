@@ -41,7 +41,7 @@ class Checkpoint:
 
     @cached_property
     def digest(self) -> str:
-        """Covers what training reads, wherever the folder lies and whatever else it holds."""
+        """A digest of the files that training reads, wherever the folder lies."""
         names = _small_files(_names(self.folder)) + _weights(self.folder)
         return digest_data({name: digest_file(self.folder / name) for name in names})
 
@@ -81,7 +81,7 @@ def _small_files(names: Iterable[str]) -> list[str]:
 
 
 def _weights(folder: Path) -> list[str]:
-    """One file, or an index and the shards that it lists, whether or not those are there."""
+    """The names of the weight files, present or not: one, or an index and its shards."""
     for name in (name for name in _WEIGHTS if (folder / name).is_file()):
         return [name, *_shards(folder / name)]
     return []
@@ -127,7 +127,7 @@ def _download(name: str, revision: str | None) -> Path:
     def fetch(file: str) -> Path:
         return Path(hf_hub_download(name, file, revision=revision))
 
-    hub, pin = HfApi(), f" at model.revision={revision}" * bool(revision)
+    hub, pin = HfApi(), f" at model.revision={revision}" if revision else ""
     try:
         about = hub.model_info(name, revision=revision, timeout=_TIMEOUT_SECONDS)
         if revision and _COMMIT.fullmatch(revision) and about.sha != revision:

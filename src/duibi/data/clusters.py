@@ -71,7 +71,7 @@ def join_copies(
 
 
 def _between_units(units: Sequence[str], keys: Sequence[str], near: Iterable[Link]) -> list[Link]:
-    """Groups that share a text come first."""
+    """Links between units. Those between groups that share a text come first."""
     unit_of = dict(zip(keys, units, strict=True))
     shared = {each for each in zip(keys, units, strict=True) if unit_of[each[0]] != each[1]}
     holders: dict[str, list[str]] = {}

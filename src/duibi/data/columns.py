@@ -79,7 +79,7 @@ class Expected:
         )
 
     def pick_sheet(self, names: Sequence[str], tables: Sequence[str] | None = None) -> str:
-        """`tables` are those of the sheets that hold more than notes."""
+        """The workbook's sheet to read. `tables` are the sheets that hold more than notes."""
         own = [name for name in names if name.lower() in SHEETS_OF.get(self.split, ())]
         by_key = dict[object, str](enumerate(names)) | {name: name for name in names}
         chosen = by_key.get(str(self.sheet)) or by_key.get(self.sheet)

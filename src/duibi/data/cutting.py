@@ -29,7 +29,7 @@ class Cut:
     _digests: dict[Hashable, tuple[str, str]] = field(default_factory=dict, init=False)
 
     def splits(self, count: int | None = None, index: int = 0) -> dict[str, list[Example]]:
-        """With a `count` of folds, test is the one at `index`."""
+        """The rows of each split. With a `count` of folds, test is the fold at `index`."""
         places, _ = self._dealt
         if count:
             places = [
@@ -61,7 +61,7 @@ class Cut:
     def _digest_folds(
         self, count: int, limit: int | None, shots: int | None, eval_limit: int | None
     ) -> tuple[str, str]:
-        """Of what the folds are scored on, and of what they train on."""
+        """Two digests: of the rows that the folds are scored on, and of those they train on."""
         splits = [self.splits(count, index) for index in range(count)]
         scored = [splits[0]["dev"], *(each["test"] for each in splits)]
         capped = [digest_examples(subset(rows, self.seed, eval_limit)) for rows in scored]

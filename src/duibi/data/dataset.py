@@ -165,5 +165,5 @@ class Dataset:
         return np.unique(fingerprints([*self.keys["train"], *(e.key for e in self.unlabelled)]))
 
     def sample(self) -> Dataset:
-        """As much of it as fits in memory."""
+        """A dataset with as many of its rows as fit in memory."""
         return self

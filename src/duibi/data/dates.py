@@ -79,7 +79,7 @@ def _year(digits: str) -> str:
 
 
 def _is_day_first(found: Mapping[str, re.Match[str]], lines: Mapping[str, int]) -> bool:
-    """Only a day above 12 tells, and with a two-digit year not even that: it may be the year."""
+    """Whether dates begin with the day. Only a day above 12 tells, and only with a full year."""
     dated = [parts for parts in found.values() if len(parts[4]) == 4]
     day_first, month_first = (any(int(parts[i]) > 12 for parts in dated) for i in (1, 3))
     if day_first != month_first and len(dated) == len(found):

@@ -17,7 +17,7 @@ _NOISE = regex.compile(rf"[\p{{P}}\p{{Z}}\p{{Cc}}\p{{Cf}}{regex.escape(string.pu
 
 @dataclass(frozen=True, slots=True, order=True)
 class Span:
-    """Character offsets into the text as the user gave it, so `text[start:end] == span.text`."""
+    """A labelled stretch of the text as the user gave it: `text[start:end] == span.text`."""
 
     start: int
     end: int

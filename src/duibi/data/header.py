@@ -14,7 +14,7 @@ _LONGEST_NAME = 20
 
 
 def header_row(records: list[RawRow], expected: Expected, is_plain: bool) -> int:
-    """-1 for none. Plain lines may be any words at all, so there only the user can tell of one."""
+    """The index of the header, or -1. Plain lines have one only if the user says so."""
     if not records or (wanted := expected.wanted).header is False:
         return -1
     if is_plain and len(records[0].cells) == 1:

@@ -39,7 +39,7 @@ class LabelForm:
 
     @classmethod
     def of(cls, cells: Collection[str], multi: bool | str | None, separator: str | None) -> Self:
-        """`cells` are the distinct ones."""
+        """The form that a file's distinct label cells are in."""
         if separator:
             return cls(is_multi=True, separators=[separator])
         if not multi:
@@ -58,7 +58,7 @@ class LabelForm:
             # Among single labels, an empty list is a row that nobody has labelled.
             counts = {len(form.read(cell)) for cell in cells if lists.get(cell) != []}
             return replace(form, is_multi=multi is True or not counts <= {1})
-        marks = _SEPARATORS + _DOUBTFUL_SEPARATORS * (multi is True)
+        marks = _SEPARATORS + _DOUBTFUL_SEPARATORS if multi is True else _SEPARATORS
         forms = (cls(is_multi=True, separators=list(each)) for each in marks)
         found = next((form for form in forms if form._fits(cells, is_sure=multi is True)), None)
         return found or cls(is_multi=multi is True)
@@ -73,7 +73,7 @@ class LabelForm:
         return labels if self.is_multi else " + ".join(labels)
 
     def _fits(self, cells: Collection[str], is_sure: bool) -> bool:
-        """Parts of a cell are labels if they also stand alone or, when asked for, just recur."""
+        """Whether the cells' parts are labels: they also stand alone or, if `is_sure`, recur."""
         split = [parts for cell in cells if len(parts := self.read(cell)) > 1]
         if any("##" in cell for cell in cells):  # PaddleNLP lists a level, then those below it
             return "#" not in self.separators and any("##" in "".join(parts) for parts in split)
@@ -85,7 +85,7 @@ class LabelForm:
 
 
 def doubtful_separator(labels: Collection[str]) -> str | None:
-    """One between parts that recur, or where it is often part of a label, that stand alone."""
+    """A character that seems to separate several labels in these cells, if there is one."""
     marks = (*"".join(_SEPARATORS), *_DOUBTFUL_SEPARATORS)
     forms = ((mark, LabelForm(is_multi=True, separators=[mark])) for mark in marks)
     return next((m for m, form in forms if form._fits(labels, m not in _DOUBTFUL_SEPARATORS)), None)
@@ -112,7 +112,7 @@ def marked(record: RawRow, names: Mapping[int, str]) -> str:
 
 
 def _as_list(cell: str) -> list[str] | None:
-    """From JSON, or as Python, NumPy and PostgreSQL print a list."""
+    """The items of a cell that is a list in JSON, or as Python, NumPy or PostgreSQL print one."""
     if cell[0] == "[" and cell[-1] == "]":
         with suppress(ValueError, RecursionError):
             items = json.loads(cell, parse_int=str, parse_float=str)
@@ -135,12 +135,12 @@ def merge_rows(examples: Iterable[Example]) -> list[Example]:
 
 
 def visible(label: str) -> str:
-    """Without outer spaces and invisible characters, but for those that an emoji is made with."""
+    """The cell without outer spaces and invisible characters, but for those within an emoji."""
     return (label if _EMOJI.search(label) else _INVISIBLE.sub("", label)).strip()
 
 
 def plainest(label: str) -> str:
-    """Without what copying, a spreadsheet or pandas changes: 1.0 for 1, TRUE for true."""
+    """The label without what copying, a spreadsheet or pandas changes, such as 1.0 for 1."""
     label = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", label)).split())
     return label.lower() if label.lower() in ("true", "false") else _WHOLE_NUMBER.sub(r"\1", label)
 

@@ -20,7 +20,7 @@ _CHARACTERS_AT_ONCE = 2**17  # what stays in a core's cache
 
 
 def candidates(*sides: Sequence[str]) -> np.ndarray:
-    """(pairs, 2) indices, the smaller first. Each of `sides` has one text of each row."""
+    """The rows that may be alike, as (pairs, 2). Each of `sides` has one text of each row."""
     count = len(sides[0])
     signatures = np.empty((count, _HASHES), np.uint16)
     for number, texts in enumerate(sides):  # a long passage must not drown its question
@@ -40,7 +40,7 @@ def candidates(*sides: Sequence[str]) -> np.ndarray:
 
 
 def _signatures(texts: Sequence[str], multipliers: np.ndarray) -> np.ndarray:
-    """(texts, multipliers). An n-gram is two Chinese characters, or three letters."""
+    """MinHash signatures, (texts, multipliers), over two Chinese characters or three letters."""
     parts = []
     for chunk in _chunks(texts):
         joined = f"{''.join(chunk)}\1\1".encode("utf-32-le", "surrogatepass")

@@ -34,7 +34,7 @@ def is_bookkeeping(name: str) -> bool:
 
 
 def may_stand_in(name: str, missing: str) -> bool:
-    """A title, a note or a prediction stands beside a text or a label, and is no substitute."""
+    """Whether a column may replace a missing one. A title, a note or a prediction may not."""
     is_mere_title = TITLE.fullmatch(name) and not TITLE.fullmatch(missing)
     return not (is_mere_title or _ASIDE.fullmatch(name))
 

@@ -27,7 +27,7 @@ class _Graph(NamedTuple):
 
 
 class NearCopies:
-    """Two rows are near copies if each of their texts is. The order of the rows has no effect."""
+    """Finds the rows whose texts are all nearly the same as another's, whatever their order."""
 
     def __init__(self, rows: Iterable[Sequence[Example]], keys: Iterable[Sequence[str]]) -> None:
         """Both have an entry for each file. Nothing is compared until it is asked for."""
@@ -35,7 +35,7 @@ class NearCopies:
 
     @property
     def links(self) -> list[Link]:
-        """Of repeat keys, the closest first. They connect a text's copies, if not each to each."""
+        """Pairs of repeat keys, the closest first, which connect each text's near copies."""
         return self._graph.links
 
     def among(self, new: Iterable[str], known: Collection[str]) -> dict[str, str]:
@@ -86,14 +86,14 @@ def _bare_key(row: Example) -> str | None:
 
 
 def _part(key: str, number: int) -> str:
-    """Of a repeat key: the text, the second text, or the options."""
+    """One part of a repeat key: the text, the second text, or the options."""
     parts = key.split("\t", 2)
     text = parts[number][:_LONGEST] if number < len(parts) else ""
     return text.rstrip(_PARTICLES) or text
 
 
 def _similarities(texts: list[str], pairs: np.ndarray) -> np.ndarray:
-    """0 for a pair whose lengths are too unequal for it to be near."""
+    """The similarity of each pair; 0 where the lengths are too unequal for it to be near."""
     array, lengths = np.array(texts, dtype=object), np.fromiter(map(len, texts), np.int32)[pairs]
     totals = lengths.sum(axis=1)
     found = (totals == 0).astype(float)

@@ -50,7 +50,7 @@ class PublicSource(BaseModel):
 
     @property
     def columns(self) -> dict[str, Column | None]:
-        """Lines have none to name."""
+        """The columns that its config names, by role. A file of lines has none."""
         roles = {"text", "text_pair", "label"} if self.format == "table" else set()
         return self.model_dump(include=roles)
 

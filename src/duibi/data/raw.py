@@ -47,7 +47,7 @@ class RawFile:
                     yield Example(text, line=record.line)
 
     def has_labels(self) -> bool:
-        """In doubt it asks, since rows that are taken for raw text are all trained on."""
+        """Whether the file has labels. In doubt it raises, since raw text is all trained on."""
         with blaming(self.origin):
             if isinstance(opened := self._open(), InputFile):
                 return _are_labelled(list(islice(filter(str.strip, opened.lines()), _LOOKED_AT)))
@@ -116,7 +116,7 @@ def _are_labelled(lines: Sequence[str]) -> bool:
 
 
 class Documents(Sequence[Example]):
-    """Those of `source` that `kept` marks. Reaching one means reading all before it."""
+    """The documents of `source` that `kept` marks. Reaching one means reading all before it."""
 
     def __init__(self, source: Iterable[Example], kept: np.ndarray) -> None:
         self.source, self.kept = source, kept

@@ -12,8 +12,8 @@ from duibi.data.dates import read_dates
 from duibi.data.example import Example, fingerprints
 from duibi.data.formats import RawRow
 from duibi.data.formats.exports import ANNOTATION
-from duibi.data.giveaways import find_giveaways
 from duibi.data.inputs import Rows
+from duibi.data.label_leakage import find_leaking_columns
 from duibi.data.labels import LabelForm, marked, merge_rows, plainest, visible
 from duibi.data.other_tasks import refuse_other_task
 from duibi.data.settings import DataSettings
@@ -39,8 +39,8 @@ class Reading:
     unread: list[Column] = field(default_factory=list)
     flaws: dict[str, list[int]] = field(default_factory=dict)  # the lines that have each
     shares: dict[str, float] = field(default_factory=dict)  # of the commonest label cells
-    giveaways: list[str] = field(default_factory=list)
-    group_columns: list[str] = field(default_factory=list)  # giveaways that should be data.group
+    leaking_columns: list[str] = field(default_factory=list)  # which give the label away
+    group_columns: list[str] = field(default_factory=list)  # those that should be data.group
 
     @cached_property
     def fingerprint(self) -> int:
@@ -89,7 +89,7 @@ def read_examples(
         [sheet.name(i) for i in rows.unread if sheet.own_names[i] not in _READ_BY_NAME],
         {flaw: lines for flaw, lines in rows.flaws.items() if lines},
         {plainest(cell): count / counts.total() for cell, count in counts.most_common(100)},
-        *(find_giveaways(rows, kept) if rows.is_plain and split == "train" else ()),
+        *(find_leaking_columns(rows, kept) if rows.is_plain and split == "train" else ()),
     )
 
 

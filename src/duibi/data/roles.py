@@ -116,7 +116,7 @@ class Roles:
         return {"text": [both[0]], "text_pair": [both[1]]} if is_pair and is_only else {}
 
     def _take_in_order(self) -> None:
-        """Without a header, several texts stand in the order in which they are read."""
+        """Gives the texts of a file without a header their roles, from left to right."""
         has_target, is_short = self.layout.has_target, len(self.sheet.records) < 4
         roles = ["text"] * max(len(self.like.of("text")), 1)
         roles += [] if self.like.text_pair is None else ["text_pair"]

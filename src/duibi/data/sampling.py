@@ -2,5 +2,5 @@ from collections.abc import Sequence
 
 
 def evenly[T](items: Sequence[T], most: int) -> Sequence[T]:
-    """From all over, since a file is often sorted by its label."""
+    """An evenly spaced sample, since a file is often sorted by its label."""
     return items[:: len(items) // most + 1]

@@ -19,7 +19,7 @@ _SAMPLE_ROWS = 2000
 
 
 class Sheet:
-    """Columns are judged by `records`: all of them, or the first of a file that is streamed."""
+    """A table's column names and `records`: all, or the first of a file that is streamed."""
 
     def __init__(self, table: Table, expected: Expected) -> None:
         self.table, self.names, self.expected = table, table.names, expected
@@ -47,7 +47,7 @@ class Sheet:
         return self.names[index] if self.names and is_named else index
 
     def telling(self, indices: Iterable[int]) -> list[int]:
-        """Without ids, annotators, dates and the numbers of the rows."""
+        """Those of these columns that are not ids, annotators, dates or row numbers."""
         heads = ((i, [record.cells[i] for record in self.records[:500]]) for i in indices)
         named = ((str(self.name(i)).rpartition(".")[2], i, head) for i, head in heads)
         return [i for name, i, head in named if not (is_bookkeeping(name) or are_row_numbers(head))]
@@ -82,14 +82,14 @@ class Sheet:
 
     @property
     def header_note(self) -> str:
-        """For a table without labels, whose header may not show."""
+        """A hint for a table without labels, whose header may have been read as data."""
         if self.names or self.table.is_plain or self.expected.wanted.header is False:
             return ""
         first = shorten(", ".join(self.records[0].cells), 20)
         return f". Its first row ({first}) is data too; if it is a header, give data.header=true"
 
     def _places(self, column: Column) -> list[int]:
-        """Label Studio has a task's fields under `data`, in some of its formats only."""
+        """The indices of a column. Label Studio may have put its name under `data`."""
         if isinstance(column, int) and 0 <= column < self.width:
             return [column]
         names, bare = self.names or [], str(column).removeprefix("data.")

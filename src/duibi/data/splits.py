@@ -72,7 +72,7 @@ def _deal(classes: Mapping[str, list[tuple[str, int]]], missing: list[str]) -> d
 def _by_group(
     rows: list[Example], missing: list[str], seed: int, keys: list[str], barred: Set[str]
 ) -> list[str]:
-    """Each group in turn goes to the split that is shortest of its classes."""
+    """Each row's split: each group in turn goes to the one that is shortest of its classes."""
     groups: dict[str, Counter[str]] = defaultdict(Counter)
     for key, stratum in zip(keys, strata_of(rows), strict=True):
         if key not in barred:
@@ -97,7 +97,7 @@ def _by_group(
 
 
 def _by_time(rows: list[Example], missing: list[str]) -> list[str]:
-    """The latest rows are test, and those before them dev. Rows of one time stay together."""
+    """Each row's split: the latest are test, and dev comes before. One time stays together."""
     sizes = Counter(example.time or datetime.min for example in rows)
     times = sorted(sizes, reverse=True)
     later = [0, *accumulate(sizes[time] for time in times)]
@@ -116,7 +116,7 @@ def _by_time(rows: list[Example], missing: list[str]) -> list[str]:
 def subset(
     examples: Sequence[Example], seed: int, limit: int | None, shots: int | None = None
 ) -> list[Example]:
-    """At most `limit` rows and `shots` a class. Smaller subsets lie within larger ones."""
+    """A sample of at most `limit` rows and `shots` a class. Smaller ones lie within larger."""
     if shots is None and (limit is None or limit >= len(examples)):
         return list(examples)
     sizes = Counter(strata := strata_of(examples))
@@ -133,7 +133,7 @@ def subset(
 
 
 def strata_of(examples: Sequence[Example]) -> list[str]:
-    """Each row's label; of several, the rarest, which a split is likeliest to miss."""
+    """Each row's stratum: its label, or of several the rarest, which a split may miss."""
     rows = Counter(example.label for example in examples)
     sizes: Counter[str] = Counter()
     for label, count in rows.items():

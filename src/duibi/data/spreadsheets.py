@@ -29,7 +29,7 @@ _EXCEL_ROWS, _EXCEL_CELL, _COLUMN_WIDTH = 1_048_576, 32_767, 21
 
 
 def as_spreadsheet_text(cell: str) -> str:
-    """For CSV, which has no types: an apostrophe keeps a cell from being run as a formula."""
+    """A cell for CSV, with an apostrophe where it would otherwise be run as a formula."""
     is_formula = cell.lstrip().startswith(_FORMULA_OPENINGS) and not _NUMBER.fullmatch(cell)
     return f"'{cell}" if is_formula else cell
 
@@ -40,7 +40,7 @@ def check_output(path: Path) -> None:
 
 
 def write_rows(path: Path, names: Sequence[str], rows: Iterable[Row | Mapping[str, Any]]) -> None:
-    """In flat memory. JSON Lines also takes rows that are objects."""
+    """Writes rows to a file as they come. JSON Lines also takes rows that are objects."""
     _WRITERS[path.suffix.lower()](path, names, rows)
 
 
@@ -101,7 +101,7 @@ def _json_lines(path: Path, names: Sequence[str], rows: Iterable[Any]) -> None:
 
 
 def _as_json(value: Any) -> str:
-    """With each number as it was typed."""
+    """A value as JSON, with each number as it was typed."""
     if isinstance(value, dict):
         pairs = (f"{_as_json(str(key))}: {_as_json(each)}" for key, each in value.items())
         return f"{{{', '.join(pairs)}}}"

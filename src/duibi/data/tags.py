@@ -29,7 +29,7 @@ _LAST_ALPHABET = "\u2e7f"  # the scripts up to here put spaces between words
 
 
 def tagged_table(source: InputFile, split: str, is_segmented: bool) -> Table | None:
-    """None for a file of another kind."""
+    """The sentences of a file of tokens and tags; None for a file of another kind."""
     if _has_columns(lines := list(islice(filter(str.strip, source.lines()), 500))):
         return Table(_columns(source), _NAMES, is_tall=True)
     if split == "new":
@@ -86,7 +86,9 @@ def joined(tokens: Sequence[str]) -> tuple[str, list[int]]:
     """The text, and where each token starts. Words of an alphabet get a space between them."""
     has_words = any(map(_LETTERS.search, tokens))
     gaps = (has_words and max(a[-1:], b[:1]) <= _LAST_ALPHABET for a, b in pairwise(tokens))
-    pieces = [token + " " * gap for token, gap in zip(tokens, [*gaps, False], strict=False)]
+    pieces = [
+        f"{token} " if gap else token for token, gap in zip(tokens, [*gaps, False], strict=False)
+    ]
     return "".join(pieces), [0, *accumulate(map(len, pieces))][:-1]
 
 
@@ -106,7 +108,7 @@ def _blocks(source: InputFile) -> Iterator[list[tuple[int, str]]]:
 
 
 def _has_columns(lines: Sequence[str]) -> bool:
-    """Not texts that end in a capital; nor a table, with a header, ids, or many tags in a cell."""
+    """Whether each line is a token and its tag, and not a text or a table's row that ends so."""
     rows = list(map(_FIELD.findall, lines))
     tags = [row[-1] for row in rows if 1 < len(row) < 12 and TAG.fullmatch(row[-1])]
     is_table = _most("\t" in line and " " in line.rstrip().split("\t")[-1] for line in lines)
@@ -120,7 +122,7 @@ def _are_sure(tags: Sequence[str]) -> bool:
 
 
 def _columns(source: InputFile) -> Iterator[RawRow]:
-    """The token is the first column, after any number, and the tag is the last."""
+    """A record for each sentence. A line's token is first, after any number, and its tag last."""
     sample = list(
         islice((_FIELD.findall(line) for block in _blocks(source) for _, line in block), 20_000)
     )
@@ -135,7 +137,7 @@ def _columns(source: InputFile) -> Iterator[RawRow]:
 
 
 def _tagged_words(number: int, line: str, spelling: str) -> RawRow:
-    """`spelling` makes a word's own tag one that gives its place in an entity."""
+    """A line of word/tag pairs as a record. `spelling` adds a word's place to its tag."""
     words, tags = [], []
     for word in line.split():
         if not (parts := _TAGGED_WORD.fullmatch(word)):

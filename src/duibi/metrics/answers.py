@@ -47,7 +47,7 @@ def exact_match(gold: str, predicted: str) -> float:
 
 
 def overlap_f1(gold: str, predicted: str) -> float:
-    """Of the longest run of tokens that the two share."""
+    """The F1 of the longest run of tokens that the two answers share."""
     wanted, given = _tokens(gold), _tokens(predicted)
     shared = SequenceMatcher(None, wanted, given, autojunk=False).find_longest_match().size
     return 2 * shared / (len(wanted) + len(given)) if shared else 0.0

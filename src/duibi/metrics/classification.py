@@ -135,7 +135,7 @@ class Confusion(NamedTuple):
 
 
 def confusion(gold: Sequence[Label], predicted: Sequence[Label]) -> Confusion:
-    """Labels come commonest first. Several labels on a row count as one class."""
+    """The confusion matrix, commonest labels first. Several labels on a row are one class."""
     wanted, given = (list(map(label_text, side)) for side in (gold, predicted))
     sizes = Counter(wanted)
     labels = sorted({*wanted, *given}, key=lambda label: (-sizes[label], label))

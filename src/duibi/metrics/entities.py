@@ -11,7 +11,7 @@ _OVER_ALL = ("f1", "precision", "recall")
 
 
 class EntityScorer(LabelScorer):
-    """An entity is right if its start, its end and its type are. `f1` is over all entities."""
+    """Entity-level scores: one is right if its start, end and type are. `f1` is over them all."""
 
     @property
     def names(self) -> list[str]:

@@ -20,7 +20,7 @@ _TOKEN = regex.compile(r"\p{Han}|[[\p{L}\p{M}\p{N}]--\p{Han}]+", regex.VERSION1)
 
 
 class TextScorer(Scorer):
-    """ROUGE is each row's F score against its best reference. BLEU is over all the rows."""
+    """ROUGE, as each row's F score against its best reference, and BLEU over all the rows."""
 
     @property
     def names(self) -> list[str]:
@@ -52,7 +52,7 @@ class TextScorer(Scorer):
 
 
 def _rouges(gold: str, predicted: str) -> list[float]:
-    """Punctuation and case do not count."""
+    """ROUGE-L, ROUGE-1 and ROUGE-2 of one pair. Punctuation and case do not count."""
     wanted, given = (
         _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold()) for text in (gold, predicted)
     )

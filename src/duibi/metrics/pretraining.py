@@ -8,7 +8,7 @@ from duibi.metrics.scorer import Scorer, ratio
 
 
 class TallyScorer(Scorer):
-    """A document's tally has two numbers for each score: a sum, and how many it is of.
+    """Pre-training's scores. For each, a document's tally has a sum and how many it is of.
 
     `mlm_likelihood` is the geometric mean chance of a masked token, so 1 over the perplexity.
     Its sum is of the surprise, in nats.

@@ -26,7 +26,7 @@ class ValueScorer(MeansScorer):
 
 
 def _pearson(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """It is 0 where either side is constant."""
+    """Each row's part in Pearson's r, which is 0 where either side is constant."""
     a, b = _standard(x), _standard(y)
     return a * b + (a * b).mean() * (1 - (a * a + b * b) / 2)
 

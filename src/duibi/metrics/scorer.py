@@ -8,7 +8,7 @@ from scipy import sparse
 
 
 class Scorer(ABC):
-    """`counts` says what each row adds; `reduce` makes scores of the sum over any rows."""
+    """A task's metrics: `counts` says what each row adds, and `reduce` makes scores of a sum."""
 
     index: Mapping[str, int] = MappingProxyType({})  # the classes that have scores of their own
     is_relative = False  # whether a row's counts depend on the other rows
@@ -19,7 +19,7 @@ class Scorer(ABC):
 
     @abstractmethod
     def counts(self, gold: Sequence[Any], predicted: Sequence[Any]) -> sparse.csr_array:
-        """(rows, columns), from each row's annotation."""
+        """What each row adds, as (rows, columns), from its gold and predicted annotation."""
 
     @abstractmethod
     def reduce(self, totals: np.ndarray) -> dict[str, np.ndarray]:
@@ -27,7 +27,7 @@ class Scorer(ABC):
 
     @abstractmethod
     def columns(self, name: str) -> np.ndarray:
-        """Those of the counts in which two models must differ for this score to differ."""
+        """The columns of the counts in which two models must differ for this score to differ."""
 
     def pick(self, name: str, reduced: dict[str, np.ndarray]) -> np.ndarray:
         kind, _, label = name.partition("/")
@@ -54,7 +54,7 @@ class Scorer(ABC):
 
 
 class MeansScorer(Scorer):
-    """The counts are a column for each score, and then 1."""
+    """Scores that are means over the rows. The counts are a column for each, and then 1."""
 
     def reduce(self, totals: np.ndarray) -> dict[str, np.ndarray]:
         return {name: ratio(totals[..., i], totals[..., -1]) for i, name in enumerate(self.names)}

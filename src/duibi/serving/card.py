@@ -36,7 +36,8 @@ def _blocks(record: Record, export: Export) -> Iterator[str]:
         table(f"Data: {config.data.name}", ["split", "rows", "SHA-256"], rows, "split", "SHA-256"),
         table("Settings", ["key", "value"], settings, "key", "value"),
     ]
-    tables[1:1] = [export.table()] * bool(export.checks)
+    if export.checks:
+        tables.insert(1, export.table())
     yield from ("\n".join(markdown_table(each)) for each in tables)
     yield from _usage(record, export)
 
@@ -45,7 +46,7 @@ def _usage(record: Record, export: Export) -> Iterator[str]:
     own = record.environment.user_code
     serving = "" if own else "mlflow models serve -m . --env-manager local\n"
     yield "### Use"
-    yield f"In this folder{', without torch' * bool(export.checks)}:"
+    yield "In this folder, without torch:" if export.checks else "In this folder:"
     yield (f"```console\npip install -r requirements.txt\nduibi predict . FILE\n{serving}```")
     if export.coverage is not None:
         yield f"{export.abstaining()} The scores above are without abstaining."

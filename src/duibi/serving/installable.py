@@ -21,7 +21,7 @@ _IN_DOCKER = "/opt/ml/model"  # where `mlflow models build-docker` puts the fold
 
 
 def write_mlflow_model(folder: Path, record: Record, has_onnx: bool) -> None:
-    """MLflow loads it with the installed duibi, and runs no code from the folder."""
+    """Makes the folder an MLflow model, which the installed duibi loads. None of its code runs."""
     from mlflow.models import Model
 
     declared = map(Requirement, metadata.requires("duibi") or ())
@@ -51,7 +51,7 @@ def write_mlflow_model(folder: Path, record: Record, has_onnx: bool) -> None:
 
 
 def _write_wheel(folder: Path) -> str:
-    """This very duibi. Returns its version, whose local part no public index may serve."""
+    """Packs this duibi as a wheel. Returns its version, which no public index may serve."""
     files = {
         "/".join([*package.split("."), *file.relative_to(root).parts]): file.read_bytes()
         for package in ("duibi", "duibi.conf", "duibi.experiments")

@@ -108,7 +108,7 @@ class Predictor:
                 yield next(predicted) if is_filled else task.unanswered(example)
 
     def _take_support(self, given: Any) -> None:
-        """Its classes become those of a labelled file, DataFrame or {label: [text, ...]}."""
+        """Replaces its classes by those of a labelled file, DataFrame or {label: [text, ...]}."""
         if not self.model.task.support([Example("", "")]):
             raise UserError("--support is for model=protonet and model=memory.")
         examples = labelled_examples(given, self.settings.data, self.saved.trained_on)

@@ -46,7 +46,7 @@ class Export:
         return (
             f"{asked} Of the {self.test_rows:,} new test rows it answers "
             f"{percent(self.test_coverage)}%, with {percent(self.test_accuracy)}% right"
-            f"{', which is short of that aim' * is_short}."
+            f"{', which is short of that aim' if is_short else ''}."
         )
 
     def table(self) -> TextTable:

@@ -258,8 +258,9 @@ def _check_same(job: Job, record: Record, chained: set[str]) -> None:
     teacher = record.teacher and teacher_digest(record.teacher.model_dump())
     if job.teacher and job.teacher.digest != teacher and "teacher" not in chained:
         raise UserError(f"teacher={job.settings.teacher} is not the run that taught this one.")
-    lists = [*job.word_lists, *["documents"] * bool(job.dataset.documents)]
-    lists += ["unlabelled"] * bool(job.dataset.unlabelled) + ["vectors"] * bool(job.vectors)
+    data = job.dataset
+    others = {"documents": data.documents, "unlabelled": data.unlabelled, "vectors": job.vectors}
+    lists = [*job.word_lists, *(name for name, given in others.items() if given)]
     is_same = digest_data(job.identity | {"pretrained": then, "teacher": teacher}) == record.hash
     if not is_same and lists:
         raise UserError(f"The {' or '.join(lists)} file has changed since this run.")

@@ -55,7 +55,7 @@ class Axis:
 
 @dataclass
 class Chart:
-    """`marks` names places on the x axis; without them it gets round whole numbers."""
+    """A line chart. `marks` names places on the x axis; without them it gets round numbers."""
 
     title: str
     x_title: str
@@ -73,7 +73,7 @@ class Chart:
 
     @property
     def x_ticks(self) -> list[tuple[float, str]]:
-        """Those whose names do not run into each other."""
+        """The ticks of the x axis whose names do not run into each other."""
         ticks, taken = [], -math.inf
         for value, name in sorted(self.marks.items()):
             if self.x(value) - 3.5 * len(name) > taken:

@@ -81,11 +81,11 @@ def _marked(
     """The text in marked pieces. It is cut at every edge, so that nested spans show too."""
     spans = [span for span in spans if span.start < end and span.end > start]
     edges = {edge for span in spans for edge in (span.start, span.end) if start < edge < end}
-    yield Piece("…" * (start > 0))
+    yield Piece("…" if start > 0 else "")
     for left, right in pairwise(sorted({start, end, *edges})):
         over = [span for span in spans if span.start < right and span.end > left]
-        mark = ("right" if all(span in gold for span in over) else "off") * bool(over)
+        mark = "" if not over else "right" if all(span in gold for span in over) else "off"
         yield Piece(
             text[left:right], mark, " ".join(s.label for s in over if min(s.end, end) == right)
         )
-    yield Piece("…" * (end < len(text)))
+    yield Piece("…" if end < len(text) else "")

@@ -110,7 +110,7 @@ def coverage_chart(groups: Sequence[Group], findings: Findings) -> Chart | None:
 
 
 def _chances(group: Group, findings: Findings) -> Chances:
-    """Of one run for each fold, without the rows that it had seen, unless those are all."""
+    """The probabilities of one run for each fold, on its unseen rows if it has any."""
     runs = (findings.runs[run] for run in group.hashes)
     each = [own[0].files.chances(own[0].split) for own in bundled(runs, lambda run: run.part)]
     chances = Chances.joined(each)

@@ -27,7 +27,7 @@ _MOST_MODELS, _MOST_CLASSES, _MOST_ROWS = 8, 100, 2000
 
 
 def html_report(findings: Findings, with_rows: bool = True) -> str:
-    """Without rows it holds no text from the data: labels, counts and line numbers only."""
+    """The report as one page. Without rows it holds only labels, counts and line numbers."""
     comparison, evidence = findings.comparison, findings.evidence
     tested = [group for group in comparison.models if not group.reason]
     groups = tested[:_MOST_MODELS]
@@ -79,7 +79,7 @@ def _template() -> Any:
 
 
 def _scale(groups: Sequence[Group]) -> charts.Axis | None:
-    """From scores as they are shown to a share of the width, in per cent."""
+    """The axis that maps scores, as they are shown, to a share of the width in per cent."""
     scores = [
         group.scale.factor * score
         for group in groups
@@ -103,7 +103,7 @@ def _classes(groups: Sequence[Group], evidence: Evidence) -> TextTable:
         f"{evidence.spec.unit}s",
         *(verdict.title(group.name) for group in groups),
     ]
-    largest = f", for the {len(rows)} largest classes" * (len(rows) < len(labels))
+    largest = f", for the {len(rows)} largest classes" if len(rows) < len(labels) else ""
     return table(
         f"F1 (precision/recall), over all of a model's runs{largest}", header, rows, "label"
     )

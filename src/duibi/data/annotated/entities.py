@@ -64,7 +64,7 @@ def read_entities(rows: Rows, records: Sequence[RawRow]) -> list[Example]:
 
 
 def in_characters(text: str, units: int) -> float:
-    """From UTF-16 units, which browsers count. Between the two of one character, it has a half."""
+    """An offset in UTF-16 units, as browsers count, in characters. Within one, it has a half."""
     place = float(units)
     for found in _ASTRAL.finditer(text):
         place -= min(max(place - found.start(), 0), 2) / 2
@@ -126,7 +126,8 @@ def _of_cell(rows: Rows, record: RawRow, value: Any, has_ends: bool) -> Marked:
 def _spelt(value: Any) -> Iterator[Sequence[Any]]:
     for label, names in value.items() if isinstance(value, dict) else ():
         for name in as_list(names) if not isinstance(names, dict) else ():  # slots
-            yield from [(None, None, label, name)] * (name not in (None, ""))
+            if name not in (None, ""):
+                yield None, None, label, name
         for name, places in names.items() if isinstance(names, dict) else ():  # CLUENER's
             yield from ((start, int(last) + 1, label, name) for start, last in places or ())
     for own in () if isinstance(value, dict) else value:
@@ -155,7 +156,7 @@ def _unmarked(marked: str) -> Marked:
 
 
 def _of_tags(rows: Rows, record: RawRow, tags: list[Any], has_ends: bool) -> Marked:
-    """The tags are of the listed tokens, of the words of the text, or of its characters."""
+    """The text and entities of a row that has a tag for each token, word or character."""
     text, found, is_open = record.exact(rows.found["text"][0]), list[Given](), False
     lists = [rows.pieces(record), *(rows.field(record, name) for name in TOKENS)]
     readings = (each for each in [*lists, text.split(), list(text)] if isinstance(each, list))
@@ -184,7 +185,7 @@ def _of_tags(rows: Rows, record: RawRow, tags: list[Any], has_ends: bool) -> Mar
 
 
 def _by_text(rows: Rows, line: int, text: str, each: Given, taken: set[Span]) -> list[Span]:
-    """At its first place outside the longer entities."""
+    """The span of an entity without offsets: its first place outside the longer entities."""
     places = re.finditer(re.escape(each.name.strip() or each.name), text)
     found = [Span.of(text, *place.span(), each.label) for place in places]
     free = [a for a in found if not any(a.start < b.end and b.start < a.end for b in taken)]

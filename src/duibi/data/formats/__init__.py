@@ -14,7 +14,7 @@ HUB = "hf:"
 
 
 def open_file(path: Path, expected: Expected) -> Table | InputFile:
-    """Text stays an InputFile. Errors finish the sentence "<file> ...", and may come later."""
+    """A table, or for plain text an InputFile. Errors, even later ones, finish "<file> ..."."""
     is_named = path.as_posix().startswith(HUB)
     if is_named or any((path / name).is_file() for name in ("dataset_dict.json", "state.json")):
         from duibi.data.formats.columnar import dataset_table

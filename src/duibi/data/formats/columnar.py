@@ -44,7 +44,7 @@ def parquet_table(source: InputFile, expected: Expected) -> Table:
 
 
 def dataset_table(name: str, is_named: bool, expected: Expected) -> Table:
-    """`name` is `load_dataset`'s, perhaps with `:CONFIG`; or else a folder from `save_to_disk`."""
+    """A Hugging Face dataset: `load_dataset`'s `NAME[:CONFIG]`, or a `save_to_disk` folder."""
     os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "false")
     try:
         import datasets
@@ -96,7 +96,7 @@ def _class_names(feature: Any) -> list[str]:
 
 
 def _named(value: Any, names: Sequence[str]) -> Any:
-    """-1 marks a row without a label."""
+    """The name of a class number, or a list of those. -1 marks a row without a label."""
     if isinstance(value, list):
         return [_named(each, names) for each in value]
     return names[value] if isinstance(value, int) and 0 <= value < len(names) else None

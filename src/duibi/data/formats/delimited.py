@@ -46,7 +46,7 @@ def find_layout(lines: Lines, delimiters: str) -> Layout:
 
 
 def single_column(lines: Iterable[str], quoted: bool) -> Iterator[RawRow]:
-    """`quoted` is for a file that might have had commas as delimiters, and so protects them."""
+    """Lines as records of one cell. With `quoted`, quotes that protect commas are removed."""
     if not quoted:
         yield from (_checked(RawRow(number, [line])) for number, line in enumerate(lines, 1))
         return
@@ -67,7 +67,7 @@ class Delimited:
         self.lines, self.delimiter, self.usual_width = lines, layout.delimiter, layout.width
 
     def records(self) -> Iterator[RawRow]:
-        """Empty lines are dropped."""
+        """The records, without the empty lines."""
         # A header may name columns that the rows leave out; R's leaves out that of the row numbers.
         top = list(islice(self._ragged(), MOST_TITLE_ROWS))
         width = max(self.usual_width, next((r.filled_width for r in top if r.filled_width > 1), 0))

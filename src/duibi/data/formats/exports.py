@@ -71,7 +71,7 @@ def _of_task(task: Row, annotations: Any) -> Iterator[Row]:
 
 
 def _of_chat(turns: list[Row]) -> Row:
-    """From OpenAI's layout or ShareGPT's, under Alpaca's names. Empty if no user speaks."""
+    """A chat in OpenAI's or ShareGPT's layout, under Alpaca's names. Empty if no user speaks."""
     pairs = ((t.get("role", t.get("from")), t.get("content", t.get("value"))) for t in turns)
     said = [(who, _joined(what)) for who, what in pairs]
     if not any(who in ("user", "human") for who, _ in said):

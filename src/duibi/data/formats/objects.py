@@ -79,9 +79,10 @@ def _values(text: IO[str], is_array: bool) -> Iterator[tuple[int, Any]]:
                 return
             # A line that is cut short shows only at the start of the next.
             later = buffer.count("\n", at, error.pos)
+            line += later if later > 1 else 0
             cause = "the file ends too soon" if at == len(buffer) else error.msg.removesuffix(" at")
             raise UserError(
-                f"has no valid JSON on line {line + later * (later > 1)} ({cause}). Mend that line."
+                f"has no valid JSON on line {line} ({cause}). Mend that line."
             ) from error
         except ValueError as error:  # Python reads no integer of thousands of digits
             raise UserError(f"has a number too long to read on line {line}. Quote it.") from error
@@ -128,7 +129,7 @@ def _are(items: Any, kind: type) -> bool:
 
 
 def object_table(rows: Rows, expected: Expected) -> Table:
-    """The rows are gone through twice, since any of them may bring a new column."""
+    """A table of JSON objects. They are read twice, since any may bring a new column."""
     seen, inner, lists = dict[Any, None](), set[Any](), set[Any]()
     for line, row, _ in _plain(rows, expected):
         seen |= dict.fromkeys(cells := _flat(row, expected.is_nested))

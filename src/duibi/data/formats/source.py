@@ -25,7 +25,7 @@ _LIKELY, _SURE = 0.07, 0.5
 
 
 def encoding_of(sample: bytes, given: str | None = None) -> str:
-    """`given` is for what the bytes cannot tell, so that one setting serves several files."""
+    """The encoding of a file's bytes. `given` is used only where the bytes cannot tell."""
     sample = sample.replace(b"\xa3\xe1", b"\xa1\xe1")  # Big5's €, which chardet does not know
     found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
     is_told = found["confidence"] > (_SURE if given else _LIKELY)
@@ -34,7 +34,7 @@ def encoding_of(sample: bytes, given: str | None = None) -> str:
 
 
 def codec_name(encoding: str) -> str:
-    """The superset that such files are really in."""
+    """The codec for an encoding's name: the superset that such files are really in."""
     name = codecs.lookup(encoding).name
     wider = {"gb": "gb18030", "big5": "cp950", "ascii": "utf-8", "utf-8": "utf-8"}
     return next((codec for start, codec in wider.items() if name.startswith(start)), name)
@@ -119,7 +119,7 @@ class InputFile:
         return ((number, line) for number, line in enumerate(self.lines(), 1) if line.strip())
 
     def lines(self) -> Iterator[str]:
-        """Without their ends, and without the empty ones that close the file."""
+        """The lines without their ends, and without the empty ones that close the file."""
         with self.text() as text:
             empty = 0
             pieces = iter(partial(text.readline, limits.LINE_CHARACTERS), "")

@@ -41,7 +41,7 @@ class RawRow(NamedTuple):
         return (self.values or self.cells)[index]
 
     def exact(self, index: int) -> str:
-        """With each of its characters, since offsets count them all."""
+        """A cell's text with each of its characters, since offsets count them all."""
         if isinstance(value := self.value(index), str) and value != self.cells[index]:
             return value.encode("utf-8", "replace").decode()
         return self.cells[index]

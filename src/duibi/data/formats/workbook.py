@@ -40,7 +40,7 @@ def workbook_table(source: InputFile, expected: Expected) -> Table:
 
 
 def _sheet(book: Any, expected: Expected) -> tuple[Any, list[Any]]:
-    """With its merged ranges."""
+    """The sheet to read, and its merged ranges."""
     tables = None
     if expected.sheet is None and len(book.sheet_names) > 1:
         heights = {
@@ -55,7 +55,7 @@ def _sheet(book: Any, expected: Expected) -> tuple[Any, list[Any]]:
     if len(book.sheet_names) > 1:
         others = [n for n in book.sheet_names if n.lower() in SHEETS_OF["dev"] + SHEETS_OF["test"]]
         hint = f". For {listed(others)}, give this file as data.dev or data.test too"
-        hint *= bool(others) and expected.split == "train"
+        hint = hint if others and expected.split == "train" else ""
         log.info("Reading the sheet %r; the workbook has %d%s", name, len(book.sheet_names), hint)
     try:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
@@ -83,7 +83,7 @@ def _records(sheet: Any, merges: list[Any], is_typed: bool) -> Iterator[RawRow]:
 
 
 def _as_shown(value: Any) -> Any:
-    """Excel has no integers, and shows 15 digits."""
+    """A cell's value as Excel shows it: with 15 digits, and a whole number without a point."""
     if isinstance(value, float):
         return int(value) if value.is_integer() else float(f"{value:.15g}")
     return value

@@ -1,4 +1,4 @@
-"""Whether a column gives the label away."""
+"""Label leakage: columns from which a row's label can be read off."""
 
 import re
 from collections import Counter, defaultdict
@@ -13,27 +13,29 @@ _NEARLY_ALL, _SAMPLE_ROWS = 0.95, 5000
 _MOST_RATINGS, _RATING = 11, re.compile(r"-?\d+(\.\d+)?\s*(星|分|stars?)?|.星|[★☆]+")
 
 
-def find_giveaways(roles: Roles, records: Sequence[RawRow]) -> tuple[list[str], list[str]]:
+def find_leaking_columns(roles: Roles, records: Sequence[RawRow]) -> tuple[list[str], list[str]]:
     """The columns that give the label away, and those of them that should be `data.group`."""
-    sheet, found, giving, grouping = roles.sheet, roles.found, [], []
+    sheet, found, leaking, grouping = roles.sheet, roles.found, [], []
     texts, every = [*found["text"], *found.get("text_pair", ())], range(len(records))
     labels = [record.cells[found["label"][0]] for record in records]
     for index in (i for i in range(sheet.width) if i not in found["label"]):
         name, rows = str(sheet.name(index)), evenly(every, _SAMPLE_ROWS)
         cells = [records[row].cells[index].strip() for row in rows]
-        giving += [name] * gives_away(cells, [labels[row] for row in rows], index in texts)
+        if leaks_label(cells, [labels[row] for row in rows], index in texts):
+            leaking.append(name)
         if index in texts or index in found.get("group", ()):
             continue
         # In a sample of a large file few ids recur, so take all the rows that have those ids.
         if len(values := set(cells)) > len(cells) / 3:
             rows = [row for row in every if records[row].cells[index].strip() in values]
             cells = [records[row].cells[index].strip() for row in rows]
-        grouping += [name] * groups_labels(name, cells, [labels[row] for row in rows])
-    return list(dict.fromkeys(giving + grouping)), grouping
+        if groups_labels(name, cells, [labels[row] for row in rows]):
+            grouping.append(name)
+    return list(dict.fromkeys(leaking + grouping)), grouping
 
 
-def gives_away(cells: Sequence[str], labels: Sequence[str], is_text: bool) -> bool:
-    """Either its value settles the label, as a label's code does, or it spells the label out."""
+def leaks_label(cells: Sequence[str], labels: Sequence[str], is_text: bool) -> bool:
+    """Whether a column's value settles the label, as a code does, or spells the label out."""
     sizes = Counter(labels)
     # A text may well recur with its label.
     if (not is_text or len(set(cells)) <= 2 * len(sizes)) and _settles(cells, labels):
@@ -65,5 +67,5 @@ def _settles(cells: Sequence[str], labels: Sequence[str]) -> bool:
 
 
 def _enough(labels: Sequence[str]) -> float:
-    """Rows to get right. What always answering the commonest label gets is no achievement."""
+    """How many rows a column must get right: nearly all that the commonest label would miss."""
     return len(labels) - (1 - _NEARLY_ALL) * (len(labels) - max(Counter(labels).values()))
