@@ -1,7 +1,7 @@
 """The commands that train a row's runs, and those that add the runs that a verdict lacks."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,27 +30,52 @@ class Repeats(NamedTuple):
         return cls(seeds, folds, _distinct(group.data_seeds))
 
 
-def command(facts: Facts, repeats: Repeats) -> str:
+def command(facts: Facts, repeats: Repeats) -> str | None:
+    """The command that trains these repeats of a run, or None if it has no stored overrides."""
+    if facts.overrides is None:
+        return None
     axes = {"data.fold": repeats.folds, "seed": repeats.seeds}
     axes = ({"data.seed": repeats.data_seeds} if len(repeats.data_seeds) > 1 else {}) | axes
-    overrides = [each for each in facts.overrides if each.partition("=")[0] not in axes]
+    overrides = [each for each in facts.overrides if each.partition("=")[0].lstrip("+") not in axes]
     overrides += [f"{key}={','.join(map(str, values))}" for key, values in axes.items() if values]
     if facts.is_from_frame:
         return f"duibi.multirun({', '.join(map(repr, overrides))}, data=frame)"
-    is_many = any(len(values) > 1 for values in axes.values())
-    return shlex.join(["duibi", "train", *["-m"] * is_many, *overrides])
+    flags = ["-m"] if any(len(values) > 1 for values in axes.values()) else []
+    return shlex.join(["duibi", "train", *flags, *overrides])
+
+
+def group_command(group: Group, runs: Mapping[str, ScoredRun], facts: Facts) -> str | None:
+    """The command that trains all the runs of a group, whose first run has these `facts`."""
+    own = [runs[each] for each in group.hashes]
+    if not _has_a_source_for_each_fold(own):
+        return command(facts, Repeats.of(group, own[0].folds))
+    singles = [
+        command(run.files.facts(), Repeats(_distinct([run.seed]), _distinct([run.fold]), []))
+        for run in own
+    ]
+    separator = "; " if facts.is_from_frame else " && "
+    return separator.join(filter(None, singles)) if all(singles) else None
+
+
+def _has_a_source_for_each_fold(runs: Sequence[ScoredRun]) -> bool:
+    """Whether the folds differ in their teacher or pre-training, so that no one command fits."""
+    sources = {(run.settings.get("teacher"), run.settings.get("model.pretrained")) for run in runs}
+    return runs[0].folds is not None and len(sources) > 1
 
 
 def next_steps(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> list[str]:
     if not comparison.is_fair:
         return []
-    return [*_more_runs(comparison, runs), *_on_the_newest_data(comparison, runs)]
+    steps = [*_more_runs(comparison, runs), *_on_the_newest_data(comparison, runs)]
+    return [step for step in steps if step]
 
 
-def _more_runs(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> Iterator[str]:
+def _more_runs(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> Iterator[str | None]:
     pairs, count = main_pairs(comparison), comparison.folds
     data_seeds = _distinct(seed for group in comparison.models for seed in group.data_seeds)
     for group in (group for group in comparison.models if group.command):
+        if _has_a_source_for_each_fold([runs[each] for each in group.hashes]):
+            continue
         own = [pair for pair in pairs if group.name in (pair.a_name, pair.b_name)]
         wanted = now = Repeats.of(group, count)
         if group.missing and count and now.folds:
@@ -69,7 +94,9 @@ def _more_runs(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> Iterato
             yield command(runs[group.hashes[0]].files.facts(), wanted)
 
 
-def _on_the_newest_data(comparison: Comparison, runs: Mapping[str, ScoredRun]) -> Iterator[str]:
+def _on_the_newest_data(
+    comparison: Comparison, runs: Mapping[str, ScoredRun]
+) -> Iterator[str | None]:
     """For each model that was trained on earlier versions alone."""
     current, done = comparison.models[0], {group.model for group in comparison.models}
     for group in (group for version in comparison.earlier for group in version.models):
@@ -77,8 +104,8 @@ def _on_the_newest_data(comparison: Comparison, runs: Mapping[str, ScoredRun]) -
             continue
         done.add(group.model)
         then, now = (runs[each.hashes[0]].files.facts() for each in (group, current))
-        overrides = [each for each in now.overrides if _is_of_the_data(each)]
-        overrides += [each for each in then.overrides if not _is_of_the_data(each)]
+        overrides = [each for each in now.overrides or () if _is_of_the_data(each)]
+        overrides += [each for each in then.overrides or () if not _is_of_the_data(each)]
         seeds = _at_least(comparison.folds or 0, [] if comparison.folds else _distinct(group.seeds))
         repeats = Repeats(seeds, [], _distinct(current.data_seeds))
         yield command(replace(now, overrides=overrides), repeats)

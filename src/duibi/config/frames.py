@@ -10,40 +10,69 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from duibi.config.keywords import keyword_overrides
 from duibi.config.overrides import quote_text
 from duibi.data import Columns, DataSettings, Example
 from duibi.data.formats.table import as_cell
 from duibi.data.inputs import open_sheet
 from duibi.data.reading import read_examples
-from duibi.data.settings import FRAME
+from duibi.data.settings import FRAME, SPLITS
 from duibi.errors import UserError, blaming
 from duibi.files import shared_scratch
 from duibi.wording import shorten
 
+_DATA_TAKES = (
+    "data takes a DataFrame, or a dict of train, dev and test ones; or a dataset's name, "
+    "a Path, or a dict of data's settings."
+)
+
 
 @contextmanager
-def as_overrides(overrides: Sequence[str], data: Any) -> Iterator[list[str]]:
-    """`data` is None, a DataFrame or Hugging Face Dataset, or a mapping from splits to those."""
+def as_overrides(
+    overrides: Sequence[str],
+    data: Any,
+    settings: Mapping[str, Any] | None = None,
+    sweeps: bool = False,
+) -> Iterator[list[str]]:
+    """The arguments of a Python call as overrides. Its DataFrames are files while this lasts."""
     if not all(isinstance(override, str) for override in overrides):
-        raise UserError('Overrides are strings, as in train("model=lstm", "seed=1", data=frame).')
-    if data is None:
-        yield list(overrides)
+        raise UserError(
+            'Overrides are strings or keywords, as in train("model=lstm", seed=1, data=frame).'
+        )
+    frames, of_data = _split_data(data)
+    overrides = [*overrides, *keyword_overrides({**of_data, **(settings or {})}, sweeps)]
+    if not frames:
+        yield overrides
         return
-    frames = data if isinstance(data, Mapping) else {"train": data}
-    frames = {"dev" if split == "validation" else split: rows for split, rows in frames.items()}
     with shared_scratch() as folder:
         given = ["data.keep_rows=true"]
         for split, frame in frames.items():
-            if split not in ("train", "dev", "test") or not _is_frame(frame):
-                raise UserError("data takes a DataFrame, or a dict of train, dev and test ones.")
+            if split not in SPLITS:
+                raise UserError(_DATA_TAKES)
             path = _write(frame, Path(folder, f"{FRAME}.jsonl" if split == "train" else split))
             given.append(f"data.{split}={quote_text(str(path))}")
         yield [*given, *overrides]
 
 
+def _split_data(data: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The `data` argument as its DataFrames or Hugging Face Datasets by split, and its settings."""
+    if data is None:
+        return {}, {}
+    if _is_frame(data) or isinstance(data, PathLike):
+        data = {"train": data}
+    if isinstance(data, Mapping):
+        named = {"dev" if key == "validation" else key: value for key, value in data.items()}
+        frames = {key: value for key, value in named.items() if _is_frame(value)}
+        return frames, {f"data.{key}": v for key, v in named.items() if key not in frames}
+    names = data if isinstance(data, list | tuple) else [data]
+    if not all(isinstance(name, str) for name in names):
+        raise UserError(_DATA_TAKES)
+    return {}, {"data": data}
+
+
 @contextmanager
 def as_input(texts: Any) -> Iterator[list[Example] | Path]:
-    """What to predict on. A missing value, None or NaN, is a blank text."""
+    """The texts to predict on, as examples or as a file. None or NaN is a blank text."""
     if isinstance(texts, PathLike):
         yield texts if isinstance(texts, Path) else Path(texts)
         return
@@ -56,7 +85,7 @@ def as_input(texts: Any) -> Iterator[list[Example] | Path]:
 
 
 def labelled_examples(given: Any, settings: DataSettings, like: Columns) -> list[Example]:
-    """Of a file, a DataFrame, or a mapping from each label to its texts."""
+    """The examples of a file, a DataFrame, or a mapping from each label to its texts."""
     if isinstance(given, Mapping):
         rows = ((label, [own] if isinstance(own, str) else own) for label, own in given.items())
         found = (
@@ -95,7 +124,7 @@ def _as_rows(texts: Any) -> list[Any]:
 
 
 def _as_list(value: Any) -> Any:
-    """Of a tuple, an array or a Series. NumPy's single values become Python's."""
+    """A tuple, an array or a Series as a list. NumPy's single values become Python's."""
     value = value.tolist() if hasattr(value, "tolist") else value
     return list(value) if isinstance(value, tuple) else value
 
@@ -117,7 +146,7 @@ def _as_example(given: Any) -> Example:
 
 
 def _as_text(cell: Any) -> str:
-    """pandas reads a text such as 666 as a number."""
+    """A cell as a text. It may be a number, since pandas reads a text such as 666 as one."""
     if isinstance(cell, str):
         return cell.encode("utf-8", "replace").decode()
     if _is_missing(cell):
@@ -153,7 +182,7 @@ def _write(rows: Any, path: Path) -> Path:
 
 
 def _records(frame: Any) -> list[dict[Any, Any]]:
-    """pandas' own JSON would round each number to ten decimals."""
+    """The rows as dicts. pandas' own JSON would round each number to ten decimals."""
     if not frame.columns.is_unique:
         name = frame.columns[frame.columns.duplicated()][0]
         raise UserError(f"The DataFrame has several columns named {name}. Rename or drop them.")

@@ -8,10 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from hydra._internal.callbacks import Callbacks
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.plugins import Plugins
-from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from duibi.config.compose import Composer, resolve
@@ -35,12 +32,12 @@ _CLOSING_SECONDS = 5
 
 
 class Cluster(Executor):
-    """Sends all the jobs that are waiting as one batch; on Slurm, as one array."""
+    """An executor that hands all waiting jobs to a Hydra launcher; on Slurm, as one array."""
 
     def __init__(self, worker: Worker, composer: Composer, config: DictConfig) -> None:
         super().__init__(worker)
         self.config = config
-        self.context = HydraContext(composer.hydra.config_loader, Callbacks(config))
+        self._launcher = composer.hydra.launchers(config)
         self._launched = 0
         self._batch: Iterator[tuple[Job, Result]] = iter(())
 
@@ -56,7 +53,7 @@ class Cluster(Executor):
 
         def send() -> None:
             try:
-                launcher = Plugins.instance().instantiate_launcher(self.context, task, self.config)
+                launcher = self._launcher(task)
                 for returned in launcher.launch([_for_task(job) for job in jobs], first):
                     returned.return_value  # noqa: B018 (raises what the job raised)
             except Exception as error:
@@ -85,13 +82,13 @@ class Cluster(Executor):
 
 
 def _for_task(job: Job) -> list[str]:
-    """The launcher adds Hydra's own overrides itself."""
+    """A job's overrides without Hydra's own, which the launcher adds itself."""
     return [override for override in job.overrides if not is_for_hydra(override)]
 
 
 @dataclass(frozen=True)
 class RemoteTask:
-    """Runs wherever the launcher sends it. Hydra gets the dev score, and `folder` the result."""
+    """Hydra's task function. It returns the dev score, and writes the result to `folder`."""
 
     folder: Path
     machine: str
@@ -133,5 +130,5 @@ def remote_task(audits: bool = False) -> Iterator[RemoteTask]:
 
 @lru_cache(maxsize=1)
 def _tools(task: RemoteTask) -> tuple[Planner, Executor, Auditor]:
-    """One process reads and tokenises once for all the jobs that it gets from one launch."""
+    """A process's planner, executor and auditor, kept so that it reads and tokenises once."""
     return Planner(task.machine), Executor(Worker(Software(), Progress())), Auditor()

@@ -24,7 +24,7 @@ _HASH = re.compile(r"[0-9a-f]{1,64}")
 
 
 class Planner:
-    """Reads each file and digests each checkpoint once. It lives for one launch, never longer."""
+    """Makes jobs of settings. It caches datasets and checkpoints, so it lives for one launch."""
 
     def __init__(self, machine: str | None = None) -> None:
         """`machine` is the one that the launch began on, if that is not this one."""
@@ -91,22 +91,31 @@ class Planner:
 
 
 def _check_against(settings: Settings, dataset: Dataset) -> None:
-    """Checks the settings that name a metric or a label."""
-    labels, spec = dataset.labels, dataset.spec
-    scorer = spec.scorer([tuple(labels)] if dataset.is_multi_label else labels)
-    off = [name for name, key in spec.optional_metrics.items() if not settings.task.get(key)]
-    known = [name for name in scorer.names if name not in off]
-    if taken := sorted(settings.own_metrics.keys() & scorer.names):
-        raise UserError(f"duibi has a metric {taken[0]} already. Rename task.metrics.{taken[0]}.")
-    known += settings.own_metrics
-    if settings.metric not in known:
-        raise UserError(f"There is no metric={settings.metric}. {suggest(settings.metric, known)}")
+    """Checks the settings that name a score or a label against the dataset."""
+    labels = dataset.labels
+    scorer = dataset.spec.scorer([tuple(labels)] if dataset.is_multi_label else labels)
+    _require_metric(settings, scorer.names)
     if settings.model.is_prompt and (method := settings.model.method):
         label_words(method.get("words"), labels, are_all=True)
     if labels and str(settings.loss.get("_target_")).startswith("duibi."):
-        named_weights(
-            settings.loss.get("weights"), labels if spec.has_classes else [*labels, OUTSIDE]
-        )
+        weighed = labels if dataset.spec.has_classes else [*labels, OUTSIDE]
+        named_weights(settings.loss.get("weights"), weighed)
+
+
+def check_metric(settings: Settings) -> None:
+    """Refuses a metric that no data of this task could have, without reading any."""
+    label = settings.metric.partition("/")[2] or "LABEL"
+    scorers = (settings.data.spec.scorer(each) for each in ([label], [(label,)]))
+    _require_metric(settings, list(dict.fromkeys(n for each in scorers for n in each.names)))
+
+
+def _require_metric(settings: Settings, names: Sequence[str]) -> None:
+    own, needs = settings.own_metrics, settings.data.spec.optional_metrics
+    if taken := sorted(own.keys() & names):
+        raise UserError(f"duibi has a metric {taken[0]} already. Rename task.metrics.{taken[0]}.")
+    known = [n for n in [*names, *own] if n not in needs or settings.task.get(needs[n])]
+    if settings.metric not in known:
+        raise UserError(f"There is no metric={settings.metric}. {suggest(settings.metric, known)}")
 
 
 def is_run(pretrained: str) -> bool:
