@@ -53,6 +53,13 @@ def test_a_neural_model_picks_its_epoch_by_the_tasks_own_metric(stars, small):
     assert result.dev_score == result.metrics["dev/kappa"] > 0.5
 
 
+@pytest.mark.onnx
+def test_it_exports_to_onnx(stars, cli):
+    exported = cli("export", duibi.train(*OWN).hash, "out", "--trust", "--onnx", "--json").json
+    assert [check["score"] > 0.9 for check in exported["checks"]] == [True, True]
+    assert duibi.predict("out", [f"{FILLER[:9]}完美"], trust=True)[0].value == 5
+
+
 def test_a_built_in_task_takes_a_metric_too(stars, cli):
     Path("mine.py").write_text(
         "def right(gold, predicted):\n"

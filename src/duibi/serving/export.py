@@ -15,6 +15,7 @@ from duibi.analysis.calibration import Chances
 from duibi.analysis.saved import Prediction
 from duibi.checksums import CHECKSUMS, read_checksums, write_checksums
 from duibi.config import instantiate
+from duibi.config.user_code import fresh_imports, project_on_path
 from duibi.data import Example, in_chunks, labels_of, spec_of, tasks_that
 from duibi.destinations import FolderDestination
 from duibi.errors import UserError
@@ -127,7 +128,8 @@ def _add_onnx(
     original: Predictor, examples: list[Example], folder: Path, int8: bool
 ) -> list[Check]:
     model, settings, file = original.torch_model, original.settings, folder / ONNX
-    outline = instantiate.outline(settings, None, original.saved.word_lists)
+    with project_on_path(), fresh_imports(settings):  # loading `original` asked for --trust
+        outline = instantiate.outline(settings, None, original.saved.word_lists)
     weights = next(folder / name for name in (WEIGHTS, STOCK_WEIGHTS) if (folder / name).exists())
     bench, threads = _Bench(examples, settings.metric), model.hardware.threads
     with model.session():
