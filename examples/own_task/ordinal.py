@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad, softplus
 
 from duibi import UserError
 from duibi.data import Example, annotations_of
@@ -32,10 +33,11 @@ class CumulativeLink(Head):
     def forward(self, encoder: Encoder, batch: Any) -> Tensor:
         """The log probability of each level, which cross-entropy takes as it takes logits."""
         score = (encoder.pool(batch) @ self.weight).to(self.bias.dtype) + self.bias  # (rows, 1)
-        thresholds = nn.functional.softplus(self.gaps).cumsum(0)
-        at_most = torch.sigmoid(thresholds - thresholds.mean() - score)  # (rows, levels - 1)
-        chances = at_most.diff(prepend=torch.zeros_like(score), append=torch.ones_like(score))
-        return chances.clamp(min=1e-12).log()
+        thresholds = softplus(self.gaps).cumsum(0)
+        room = thresholds - thresholds.mean() - score  # (rows, levels - 1)
+        # A level's chance is the difference of two sigmoids. As a product it keeps its precision.
+        below, above, width = -softplus(-room), -softplus(room), -softplus(-self.gaps[1:])
+        return pad(below, (0, 1)) + pad(above, (1, 0)) + pad(width, (1, 1))
 
 
 class Ordinal(Task):

@@ -4,9 +4,11 @@ import random
 import runpy
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from samples import FILLER
 from sklearn.metrics import cohen_kappa_score
 
@@ -88,6 +90,14 @@ def test_a_built_in_task_takes_a_metric_too(stars, cli):
 def test_a_mistake_in_its_metrics_is_explained(stars, override, message):
     with pytest.raises(duibi.UserError, match=message):
         duibi.train(*OWN, override)
+
+
+@pytest.mark.parametrize("levels", [2, 5])
+def test_its_head_gives_probabilities(levels):
+    head = runpy.run_path(str(EXAMPLE / "ordinal.py"))["CumulativeLink"](3, levels, None)
+    torch.nn.init.normal_(head.gaps)
+    logs = head(SimpleNamespace(pool=lambda batch: batch), 100 * torch.randn(8, 3))
+    assert logs.exp().sum(dim=1).tolist() == pytest.approx([1] * 8, abs=1e-5)
 
 
 def test_its_kappa_has_the_mean_and_the_spread_of_scikit_learns():
