@@ -22,11 +22,17 @@ class Finding(NamedTuple):
 
 
 def findings(audit: Audit) -> list[Finding]:
-    return [*_classes(audit), *_lengths(audit), *_repeats(audit), *_leaks(audit), *giveaways(audit)]
+    return [
+        *_classes(audit),
+        *_lengths(audit),
+        *_repeats(audit),
+        *_leaks(audit),
+        *label_leakage(audit),
+    ]
 
 
-def giveaways(audit: Audit) -> Iterator[Finding]:
-    """A warning for a column that the models read or that groups the rows; else a note."""
+def label_leakage(audit: Audit) -> Iterator[Finding]:
+    """The columns that give the label away. One that is read, or groups the rows, is a warning."""
     for name in audit.giveaways:
         if name in audit.group_columns:
             yield Finding(
@@ -82,7 +88,7 @@ def audit_tables(audit: Audit) -> list[TextTable]:
         table(
             "The training values",
             list(values),
-            [[f"{x:.6g}" for x in values.values()]] * bool(values),
+            [[f"{x:.6g}" for x in values.values()]] if values else [],
         ),
         table("Leaks", ["split", "kind", "rows", where], leaks, "split", "kind", where),
         _suspects(audit.suspects or ()),
@@ -112,12 +118,12 @@ def _classes(audit: Audit) -> Iterator[Finding]:
     if not train:
         return
     most, fewest = max(train, key=train.__getitem__), min(reversed(train), key=train.__getitem__)
-    unit = "span" if audit.annotations else "row"
-    total = sum(train.values()) if audit.annotations else audit.rows["train"]
+    unit, has_classes = audit.spec.unit, audit.spec.has_classes
+    total = audit.rows["train"] if has_classes else sum(train.values())
     yield Finding(
         f"The largest class, {most!r}, has {train[most] / total:.0%} of the training "
         f"{unit}s; the smallest, {fewest!r}, has {counted(train[fewest], unit)}.",
-        is_warning=train[most] >= _SKEWED * train[fewest] and not audit.annotations,
+        is_warning=train[most] >= _SKEWED * train[fewest] and has_classes,
     )
     if blanks := [label for label in train if label.lower() in _NULL_WORDS]:
         hint = f"If it means that a row has none, give \"data.no_label=['{blanks[0]}']\"."
@@ -155,8 +161,9 @@ def _repeats(audit: Audit) -> Iterator[Finding]:
         if found.count:
             stand = counted(found.count, f"{split} text stands", f"{split} texts stand")
             many = split == "train" and found.count > audit.rows[split] / 20
-            many = many and not audit.annotations
-            hint = " If a text may have several, give data.multi_label=true." * many
+            hint = ""
+            if many and audit.spec.has_classes:
+                hint = " If a text may have several, give data.multi_label=true."
             lines = _cases(found, " and ", "; ")
             yield Finding(f"{stand} under two labels (lines {lines}).{hint}", is_warning=True)
 
@@ -169,14 +176,14 @@ def _leaks(audit: Audit) -> Iterator[Finding]:
             lines = sorted(line or 0 for line, _ in [*leaks.exact.lines, *leaks.reformatted.lines])
             yield Finding(
                 f"{count:,} of the {audit.rows[split]:,} {split} texts are also in train "
-                f"(line{'s' * (count > 1)} {listed(lines)}), {leaks.exact.count:,} of them "
-                f"unchanged.",
+                f"({'lines' if count > 1 else 'line'} {listed(lines)}), "
+                f"{leaks.exact.count:,} of them unchanged.",
                 is_warning=True,
             )
         if near := leaks.near.count:
             are = counted(near, f"{split} text is", f"{split} texts are")
             yield Finding(
-                f"{are} nearly the same as one in train (line{'s' * (near > 1)} "
+                f"{are} nearly the same as one in train ({'lines' if near > 1 else 'line'} "
                 f"{_cases(leaks.near, ' like ')}).",
                 is_warning=near > audit.rows[split] / 20,
             )

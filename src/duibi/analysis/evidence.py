@@ -12,10 +12,10 @@ from scipy import sparse
 
 from duibi.analysis.bootstrap import Sample, Seeds, resample
 from duibi.analysis.comparison import Group
-from duibi.analysis.saved import Row, ScoredRun
-from duibi.data import repeat_key
+from duibi.analysis.saved import Prediction, ScoredRun
+from duibi.data import SPECS, spec_of
 from duibi.errors import UserError
-from duibi.metrics import scorer_of
+from duibi.metrics import Scorer, StoredScorer
 
 _SOME_RECALL = 0.03  # over the classes, beyond a constant answer's
 
@@ -25,10 +25,11 @@ class Answers(NamedTuple):
 
     rows: np.ndarray
     predicted: list[Any]
+    scored: list[Any]  # what the scorer is given: the same, or a user's metric's stored numbers
 
 
 class Evidence:
-    """`rows` holds the test rows of every fold and split of `runs`, one after another.
+    """Runs' predictions, lined up with `rows`: the test rows of every fold and split in turn.
 
     `earlier` runs are of other versions of the data. They answer for the texts that they too were
     tested on and had not seen, and are scored by the labels of `runs`.
@@ -38,7 +39,7 @@ class Evidence:
         self, runs: Iterable[ScoredRun], metric: str, split: str, earlier: Iterable[ScoredRun] = ()
     ) -> None:
         self.metric, self.split = metric, split
-        self.rows: list[Row] = []
+        self.rows: list[Prediction] = []
         self.answers: dict[str, Answers] = {}  # by hash, as are the next two
         self.relabelled: dict[str, np.ndarray] = {}  # the rows that had another label then
         self.lost: dict[str, str] = {}  # why
@@ -48,15 +49,15 @@ class Evidence:
         self.every = np.arange(len(self.rows))
         self.unseen = self.every[:0] if self.is_dev else np.setdiff1d(self.every, list(seen))
         self.gold: list[Any] = [row.gold for row in self.rows]
-        self.annotations = self.rows[0].annotations if self.rows else None
+        self.spec = spec_of(self.rows[0]) if self.rows else SPECS[None]
+        self.is_stored = bool(self.rows) and metric in (self.rows[0].scores or ())
+        self.by_class = self.spec.has_classes and not self.is_stored  # whether its counts are
         for run in earlier:
             self._add_earlier(run)
-        labels = chain(self.gold, *(each.predicted for each in self.answers.values()))
-        if self.annotations == "spans":
-            labels = chain(span.label for spans in labels for span in spans)
-        self.scorer = scorer_of(
-            self.annotations, chain(labels, filter(None, [metric.partition("/")[2]]))
-        )
+        annotations = chain(self.gold, *(each.predicted for each in self.answers.values()))
+        named = filter(None, [metric.partition("/")[2]])
+        labels = chain(self.spec.labels_in(annotations), named)
+        self.scorer: Scorer = StoredScorer(metric) if self.is_stored else self.spec.scorer(labels)
         if self.rows and metric not in self.scorer.names:
             raise UserError(
                 f"Models cannot be compared by {metric}. Give --metric {self.scorer.names[0]}."
@@ -71,7 +72,7 @@ class Evidence:
 
     @property
     def is_fair(self) -> bool:
-        """Not where the rows were learnt, or chose the epochs and the settings."""
+        """Whether some rows were neither trained on nor used to choose epochs and settings."""
         return self.split == "test" and len(self.unseen) > 0
 
     @cached_property
@@ -91,7 +92,7 @@ class Evidence:
         return rows
 
     def predicted(self, group: Group) -> list[Any]:
-        """By its first seed, for each row; None where it lacks the fold."""
+        """Its first seed's prediction for each row; None where it lacks the fold."""
         answers = [*self._all_answers(group), None]
         return [answers[place] for place in self._places_of(group)[0]]
 
@@ -109,19 +110,19 @@ class Evidence:
         return [self._units[row] for row in rows]
 
     def totals(self, group: Group, rows: np.ndarray) -> np.ndarray:
-        """(seeds, columns)."""
+        """The scorer's counts summed over the rows, as (seeds, columns)."""
         return np.stack([counts.sum(axis=0) for counts in self._counts_by_seed(group, rows)])
 
     def run_scores(self, group: Group) -> list[float]:
-        """Each run's, on its own judged rows."""
+        """Each run's score on its own judged rows."""
         return [float(self.scorer.score(self.metric, self._run_totals(h))) for h in group.hashes]
 
     def collapsed(self, group: Group) -> list[str]:
         """The runs that are right no more often than a constant answer, nor in rare classes."""
-        return [] if self.annotations else list(filter(self._is_idle, group.hashes))
+        return list(filter(self._is_idle, group.hashes)) if self.by_class else []
 
     def _add_runs(self, runs: Iterable[ScoredRun]) -> set[int]:
-        """Returns the rows that some run has seen."""
+        """Adds the runs' rows and answers, and returns the rows that some run has seen."""
         self.parts: list[tuple[str, int | None]] = []  # each row's split and fold
         numbers: dict[Hashable, range] = {}
         seen: set[int] = set()
@@ -135,22 +136,30 @@ class Evidence:
                 with suppress(UserError):
                     self.is_dev |= (digests := run.files.digests())["dev"] == digests["test"]
             found = self._matched(rows, numbers[run.part])
-            self.answers[run.hash] = _answers(found)
+            self.answers[run.hash] = self._answers(found)
             seen.update(number for number, row in found.items() if row.in_train)
         return seen
 
     def _add_earlier(self, run: ScoredRun) -> None:
         rows = self._read(run)
-        is_alike = rows and rows[0].annotations == self.annotations
+        is_alike = rows and spec_of(rows[0]) is self.spec
         found = self._matched(rows, range(len(self.rows))) if is_alike else {}
         found = {number: row for number, row in found.items() if not row.in_train}
-        if not self.annotations and {row.gold for row in rows}.isdisjoint(self.gold):
+        if self.spec.has_classes and {row.gold for row in rows}.isdisjoint(self.gold):
             found = {}  # other classes altogether
-        self.answers[run.hash] = _answers(found)
+        if self.is_stored:  # its numbers cannot be worked out again for a new label
+            found = {number: row for number, row in found.items() if row.gold == self.gold[number]}
+        self.answers[run.hash] = self._answers(found)
         changed = [number for number, row in found.items() if row.gold != self.gold[number]]
         self.relabelled[run.hash] = np.array(changed, int)
 
-    def _read(self, run: ScoredRun) -> list[Row]:
+    def _answers(self, found: dict[int, Prediction]) -> Answers:
+        scored = predicted = [row.annotation for row in found.values()]
+        if stored := [row.scores for row in found.values() if row.scores]:
+            scored = [own.get(self.metric, x) for own, x in zip(stored, predicted, strict=True)]
+        return Answers(np.fromiter(found, int), predicted, scored)
+
+    def _read(self, run: ScoredRun) -> list[Prediction]:
         try:
             rows = run.files.predictions(self.split)
             if len(rows) != run.metrics.get(f"rows/{self.split}"):
@@ -160,7 +169,7 @@ class Evidence:
             return []
         return rows
 
-    def _matched(self, rows: list[Row], numbers: range) -> dict[int, Row]:
+    def _matched(self, rows: list[Prediction], numbers: range) -> dict[int, Prediction]:
         """For each of these numbers, the one of `rows` that has its text."""
         wanted = [self.rows[number].inputs for number in numbers]
         if wanted == (given := [row.inputs for row in rows]):
@@ -176,7 +185,7 @@ class Evidence:
         if (key := tuple(group.hashes)) not in self._places:
             stacked = np.full((len(key), len(self.rows)), -1, np.int32)
             depth, start = np.zeros(len(self.rows), int), 0
-            for rows, _ in (self.answers[run] for run in key):
+            for rows in (self.answers[run].rows for run in key):
                 stacked[depth[rows], rows] = np.arange(start, start := start + len(rows))
                 depth[rows] += 1
             turns = np.arange(depth.max(initial=1))[:, None] % np.maximum(depth, 1)
@@ -197,12 +206,12 @@ class Evidence:
 
     def _counts_of(self, run: str) -> sparse.csr_array:
         if run not in self._counts:
-            rows, predicted = self.answers[run]
-            self._counts[run] = self.scorer.counts([self.gold[row] for row in rows], predicted)
+            rows, _, scored = self.answers[run]
+            self._counts[run] = self.scorer.counts([self.gold[row] for row in rows], scored)
         return self._counts[run]
 
     def _run_totals(self, run: str) -> np.ndarray:
-        rows, predicted = self.answers[run]
+        rows, predicted, _ = self.answers[run]
         kept = np.flatnonzero(self._is_judged[rows])
         if self.scorer.is_relative and len(kept):
             gold = [self.gold[row] for row in rows[kept]]
@@ -233,9 +242,5 @@ class Evidence:
 
     @cached_property
     def _units(self) -> list[str]:
-        """Copies of one text are no more evidence than one, so they count as a group too."""
-        return [row.group or repeat_key(*row.inputs) for row in self.rows]
-
-
-def _answers(found: dict[int, Row]) -> Answers:
-    return Answers(np.fromiter(found, int), [row.predicted for row in found.values()])
+        """Each row's unit of resampling: its group, or else all the copies of its text."""
+        return [row.group or row.key for row in self.rows]

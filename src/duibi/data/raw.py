@@ -17,7 +17,7 @@ from duibi.data.formats.objects import is_json
 from duibi.data.formats.source import InputFile
 from duibi.data.formats.text import text_table
 from duibi.data.inputs import Rows
-from duibi.data.names import is_usual_name
+from duibi.data.layouts import CLASSES
 from duibi.data.sheet import Sheet
 from duibi.errors import UserError, blaming
 
@@ -47,7 +47,7 @@ class RawFile:
                     yield Example(text, line=record.line)
 
     def has_labels(self) -> bool:
-        """In doubt it asks, since rows that are taken for raw text are all trained on."""
+        """Whether the file has labels. In doubt it raises, since raw text is all trained on."""
         with blaming(self.origin):
             if isinstance(opened := self._open(), InputFile):
                 return _are_labelled(list(islice(filter(str.strip, opened.lines()), _LOOKED_AT)))
@@ -56,7 +56,7 @@ class RawFile:
                 return False
             for index, cells in filled.items():
                 if (
-                    is_usual_name("label", str(opened.name(index)))
+                    CLASSES.is_usual_name("label", str(opened.name(index)))
                     or len(set(cells)) <= len(cells) / 2
                 ):
                     return True
@@ -116,7 +116,7 @@ def _are_labelled(lines: Sequence[str]) -> bool:
 
 
 class Documents(Sequence[Example]):
-    """Those of `source` that `kept` marks. Reaching one means reading all before it."""
+    """The documents of `source` that `kept` marks. Reaching one means reading all before it."""
 
     def __init__(self, source: Iterable[Example], kept: np.ndarray) -> None:
         self.source, self.kept = source, kept

@@ -45,7 +45,7 @@ def write_run(
     fitted.model.task.export(network.encoder, network.head, folder / ENCODER)
     size = sum((folder / MODEL / name).stat().st_size for name in (WEIGHTS, STATE))
     teacher, trained_on = job.teacher, job.dataset.trained_on
-    if earlier := job.parent if job.dataset.annotations == "raw" else teacher:
+    if earlier := job.parent if job.dataset.spec.leaves_encoder else teacher:
         trained_on = np.union1d(trained_on, earlier.trained_on)
     np.save(folder / TRAINED_ON, trained_on)
     saved.write(folder / MODEL)
@@ -147,7 +147,7 @@ def _metrics(job: Job, fitted: Fitted) -> dict[str, float]:
     return {
         f"{split}/{name}": score
         for split, (gold, predicted) in scored.items()
-        for name, score in fitted.model.task.score(gold, predicted).items()
+        for name, score in fitted.model.task.all_scores(gold, predicted).items()
     }
 
 
@@ -155,7 +155,9 @@ def _write_rows(folder: Path, job: Job, fitted: Fitted) -> None:
     dataset = job.dataset
     for split, predictions in fitted.predictions.items():
         groups = dataset.test_groups if split == "test" else [row.group for row in predictions]
-        rows = zip(dataset.splits[split], predictions, groups, dataset.leaked[split], strict=True)
+        golds, task = dataset.splits[split], fitted.model.task
+        own = task.row_scores(golds, predictions) if split in dataset.labelled else {}
+        rows = enumerate(zip(golds, predictions, groups, dataset.leaked[split], strict=True))
         write_lines(
             folder / predictions_file(split),
             (
@@ -164,8 +166,9 @@ def _write_rows(folder: Path, job: Job, fitted: Fitted) -> None:
                     "gold": gold.annotation,
                     "in_train": seen,
                     **replace(predicted, group=group).content(),
+                    **({"scores": {name: own[name][row] for name in own}} if own else {}),
                 }
-                for gold, predicted, group, seen in rows
+                for row, (gold, predicted, group, seen) in rows
             ),
         )
     for split in job.settings.data.files if job.settings.data.keep_rows else ():

@@ -11,6 +11,8 @@ from duibi.metrics.scorer import MeansScorer
 
 type Answers = Sequence[str]
 
+RETRIEVAL_RECALL = "retrieval_recall"  # no model's doing, so it is reported and not compared
+
 _IGNORED = str.maketrans("", "", "-:_*^/\\~`+=，。：？！“”；’《》·、「」（）－～『』")
 _CHINESE = re.compile("([\u4e00-\u9fa5])")
 
@@ -45,7 +47,7 @@ def exact_match(gold: str, predicted: str) -> float:
 
 
 def overlap_f1(gold: str, predicted: str) -> float:
-    """Of the longest run of tokens that the two share."""
+    """The F1 of the longest run of tokens that the two answers share."""
     wanted, given = _tokens(gold), _tokens(predicted)
     shared = SequenceMatcher(None, wanted, given, autojunk=False).find_longest_match().size
     return 2 * shared / (len(wanted) + len(given)) if shared else 0.0

@@ -13,7 +13,6 @@ from duibi.data.labelled import Cache, wants_folds
 from duibi.digests import digest_data
 from duibi.errors import UserError, suggest
 from duibi.losses import OUTSIDE, named_weights
-from duibi.metrics import scorer_of
 from duibi.planning.lineage import find_parent, find_teacher
 from duibi.planning.word_lists import read_word_lists
 from duibi.schema.job import Job
@@ -59,6 +58,7 @@ class Planner:
             teacher = self._once(find_teacher, (name, key), name, dataset, data)
         if teacher and settings.prune:
             settings = teacher.as_start(settings)
+            _check_against(settings, dataset)  # it now has its teacher's task
         elif name := settings.model.pretrained:
             parent = self._once(find_parent, (name, key), name, dataset) if is_run(name) else None
             source = str(parent.folder) if parent else name
@@ -93,25 +93,27 @@ class Planner:
 def _check_against(settings: Settings, dataset: Dataset) -> None:
     """Checks the settings that name a score or a label against the dataset."""
     labels = dataset.labels
-    scorer = scorer_of(dataset.annotations, [tuple(labels)] if dataset.is_multi_label else labels)
+    scorer = dataset.spec.scorer([tuple(labels)] if dataset.is_multi_label else labels)
     _require_metric(settings, scorer.names)
     if settings.model.is_prompt and (method := settings.model.method):
         label_words(method.get("words"), labels, are_all=True)
     if labels and str(settings.loss.get("_target_")).startswith("duibi."):
-        weighed = [*labels, OUTSIDE] if dataset.annotations else labels
+        weighed = labels if dataset.spec.has_classes else [*labels, OUTSIDE]
         named_weights(settings.loss.get("weights"), weighed)
 
 
 def check_metric(settings: Settings) -> None:
     """Refuses a metric that no data of this task could have, without reading any."""
     label = settings.metric.partition("/")[2] or "LABEL"
-    scorers = (scorer_of(settings.data.annotations, each) for each in ([label], [(label,)]))
+    scorers = (settings.data.spec.scorer(each) for each in ([label], [(label,)]))
     _require_metric(settings, list(dict.fromkeys(n for each in scorers for n in each.names)))
 
 
 def _require_metric(settings: Settings, names: Sequence[str]) -> None:
-    unused = {"pair_accuracy": "pairs", "detection_accuracy": "generator"}
-    known = [n for n in names if n not in unused or settings.task.get(unused[n])]
+    own, needs = settings.own_metrics, settings.data.spec.optional_metrics
+    if taken := sorted(own.keys() & names):
+        raise UserError(f"duibi has a metric {taken[0]} already. Rename task.metrics.{taken[0]}.")
+    known = [n for n in [*names, *own] if n not in needs or settings.task.get(needs[n])]
     if settings.metric not in known:
         raise UserError(f"There is no metric={settings.metric}. {suggest(settings.metric, known)}")
 

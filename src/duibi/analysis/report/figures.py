@@ -99,7 +99,7 @@ def learning_charts(groups: Sequence[Group], findings: Findings) -> Iterator[Cha
 def coverage_chart(groups: Sequence[Group], findings: Findings) -> Chart | None:
     """For each model's first seed: its accuracy on the rows that it is surest of."""
     evidence, series = findings.evidence, []
-    for colour, group in enumerate(groups if evidence.annotations in (None, "options") else ()):
+    for colour, group in enumerate(groups if evidence.spec.has_probabilities else ()):
         with suppress(UserError):
             _, covered, accuracies = _chances(group, findings).curve()
             kept = np.unique(covered.searchsorted(np.linspace(0.1, 1, 46)))
@@ -110,7 +110,7 @@ def coverage_chart(groups: Sequence[Group], findings: Findings) -> Chart | None:
 
 
 def _chances(group: Group, findings: Findings) -> Chances:
-    """Of one run for each fold, without the rows that it had seen, unless those are all."""
+    """The probabilities of one run for each fold, on its unseen rows if it has any."""
     runs = (findings.runs[run] for run in group.hashes)
     each = [own[0].files.chances(own[0].split) for own in bundled(runs, lambda run: run.part)]
     chances = Chances.joined(each)
