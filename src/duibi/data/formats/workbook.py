@@ -50,7 +50,8 @@ def _sheet(book: Any, expected: Expected) -> tuple[Any, list[Any]]:
             and about.typ == calamine.SheetTypeEnum.WorkSheet
         }
         tables = [name for name, height in heights.items() if height > _MOST_ROWS_OF_NOTES]
-        tables = tables * expected.needs_labels or [name for name in heights if heights[name]]
+        if not (tables and expected.needs_labels):
+            tables = [name for name in heights if heights[name]]
     name = expected.pick_sheet(book.sheet_names, tables)
     if len(book.sheet_names) > 1:
         others = [n for n in book.sheet_names if n.lower() in SHEETS_OF["dev"] + SHEETS_OF["test"]]
