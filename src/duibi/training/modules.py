@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat
+from pytorch_lightning.utilities.model_helpers import is_overridden
 from torch import Tensor
 
 from duibi.errors import UserError
@@ -77,6 +78,7 @@ class GradientModule(BaseModule):
         if self.hardware.compile:
             self.network.encoder.compile_layers()
         self._is_open = not all(map(_is_harmless, getattr(self.trainer, "callbacks", ())))
+        self._clips_itself = is_overridden("configure_gradient_clipping", self)
         self._allocate()
         self._schedule(self.global_step + 1)
 
@@ -121,7 +123,9 @@ class GradientModule(BaseModule):
         for callback in getattr(trainer, "callbacks", ()):
             callback.on_before_optimizer_step(trainer, self, optimizer)
         self.on_before_optimizer_step(optimizer)
-        self.configure_gradient_clipping(optimizer, trainer.gradient_clip_val)
+        if trainer.gradient_clip_val or self._clips_itself:
+            algorithm = trainer.gradient_clip_algorithm
+            self.configure_gradient_clipping(optimizer, trainer.gradient_clip_val, algorithm)
         rates = [group["lr"] for group in optimizer.param_groups]
         self.rate = float(max(rates))
         # A graph would freeze plain numbers.
