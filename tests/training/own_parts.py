@@ -44,6 +44,41 @@ class Penalised(BertModule):
         return super().training_step(step)["loss"] + self.network.head.bias.sub(3).square().sum()
 
 
+class Scaled(LstmModule):
+    def training_step(self, step):
+        return super().training_step(step)["loss"] * 0
+
+
+class Unchanged(BertModule):
+    def training_step(self, step):
+        return super().training_step(step)
+
+
+class OwnStep(LstmModule):
+    def optimizer_step(self, epoch, index, optimizer, closure):
+        optimizer.step(closure=closure)
+
+
+class Lbfgs(LstmModule):
+    def configure_optimizers(self):
+        return torch.optim.LBFGS(self.parameters())
+
+
+class Timed(LstmModule):
+    def configure_callbacks(self):
+        return pl.callbacks.Timer("00:01:00:00")
+
+
+class Tested(LstmModule):
+    def test_step(self, batch):
+        right = super().test_step(batch).argmax(1) == batch.targets
+        self.log("own/right", right.float().mean(), batch_size=len(right))
+
+
+class Stopping(pl.callbacks.EarlyStopping):
+    pass
+
+
 class Manual(LstmModule):
     def on_fit_start(self):
         self.automatic_optimization = False

@@ -11,6 +11,8 @@ from samples import history, plan
 
 import duibi
 from duibi.analysis.calibration import Chances
+from duibi.config.trainer_options import trainer_options
+from duibi.config.user_code import project_on_path
 from duibi.launch.progress import Progress
 from duibi.store.store import Store
 from duibi.workflows.train import launch_runs
@@ -171,6 +173,9 @@ def test_steps_are_replayed_unless_a_callback_could_go_unheard(
         ("trainer.max_epochs=3", "trainer.max_epochs is set by epochs"),
         ("trainer.benchmark=true", "no setting trainer.benchmark"),
         ("trainer.logger._target_=torch.nn.ReLU", "is not a logger"),
+        ("trainer.check_val_every_n_epoch=3", "would never score dev"),
+        (f"callbacks.a._target_={STOCK}.ModelPruning", "would not load"),
+        ("callbacks=early_stopping callbacks.early_stopping.monitor=val_acc", "mode=max or min"),
         ("callbacks.early_stopping.patience=1", "needs a class"),
         (f"callbacks.a._target_={STOCK}.StochasticWeightAveraging", "after dev is scored"),
         (f"callbacks.a._target_={STOCK}.EarlyStopping", "cannot be made.*monitor"),
@@ -179,11 +184,41 @@ def test_steps_are_replayed_unless_a_callback_could_go_unheard(
 )
 def test_what_cannot_work_is_refused_before_training(lstm, given, message):
     with pytest.raises(duibi.UserError, match=message):
-        duibi.train(*lstm, given)
+        duibi.train(*lstm, *given.split())
 
 
-def test_manual_optimization_fails_with_the_reason(lstm):
-    assert "Override optimizer_step" in duibi.train(*lstm, module_of("Manual")).error
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("Manual", "turns automatic_optimization off"),
+        ("OwnStep", "steps the optimizer by itself"),
+        ("Lbfgs", "LBFGS evaluates the loss again"),
+        ("Timed", "Timer cannot be used"),
+    ],
+)
+def test_a_module_that_cannot_work_fails_with_the_reason(lstm, name, reason):
+    assert reason in duibi.train(*lstm, module_of(name)).error
+
+
+def test_the_loss_that_a_subclass_returns_is_the_one_trained_on(lstm, small):
+    still = train(*lstm, module_of("Scaled"), "model.module.weight_decay=0")
+    torch.testing.assert_close(weights(still), duibi.lightning(*lstm)[0].network.state_dict())
+    bert = [*small["bert"], "runtime.precision=bf16"]
+    assert train(*bert, module_of("Unchanged")).weights_sha256 == train(*bert).weights_sha256
+
+
+def test_a_users_test_step_sees_the_stored_model(lstm):
+    result = train(*lstm, module_of("Tested"))
+    [right] = history(result, "own/right").values()
+    assert right == pytest.approx(result.metrics["test/accuracy"])
+    assert list(history(result, "test/accuracy")) == [0]
+
+
+def test_a_subclass_of_early_stopping_maximises_a_score_too(lstm):
+    given = ["+callbacks.a._target_=own_parts.Stopping", "+callbacks.a.monitor=dev/accuracy"]
+    with project_on_path():
+        [stopping] = trainer_options(plan(*lstm, *given).settings, Path())["callbacks"]
+    assert stopping.mode == "max"
 
 
 @pytest.mark.parametrize("model", ["tfidf_lr", "lstm", "bert"])
@@ -202,5 +237,7 @@ def test_a_plain_trainer_sets_the_epochs_but_not_the_precision(lstm):
     module, data = duibi.lightning(*lstm)
     (trainer := pl.Trainer(accelerator="cpu", max_epochs=3)).fit(module, data)
     assert (trainer.global_step, data.steps) == (18, 18)
+    (trainer := pl.Trainer(accelerator="cpu", max_steps=20)).fit(*duibi.lightning(*lstm))
+    assert trainer.global_step == 20
     with pytest.raises(duibi.UserError, match=r"runtime\.precision"):
         pl.Trainer(accelerator="cpu", precision="bf16-mixed").fit(*duibi.lightning(*lstm))

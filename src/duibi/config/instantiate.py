@@ -99,7 +99,7 @@ def architecture_in(folder: Path, settings: Settings) -> Checkpoint | None:
 
 
 def encoder_class(settings: Settings) -> Any:
-    return _class("model.encoder", settings.model.encoder)
+    return class_of("model.encoder", settings.model.encoder)
 
 
 def hardware(settings: Settings, device: str | None = None) -> Hardware:
@@ -118,7 +118,7 @@ def hardware(settings: Settings, device: str | None = None) -> Hardware:
 
 def maker(key: str, part: Part, **given: Any) -> Callable[..., Any]:
     """`part`'s class with its arguments bound. Nested `_target_`s are built anew at each call."""
-    made = _class(key, part)
+    made = class_of(key, part)
     arguments = {name: value for name, value in part.items() if name not in ("_target_", *given)}
     parameters = inspect.signature(made).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
@@ -134,7 +134,7 @@ def maker(key: str, part: Part, **given: Any) -> Callable[..., Any]:
         _check_types(key, made, plain)
     for name, node in nested.items():
         if isinstance(node, dict) and "_target_" in node:
-            _class(f"{key}.{name}", node)
+            class_of(f"{key}.{name}", node)
 
     def make(*leading: Any) -> Any:
         built = instantiate(nested, _convert_="all") if nested else {}
@@ -143,7 +143,7 @@ def maker(key: str, part: Part, **given: Any) -> Callable[..., Any]:
     return make
 
 
-def _class(key: str, part: Part) -> Any:
+def class_of(key: str, part: Part) -> Any:
     try:
         return locate(str(part.get("_target_")))
     except (ImportError, ValueError) as error:

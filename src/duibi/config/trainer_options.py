@@ -1,16 +1,16 @@
 """From the `trainer` and `callbacks` settings to the arguments of Lightning's Trainer."""
 
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from duibi.config.instantiate import maker
+from duibi.config.instantiate import class_of, maker
 from duibi.errors import UserError, first_line
 from duibi.metrics import scale_of
-from duibi.schema.lightning import Part, stock_name
+from duibi.schema.lightning import Part
 from duibi.schema.settings import Settings
-from duibi.training.trainer import KINDS
-
-_MONITORS = ("EarlyStopping", "ModelCheckpoint")
+from duibi.training.refused import refuse_subclass
+from duibi.training.trainer import KINDS, MONITORS
 
 
 def trainer_options(settings: Settings, folder: Path) -> dict[str, Any]:
@@ -22,20 +22,30 @@ def trainer_options(settings: Settings, folder: Path) -> dict[str, Any]:
     loggers = given if isinstance(given := options.get("logger", []), list) else [given]
     options["logger"] = [_built("trainer.logger", part, "logger") for part in loggers]
     options["callbacks"] = [
-        _built(f"callbacks.{name}", _with_mode(part), "callback")
+        _built(f"callbacks.{name}", _with_mode(name, part), "callback")
         for name, part in (settings.callbacks or {}).items()
         if part is not None
     ]
+    for callback in options["callbacks"]:
+        refuse_subclass(callback)
     return options
 
 
-def _with_mode(callback: Part) -> Part:
-    """Lightning's default mode is min, which would pick a score's worst epoch."""
-    if stock_name(callback) not in _MONITORS or callback.get("mode"):
+def _with_mode(name: str, callback: Part) -> Part:
+    """Fills in the mode, since Lightning's default of min would pick a score's worst epoch."""
+    made = class_of(f"callbacks.{name}", callback)
+    is_monitor = isinstance(made, type) and issubclass(made, MONITORS)
+    if not (is_monitor and "mode" in signature(made).parameters) or callback.get("mode"):
         return callback
-    monitor = str(callback.get("monitor"))
-    is_score = monitor.startswith("dev/") and not monitor.endswith(("loss", "perplexity"))
-    return callback | {"mode": "max" if is_score and scale_of(monitor).sign > 0 else "min"}
+    monitor = callback.get("monitor") or "train/loss"
+    if monitor.endswith(("loss", "perplexity")):
+        return callback | {"mode": "min"}
+    if not monitor.startswith("dev/"):
+        raise UserError(
+            f"callbacks.{name}.monitor={monitor} is no dev score, such as dev/accuracy. "
+            f"If you log it yourself, give callbacks.{name}.mode=max or min."
+        )
+    return callback | {"mode": "max" if scale_of(monitor).sign > 0 else "min"}
 
 
 def _built(key: str, part: Part, kind: str) -> Any:

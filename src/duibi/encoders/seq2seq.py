@@ -85,14 +85,11 @@ class _Writing(Writing):
         self.cache: Any = None
 
     def step(self, tokens: Tensor | None) -> Tensor:
-        output = self.model(
-            encoder_outputs=(self.states,),
-            attention_mask=self.mask,
-            decoder_input_ids=self.first if tokens is None else tokens.reshape(-1, 1),
-            cache=self.cache,
-            use_cache=True,
-        )
-        self.cache, logits = output.cache, output.logits[:, -1]
+        ids = self.first if tokens is None else tokens.reshape(-1, 1)
+        # The source's ids and mask, the target's ids and mask, the encoder's output, the cache.
+        inputs = None, self.mask, ids, None, (self.states,), self.cache
+        logits, self.cache = self.model(*inputs, use_cache=True)[:2]
+        logits = logits[:, -1]
         if tokens is None:  # the beams are still alike, so a row's source is projected only once
             each = torch.arange(len(logits), device=logits.device).repeat_interleave(self.beams)
             logits = logits[each]

@@ -6,24 +6,18 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from duibi.errors import UserError
 from duibi.schema.checked import Checked
+from duibi.training.refused import refuse_callback
 
 type Part = dict[str, Any]  # a `_target_` and its arguments
 
 # The options that only watch a run.
 WATCHING_OPTIONS = {"logger", "log_every_n_steps", "profiler", "detect_anomaly"}
 _WATCHING_CALLBACKS = {
-    *("DeviceStatsMonitor", "LearningRateMonitor", "ModelCheckpoint", "ModelSummary"),
+    *("DeviceStatsMonitor", "LearningRateMonitor", "ModelCheckpoint"),
     *("RichModelSummary", "RichProgressBar", "TQDMProgressBar"),
 }
 # These act on the weights or on the loop alone, and a stored run may name them without --trust.
 _STEERING_CALLBACKS = {"EarlyStopping", "WeightAveraging", "EMAWeightAveraging"}
-_REFUSED_CALLBACKS = {
-    "StochasticWeightAveraging": "it averages after dev is scored. Give callbacks=ema",
-    "GradientAccumulationScheduler": "duibi makes up each step's batches. Give accumulate=N",
-    "BatchSizeFinder": "the batch size is part of the hash. Sweep batch_size=A,B with -m",
-    "LearningRateFinder": "the rate is part of the hash. Sweep lr=A,B with -m",
-    "Timer": "a run that ends by the clock cannot be reproduced. Give fewer epochs",
-}
 _SET_ELSEWHERE = {
     "max_epochs": "epochs",
     "accumulate_grad_batches": "accumulate",
@@ -94,6 +88,4 @@ def check_callback(name: str, callback: Part) -> None:
     if target.startswith("lightning.pytorch."):
         own = target.replace("lightning.pytorch.", "pytorch_lightning.")
         raise UserError(f"duibi runs on pytorch_lightning. Give callbacks.{name}._target_={own}.")
-    kind = target.rpartition(".")[2]
-    if target.startswith("pytorch_lightning.") and kind in _REFUSED_CALLBACKS:
-        raise UserError(f"{kind} cannot be used, since {_REFUSED_CALLBACKS[kind]}.")
+    refuse_callback(target)

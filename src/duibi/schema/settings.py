@@ -241,6 +241,11 @@ class Settings(Checked):
     def _check_training(self) -> None:
         for name, callback in self._callbacks.items():
             check_callback(name, callback)
+        if self.epochs and (every := self.trainer.check_val_every_n_epoch or 1) > self.epochs:
+            raise UserError(
+                f"trainer.check_val_every_n_epoch={every} would never score dev in "
+                f"epochs={self.epochs}. Lower it."
+            )
         if self._is_pruned and not self.teacher:
             raise UserError(
                 "prune shrinks a trained BERT, so name its run with teacher=HASH. For the first "

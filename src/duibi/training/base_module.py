@@ -1,5 +1,6 @@
 """What every LightningModule of duibi shares: the loss, and the validation and test loops."""
 
+import logging
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +14,8 @@ from duibi.training.evaluation import EvalBatch, Evaluation
 from duibi.training.hardware import Hardware
 from duibi.training.model import Network
 from duibi.training.replay import Replay
+
+log = logging.getLogger(__name__)
 
 
 class BaseModule(pl.LightningModule):
@@ -114,6 +117,10 @@ class BaseModule(pl.LightningModule):
         if evaluation.is_whole and evaluation.examples[0].annotation is not None:
             scores = {name: score for name, score in evaluation.scores.items() if "/" not in name}
             self.log_dict({f"{evaluation.split}/{name}": scores[name] for name in scores})
+        elif not (evaluation.is_whole or self.trainer.sanity_checking):
+            log.warning(
+                "The %s split is not scored, since only a part of it was seen", evaluation.split
+            )
         evaluation.end()
 
 

@@ -108,8 +108,9 @@ class CurveLogger(pl.loggers.Logger):
         self.curves, self.data = curves, data
 
     def log_metrics(self, metrics: dict[str, float], step: int | None = None) -> None:
-        dev = vars(self.data.evaluation("dev")).get("scores", ())
-        drawn = {"epoch", "train/loss", *(f"dev/{name}" for name in dev)}  # by the callbacks
+        drawn = {"epoch", "train/loss"}  # these and the scores are recorded elsewhere
+        for split, evaluation in self.data.evaluations.items():
+            drawn.update(f"{split}/{name}" for name in vars(evaluation).get("scores", ()))
         if values := {name: float(metrics[name]) for name in metrics.keys() - drawn}:
             self.curves.record(values, (step or 0) + 1)
 

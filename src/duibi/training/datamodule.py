@@ -84,6 +84,8 @@ class TextDataModule(pl.LightningDataModule):
         if stage == "fit" and self.trainer:
             if (given := self.trainer.max_epochs) not in _UNSET_EPOCHS:
                 self.epochs = given or 0
+            elif self.trainer.max_steps > 0:
+                self.epochs = math.ceil(self.trainer.max_steps / self.steps_per_epoch)
             self.trainer.fit_loop.max_epochs = self.epochs
 
     def train_dataloader(self) -> Iterable[Step]:

@@ -21,7 +21,7 @@ from duibi.training.memory import PeakMemory
 from duibi.training.model import Blueprint, Model
 from duibi.training.recipe import Recipe, build, set_up
 from duibi.training.resume import Checkpointing, Resume
-from duibi.training.trainer import make_trainer, run_trainer
+from duibi.training.trainer import callbacks_of, has_own_test_hook, make_trainer, run_trainer
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +65,7 @@ def fit(
         given = options.pop("callbacks", [])
         has_weights = any(weight.requires_grad for weight in model.network.parameters())
         module = recipe.module(model.network, hardware) if data.steps and has_weights else None
+        given += callbacks_of(module) if module else []
         curves = Curves(observer, hardware.device)
         is_alone = not given and type(module).__module__.startswith("duibi.")
         best = BestEpoch(data, recipe.metric, curves, is_alone)
@@ -75,11 +76,15 @@ def fit(
         if module:
             callbacks = [best, *given, curves, *filter(None, [resume])]
             loggers = [CurveLogger(curves, data), *options.pop("logger", [])]
+            options.setdefault("log_every_n_steps", min(max(data.steps // 20, 1), 50))
             trainer = make_trainer(hardware, data.epochs, callbacks, loggers, options)
             run_trainer(trainer, module, data, resume.path if resume else None)
             steps = trainer.global_step
         model.network.to(hardware.device)  # Lightning has moved it to the CPU
         best.restore()
+        if module and has_own_test_hook([module, *given]):
+            trainer.test(module, data, verbose=False)
+            model.network.to(hardware.device)
 
         trained, model.is_final = own_seconds(), True
         earlier = resume.earlier_seconds - resume.writing_seconds if resume else 0

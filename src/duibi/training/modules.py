@@ -1,6 +1,7 @@
 """The LightningModules of the neural models."""
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 import torch
@@ -16,15 +17,19 @@ from duibi.training.model import Network
 from duibi.training.replay import Replay
 from duibi.training.weights import FlatGradient, WorkingWeights, look_up_by_product
 
+_OWN_STEP = (
+    "duibi clips, schedules and refreshes its 16-bit weights in optimizer_step, so override "
+    "that and call its parent's."
+)
 # Any other callback may change the model, or the Python values that a CUDA graph would freeze.
 _HARMLESS_CALLBACKS = ("duibi.", "pytorch_lightning.callbacks.")
-_HARMFUL_CALLBACKS = ("finetuning", "lambda_function", "pruning")
+_HARMFUL_CALLBACKS = ("finetuning", "lambda_function")
 
 
 class GradientModule(BaseModule):
     """Fused AdamW with clipping, linear warm-up and decay. No step waits for the device.
 
-    `training_step` also runs the backward pass, so that one CUDA graph holds both passes.
+    Its own `training_step` also runs the backward pass, so that one CUDA graph holds both passes.
     A subclass may configure another optimizer, with or without a scheduler of its own.
     """
 
@@ -71,10 +76,15 @@ class GradientModule(BaseModule):
 
     def on_train_start(self) -> None:
         if not self.automatic_optimization:
+            raise UserError(f"{type(self).__name__} turns automatic_optimization off. {_OWN_STEP}")
+        closure = signature(type(self.optimizer).step).parameters.get("closure")
+        if closure and closure.default is closure.empty:
+            name = type(self.optimizer).__name__
             raise UserError(
-                f"{type(self).__name__} turns automatic_optimization off, but duibi steps the "
-                "optimizer, for its 16-bit weights. Override optimizer_step in its place."
+                f"{name} evaluates the loss again within a step. Give another optimizer."
             )
+        self._keeps_graph = not type(self).training_step.__module__.startswith("duibi.")
+        self._steps_taken = self.global_step
         if self.hardware.compile:
             self.network.encoder.compile_layers()
         self._is_open = not all(map(_is_harmless, getattr(self.trainer, "callbacks", ())))
@@ -84,25 +94,37 @@ class GradientModule(BaseModule):
 
     def on_train_batch_start(self, step: Step, index: int) -> None:
         super().on_train_batch_start(step, index)
+        self._check_stepped()
         if self._trains != [weight.requires_grad for weight in self._weights]:
             self._allocate()  # some were frozen or thawed
         elif self.working and (self._is_open or not type(self).__module__.startswith("duibi.")):
             self.working.refresh()  # others' code may have changed the weights
 
     def training_step(self, step: Step, index: int = 0) -> Any:
+        """For a subclass that overrides this, the loss keeps its graph, as Lightning expects."""
+        if not self._keeps_graph:
+            return self.forward_backward(step)
+        losses = [self.loss(self.hardware.place(part)) for part in step.parts]
+        loss = sum(losses[1:], losses[0]) if losses else self._no_loss().requires_grad_()
+        self._all_reduce(whole := loss.detach().clone())
+        self.log_loss(step, whole)
+        return {"loss": loss + (whole - loss.detach())}  # the value is that of all processes
+
+    def forward_backward(self, step: Step) -> dict[str, Tensor]:
+        """Both passes over a step's batches, which leave its gradient in the buffer."""
         losses = [self._add((part, number == 0)) for number, part in enumerate(step.parts)]
-        if not losses:  # a short last step may leave this process no row
-            losses = [self.gradient.values.zero_()[0].clone()]
-        loss = sum(losses[1:], losses[0])
+        loss = sum(losses[1:], losses[0]) if losses else self._no_loss()
         self._all_reduce(loss)
         self.log_loss(step, loss)
-        self._has_gradient = True
         return {"loss": loss}
 
     def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
-        """For a subclass whose `training_step` returns a loss, or a term, that has a graph."""
-        if loss.requires_grad:
-            self.gradient.add(self.scaler.scale(loss), is_first=not self._has_gradient)
+        if not self._keeps_graph:
+            return
+        if not loss.requires_grad:
+            raise UserError(f"{type(self).__name__}.training_step gave a loss with no gradient.")
+        self.gradient.values.zero_()
+        self.gradient.add(self.scaler.scale(loss), is_first=True)
 
     def optimizer_zero_grad(self, *args: Any) -> None:
         """Each step's first backward pass overwrites the gradients."""
@@ -110,7 +132,7 @@ class GradientModule(BaseModule):
     def optimizer_step(
         self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None
     ) -> None:
-        self._has_gradient = False
+        self._steps_taken += 1
         if optimizer_closure() is not None:  # None skips the step
             self.update()
         self._schedule(self.global_step + 2)
@@ -134,6 +156,7 @@ class GradientModule(BaseModule):
             group["lr"] = rate
 
     def on_train_end(self) -> None:
+        self._check_stepped()
         super().on_train_end()
         self.working = None
         del self.gradient, self._add, self._step
@@ -153,7 +176,7 @@ class GradientModule(BaseModule):
         self.scaler.scale(self.gradient.values[0])  # it sets itself up at its first use
         self._add: Callable[[tuple[Part, bool]], Tensor] = self._backward
         self._step: Callable[[Any], Any] = self._update
-        if self._is_open or not (hardware.has_graphs and encoder.capturable):
+        if self._is_open or self._keeps_graph or not (hardware.has_graphs and encoder.capturable):
             return
         # cuDNN plans anew for each shape. Otherwise more eager steps would only take memory.
         has_cudnn = any(isinstance(module, torch.nn.LSTM) for module in self.modules())
@@ -171,6 +194,14 @@ class GradientModule(BaseModule):
             factor = lr_factor(number, self.data.steps, self.warmup)
             for group in self.optimizer.param_groups:
                 group["lr"] = group.setdefault("peak_lr", group["lr"]) * factor
+
+    def _check_stepped(self) -> None:
+        if self._steps_taken != self.global_step:
+            raise UserError(f"{type(self).__name__} steps the optimizer by itself. {_OWN_STEP}")
+
+    def _no_loss(self) -> Tensor:
+        """A short last step may leave this process no row."""
+        return self.gradient.values.zero_()[0].clone()
 
     def _all_reduce(self, tensor: Tensor) -> None:
         if self.hardware.processes > 1:  # a replayed step would bypass DDP's own hooks

@@ -38,7 +38,7 @@ class ReptileModule(BertModule):
 
     def training_step(self, step: Step, index: int = 0) -> Any:
         """A task's steps are all taken here, but for the last update."""
-        self._task_step, inner_step = step, super().training_step
+        self._task_step, inner_step = step, self.forward_backward
         if step.number > self.meta * step.total:
             return inner_step(step)
         self._start_weights = [each.detach().clone() for each in self.network.encoder.parameters()]

@@ -2,21 +2,50 @@
 
 import logging
 import signal
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pytorch_lightning as pl
-from pytorch_lightning.callbacks import Checkpoint, ModelSummary, ProgressBar
+from pytorch_lightning.callbacks import (
+    Checkpoint,
+    EarlyStopping,
+    ModelCheckpoint,
+    ModelSummary,
+    ProgressBar,
+)
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.profilers import PassThroughProfiler, Profiler
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from duibi.training.distributed import FlatGradientDDP, StartedProcesses
 from duibi.training.hardware import Hardware
+from duibi.training.refused import refuse_subclass
 
 log = logging.getLogger(__name__)
 
 KINDS = {"callback": pl.Callback, "logger": Logger, "profiler": Profiler}
+MONITORS = EarlyStopping, ModelCheckpoint
+_TEST_HOOKS = [
+    name for name in dir(pl.LightningModule) if name.startswith(("on_test_", "test_step"))
+]
+
+
+def callbacks_of(module: pl.LightningModule) -> list[pl.Callback]:
+    """Takes those that a module configures, which Lightning would put after the run's own."""
+    given = module.configure_callbacks()
+    vars(module)["configure_callbacks"] = list
+    callbacks = [given] if isinstance(given, pl.Callback) else list(given)
+    for callback in callbacks:
+        refuse_subclass(callback)
+    return callbacks
+
+
+def has_own_test_hook(parts: Iterable[object]) -> bool:
+    """Whether a user's module or callback waits for Lightning's test loop."""
+    hooks = (getattr(part, name, None) for part in parts for name in _TEST_HOOKS)
+    homes = (str(getattr(hook, "__module__", "duibi.")) for hook in hooks if hook)
+    return any(not home.startswith(("duibi.", "pytorch_lightning.")) for home in homes)
 
 
 def make_trainer(
