@@ -1,13 +1,10 @@
-"""What a column's cells look like, and the numbers that regression reads from them."""
+"""What a column's cells look like."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
 import regex
-
-from duibi.errors import UserError
-from duibi.wording import shorten
 
 NEARLY_ALL, MOST = 0.9, 0.6
 NUMBER_OR_DATE = re.compile(r"[\d\s.,:/+\-年月日eET]*")
@@ -20,7 +17,6 @@ _SPANS = re.compile(  # offsets, objects with a start, or a sentence's tags
     r"|((O|[BIMES][-_][^\s\x02]+)([ \x02]|$)){2,}$"
 )
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
-_LARGEST = 1e18  # its square still fits in 32 bits
 
 
 def mostly(answers: Iterable[object], share: float = NEARLY_ALL) -> bool:
@@ -57,16 +53,3 @@ def are_row_numbers(cells: Sequence[str]) -> bool:
 def as_value(cell: str) -> float | None:
     plain = unicodedata.normalize("NFKC", cell).replace("−", "-")
     return float(plain) if _NUMBER.fullmatch(plain) else None
-
-
-def read_value(cell: str, line: int, column: object) -> float:
-    if (value := as_value(cell)) is None or abs(value) > _LARGEST:
-        hint = f"If it means that the row has none, give \"data.no_label=['{shorten(cell, 20)}']\"."
-        hint += " For classes, leave out task=regress."
-        if re.search(r"\d", cell):
-            hint = "Write it as in 1234.5, with no unit or comma, and under 1e18."
-        raise UserError(
-            f"has {shorten(cell, 40)!r} on line {line}, where task=regress needs a number "
-            f"(data.label={column}). {hint}"
-        )
-    return value + 0.0  # -0 is 0

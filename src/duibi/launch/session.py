@@ -95,7 +95,7 @@ class TrainingSession:
         It also loads libraries and pretrained weights, which the first run would be charged for.
         """
         hardware = self.hardware(job)
-        _recipe(job).trainer()  # a logger is no part of a job's kind
+        trainer_options(job.settings, Path())  # a logger is no part of a job's kind
         if job.kind not in self._needs:
             size = 0
             if job.teacher:

@@ -11,7 +11,7 @@ import numpy as np
 import platformdirs
 from filelock import FileLock
 
-from duibi.errors import UserError
+from duibi.errors import UserError, blaming
 from duibi.files import replacing
 from duibi.schema.record import RECORD, TRAINED_ON, Record
 from duibi.store.artifact_store import Artifacts
@@ -23,24 +23,24 @@ from duibi.store.weights import keep_weights
 
 @dataclass(frozen=True)
 class StoredRun:
-    setting: str  # as the user gave it, such as teacher=HASH
+    origin: str  # opens its errors, as in "teacher=HASH:"
     record: Record
     files: Artifacts
 
     @classmethod
     def find(cls, key: str, reference: str) -> Self:
         """The run that a hash, a run id or the folder of its files names."""
-        with _blaming(setting := f"{key}={reference}"):
+        with blaming(origin := f"{key}={reference}:"):
             if (folder := Path(reference)).is_dir():
                 record = Record.read(folder / RECORD)
-                return cls(setting, record, Artifacts(folder.resolve().as_uri(), record.hash))
+                return cls(origin, record, Artifacts(folder.resolve().as_uri(), record.hash))
             run = (store := Store.open()).find(reference)
             keep_weights(store, run)  # others now rest on them
-            return cls(setting, store.record(run), store.files(run))
+            return cls(origin, store.record(run), store.files(run))
 
     def folder(self, name: str) -> Path:
         """Its model or its encoder, checked. A remote one is copied to the user's cache."""
-        with _blaming(self.setting):
+        with blaming(self.origin):
             if self.files.folder:
                 with self._checked(name) as folder:
                     return folder
@@ -56,7 +56,7 @@ class StoredRun:
         """The fingerprints of its training texts, which a run of 0.1.0 lacks."""
         if not self.files.has(TRAINED_ON):
             return None
-        with _blaming(self.setting), self.files.open(TRAINED_ON) as path:
+        with blaming(self.origin), self.files.open(TRAINED_ON) as path:
             try:
                 return np.load(path)
             except (OSError, ValueError, EOFError) as error:
@@ -67,11 +67,3 @@ class StoredRun:
         with self.files.open(name) as folder:
             check_folder(folder, self.record)
             yield folder
-
-
-@contextmanager
-def _blaming(setting: str) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{setting}: {error}") from error

@@ -33,6 +33,11 @@ class BaseModule(pl.LightningModule):
         return bool(self.replays) and all(replay.is_trusted for replay in self.replays)
 
     @property
+    def is_stock(self) -> bool:
+        """Whether its class is one of duibi's, and not a user's subclass."""
+        return type(self).__module__.startswith("duibi.")
+
+    @property
     def data(self) -> TextDataModule:
         if not isinstance(data := getattr(self.trainer, "datamodule", None), TextDataModule):
             raise UserError("This module needs the DataModule that duibi.lightning gave with it.")
@@ -115,8 +120,8 @@ class BaseModule(pl.LightningModule):
 
     def _log_scores(self, evaluation: Evaluation) -> None:
         if evaluation.is_whole and evaluation.examples[0].annotation is not None:
-            scores = {name: score for name, score in evaluation.scores.items() if "/" not in name}
-            self.log_dict({f"{evaluation.split}/{name}": scores[name] for name in scores})
+            split, scores = evaluation.split, evaluation.scores
+            self.log_dict({f"{split}/{name}": scores[name] for name in scores if "/" not in name})
         elif not (evaluation.is_whole or self.trainer.sanity_checking):
             log.warning(
                 "The %s split is not scored, since only a part of it was seen", evaluation.split

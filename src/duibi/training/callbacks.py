@@ -46,8 +46,9 @@ class Curves(pl.Callback):
     def on_train_batch_end(
         self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, step: Step, index: int
     ) -> None:
-        # A subclass may skip a step.
-        self.losses.append(loss := outputs.get("loss", torch.zeros((), device=module.device)))
+        if (loss := outputs.get("loss")) is None:  # a subclass may skip a step
+            loss = torch.zeros((), device=module.device)
+        self.losses.append(loss)
         if step.number == 1:
             self.first_loss = float(loss)
         if step.ends_epoch or step.number % math.ceil(step.total / _MOST_POINTS) == 0:

@@ -67,7 +67,7 @@ def fit(
         module = recipe.module(model.network, hardware) if data.steps and has_weights else None
         given += callbacks_of(module) if module else []
         curves = Curves(observer, hardware.device)
-        is_alone = not given and type(module).__module__.startswith("duibi.")
+        is_alone = module is not None and module.is_stock and not given
         best = BestEpoch(data, recipe.metric, curves, is_alone)
         resume = Resume(checkpointing) if checkpointing else None
 

@@ -97,7 +97,7 @@ class GradientModule(BaseModule):
         self._check_stepped()
         if self._trains != [weight.requires_grad for weight in self._weights]:
             self._allocate()  # some were frozen or thawed
-        elif self.working and (self._is_open or not type(self).__module__.startswith("duibi.")):
+        elif self.working and (self._is_open or not self.is_stock):
             self.working.refresh()  # others' code may have changed the weights
 
     def training_step(self, step: Step, index: int = 0) -> Any:
